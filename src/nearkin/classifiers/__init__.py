@@ -1,0 +1,1 @@
+"""One estimator for each method, in scikit-learn's conventions."""

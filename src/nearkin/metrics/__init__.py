@@ -1,0 +1,1 @@
+"""Metric names, each resolved to a map fitted on the references and a base distance."""

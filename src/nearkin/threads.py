@@ -1,0 +1,93 @@
+"""One pool of threads for all native work. Unlike OpenMP's, it survives a fork."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from numbers import Integral
+from typing import Any, TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_SHORTEST_CHUNK = 1e-4  # seconds; waking a thread costs about a third of this
+_USUAL_CHUNK = 5e-3
+_LONGEST_INLINE_CHUNK = 0.03  # the calling thread is deaf to Ctrl-C while it runs a chunk
+_MAX_THREADS = 1024
+
+
+def _new_pool() -> None:
+    global _pool
+    _pool = ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="nearkin")
+
+
+_pool: ThreadPoolExecutor
+_new_pool()
+os.register_at_fork(after_in_child=_new_pool)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Return the threads that `n_jobs` stands for: None is every core that we may use."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}.")
+    if n_jobs is not None and n_jobs > 0:
+        return min(int(n_jobs), _MAX_THREADS)
+    return max(1, len(os.sched_getaffinity(0)) + 1 + (n_jobs or -1))
+
+
+def run_tasks(
+    work: Callable[[Task], Result], tasks: Sequence[Task], n_threads: int, *, long: bool = False
+) -> list[Result]:
+    """Return `work(task)` for each task, in order, computed on up to `n_threads` threads.
+
+    The caller takes tasks too, unless they are `long`; then it waits, and so hears Ctrl-C.
+    """
+    n_threads = min(n_threads, len(tasks))
+    if n_threads <= 1 and not long:
+        return [work(task) for task in tasks]
+    results: list[Any] = [None] * len(tasks)
+    waiting = list(reversed(range(len(tasks))))
+
+    def drain() -> None:
+        try:
+            while True:
+                try:
+                    position = waiting.pop()
+                except IndexError:
+                    return
+                results[position] = work(tasks[position])
+        finally:
+            waiting.clear()
+
+    try:
+        workers = [_pool.submit(drain) for _ in range(n_threads - (not long))]
+        if not long:
+            drain()
+        for worker in workers:
+            if long or not worker.cancel():
+                worker.result()
+    finally:
+        waiting.clear()
+    return results
+
+
+def run_chunks(
+    work: Callable[[slice], Result],
+    n_items: int,
+    seconds_per_item: float,
+    n_threads: int,
+    *,
+    at_least: int = 1,
+) -> list[Result]:
+    """Call `work` on consecutive slices of `range(n_items)` that last a few milliseconds each.
+
+    A slice has `at_least` items, unless that would leave a thread idle.
+    """
+    total = n_items * seconds_per_item
+    if total < 2 * _SHORTEST_CHUNK:
+        return [work(slice(0, n_items))]
+    usual = max(at_least, int(_USUAL_CHUNK / seconds_per_item))
+    n_threads = min(n_threads, int(total / _SHORTEST_CHUNK))
+    rounds = -(-n_items // (usual * n_threads))
+    size = -(-n_items // (rounds * n_threads))
+    chunks = [slice(start, min(start + size, n_items)) for start in range(0, n_items, size)]
+    return run_tasks(work, chunks, n_threads, long=size * seconds_per_item > _LONGEST_INLINE_CHUNK)
