@@ -1,0 +1,63 @@
+"""Feature weights that keep a class's rows close to each other and far from the rest.
+
+For a row i of the class and a feature k, let R[i, k] be the mean gap to the other rows of the
+class, and Q[i, k] the mean gap to all foreign rows. The weights b maximise |Qb|^2 - |Rb|^2.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearkin.arrays import Floats
+
+
+def feature_weights(standardised: Floats, labels: ArrayLike) -> Floats:
+    """Return a row of weights, non-negative and of length 1, for each class in sorted order.
+
+    A constant feature gets 0. Where nothing sets a class apart, the others get equal weights.
+    """
+    classes = np.unique(labels, return_inverse=True)[1]
+    weights = np.zeros((classes.max() + 1, standardised.shape[1]))
+    varying = (standardised != standardised[0]).any(axis=0)
+    if not varying.any():
+        return weights
+    features = np.ascontiguousarray(standardised.T[varying])
+    to_all = _gap_sums(features)
+    by_class = np.split(np.argsort(classes, kind="stable"), np.bincount(classes).cumsum()[:-1])
+    for class_weights, members in zip(weights, by_class, strict=True):
+        n_foreign = len(classes) - len(members)
+        direction = np.ones(len(features))
+        if len(members) > 1 and n_foreign:
+            to_own = _gap_sums(features.take(members, axis=1))
+            to_foreign = to_all.take(members, axis=1) - to_own
+            direction = _best_direction(to_foreign / n_foreign, to_own / (len(members) - 1))
+        class_weights[varying] = direction / np.linalg.norm(direction)
+    return weights
+
+
+def _gap_sums(features: Floats) -> Floats:
+    """Return the sum of |x_i - x_j| over j, along each row, by sorting in place of pairing."""
+    n_values = features.shape[1]
+    sums = np.empty_like(features)
+    balance = 2.0 * np.arange(1, n_values + 1) - n_values  # values up to this one, less the rest
+    step = max(1, 2**16 // n_values)
+    for start in range(0, len(features), step):
+        values = features[start : start + step]
+        order = values.argsort(axis=1)
+        order += np.arange(0, values.size, n_values)[:, None]
+        ascending = values.take(order)
+        running = ascending.cumsum(axis=1)
+        sums[start : start + step].put(order, ascending * balance + running[:, -1:] - 2 * running)
+    return sums
+
+
+def _best_direction(foreign: Floats, own: Floats) -> Floats:
+    """Return the clipped leading eigenvector of Q'Q - R'R, given Q' and R'."""
+    n_features, n_members = own.shape
+    # The eigenvector lies in the span of the gaps, which is small when features outnumber rows.
+    span = np.linalg.qr(np.hstack([foreign, own])).Q if n_features > 3 * n_members else None
+    far, near = (foreign, own) if span is None else (span.T @ foreign, span.T @ own)
+    values, vectors = np.linalg.eigh(far @ far.T - near @ near.T)
+    if values[-1] <= 1e-12 * np.vdot(foreign, foreign):
+        return np.ones(n_features)
+    direction = vectors[:, -1] if span is None else span @ vectors[:, -1]
+    return np.maximum(direction if direction @ foreign.sum(axis=1) > 0 else -direction, 0)

@@ -1,0 +1,50 @@
+"""What a metric is once it has seen the references. These fields are saved in model files."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nearkin.arrays import Floats, Points, Rows
+from nearkin.base_distance import BaseDistance
+from nearkin.metrics.row_maps import RowMap, UnusableValueError
+
+
+@dataclass(frozen=True, eq=False)
+class MappedMetric:
+    """A base distance between rows that went through `maps`, in order."""
+
+    base: BaseDistance
+    maps: tuple[RowMap, ...] = ()
+
+    def apply(self, points: Points, n_threads: int = 1) -> Points:
+        """Return finite `points` in the metric's own space."""
+        mapped = points
+        for row_map in self.maps:
+            with np.errstate(over="ignore", invalid="ignore"):
+                mapped = row_map.apply(mapped, n_threads)
+            if mapped.itemsize > 1 and not np.isfinite(mapped).all():
+                row = int(np.isfinite(mapped).all(axis=1).argmin())
+                column = int(np.abs(points[row]).argmax())
+                reason = ", and that row overflows float64 in the units of this metric"
+                raise UnusableValueError(points[row, column], row, column, reason)
+        return mapped
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PerClassMetric(MappedMetric):
+    """After the maps, features are scaled by the `weights` row of the reference's class."""
+
+    classes: Rows
+    weights: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class GeneralMetric:
+    """A metric with no kernel of its own: a name or a callable, and its arguments."""
+
+    function: Any
+    params: dict[str, Any] = field(default_factory=dict)
+
+
+Metric = MappedMetric | GeneralMetric

@@ -1,0 +1,119 @@
+"""The maps that metrics are made of. Each gives a row the same bits alone and in a batch.
+
+A map's fields are saved in model files, so their names and meanings are a format.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, Points
+from nearkin.maps import project, unit_rows
+
+
+class RowMap(Protocol):
+    """A function of one row at a time."""
+
+    def apply(self, points: Points, n_threads: int = 1) -> Points: ...
+
+
+class UnusableValueError(ValueError):
+    """A value that a metric cannot take. The caller knows which input it is in, and says so."""
+
+    def __init__(self, value: Any, row: int, column: int, reason: str) -> None:
+        super().__init__(value, row, column, reason)
+
+    def located(self, name: str, first_row: int = 0) -> ValueError:
+        """Return the error to show for the input `name`, of which we saw `first_row` onwards."""
+        value, row, column, reason = self.args
+        shown = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else value
+        return ValueError(
+            f"{name} contains {shown} at row {first_row + row}, column {column}{reason}."
+        )
+
+
+def require(usable: NDArray[np.bool_], points: Any, reason: str = "") -> None:
+    """Refuse the first value that is not `usable`. Of a CSR array, these are the stored values."""
+    if usable.all():
+        return
+    first = int(usable.argmin())
+    if isinstance(points, np.ndarray):
+        row, column = divmod(first, points.shape[1])
+        raise UnusableValueError(points[row, column], row, column, reason)
+    row = int(np.searchsorted(points.indptr, first, side="right")) - 1
+    raise UnusableValueError(points.data[first], row, points.indices[first], reason)
+
+
+def require_bits(values: NDArray[Any], points: Any) -> None:
+    """Refuse `points` unless their `values` are all 0 or 1."""
+    if values.dtype != np.uint8 or values.max(initial=0) > 1:
+        reason = ", but this metric takes only 0 and 1. For packed bits, pass packed=True"
+        require((values == 0) | (values == 1), points, reason)
+
+
+@dataclass(frozen=True, eq=False)
+class Rescale:
+    """`(x - centre) * factors`. Centring first keeps a large offset from costing digits."""
+
+    centre: Floats
+    factors: Floats
+
+    def apply(self, points: Points, n_threads: int = 1) -> Floats:
+        """Return the mapped rows, in float64."""
+        mapped = np.subtract(points, self.centre, order="C")
+        mapped *= self.factors
+        return mapped
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """`(x - centre) @ matrix`."""
+
+    centre: Floats
+    matrix: Floats
+
+    def apply(self, points: Points, n_threads: int = 1) -> Floats:
+        return project(points, self.centre, self.matrix, n_threads)
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """`x + x @ axes @ steps`: a change along a few axes, with no features x features matrix."""
+
+    axes: Floats
+    steps: Floats
+
+    def apply(self, points: Points, n_threads: int = 1) -> Floats:
+        along = project(points, np.zeros(len(self.axes)), self.axes, n_threads)
+        mapped = project(along, np.zeros(len(self.steps)), self.steps, n_threads)
+        mapped += points
+        return mapped
+
+
+@dataclass(frozen=True, eq=False)
+class UnitLength:
+    """Each row at length 1, after subtracting its own mean if `centred`."""
+
+    centred: bool
+
+    def apply(self, points: Points, n_threads: int = 1) -> Floats:
+        return unit_rows(points, centred=self.centred, n_threads=n_threads)
+
+
+@dataclass(frozen=True, eq=False)
+class Bits:
+    """Zeros and ones, eight to a byte. If `packed`, the rows are such bytes already."""
+
+    packed: bool
+
+    def apply(self, points: Points, n_threads: int = 1) -> Points:
+        if not self.packed:
+            require_bits(points, points)
+            return np.packbits(points if points.itemsize == 1 else points != 0, axis=1)
+        if points.dtype == np.uint8:
+            return points
+        octets = points.astype(np.uint8)
+        require(octets == points, points, ", but packed=True takes bytes, from 0 to 255")
+        return octets
