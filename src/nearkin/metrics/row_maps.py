@@ -25,12 +25,13 @@ class UnusableValueError(ValueError):
     def __init__(self, value: Any, row: int, column: int, reason: str) -> None:
         super().__init__(value, row, column, reason)
 
-    def located(self, name: str, first_row: int = 0) -> ValueError:
+    def located(self, name: str, first_row: int, columns: list[str] | None) -> ValueError:
         """Return the error to show for the input `name`, of which we saw `first_row` onwards."""
         value, row, column, reason = self.args
         shown = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else value
+        named = f" ({columns[column]!r})" if columns else ""
         return ValueError(
-            f"{name} contains {shown} at row {first_row + row}, column {column}{reason}."
+            f"{name} contains {shown} at row {first_row + row}, column {column}{named}{reason}."
         )
 
 

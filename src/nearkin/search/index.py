@@ -1,78 +1,208 @@
-"""The public face of search: checks the input, applies the metric's map, and reduces."""
+"""The public face of search: an index of references, and the reductions of distances to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.arrays import Floats, Points, Rows, as_points
-from nearkin.base_distance import BaseDistance
-from nearkin.search.searcher import Searcher
-from nearkin.search.terms import Exclusion, Potential, Voters
+from nearkin.arrays import Floats, Rows
+from nearkin.limits import check_size
+from nearkin.search import inputs
+from nearkin.search.space import Space
+from nearkin.search.terms import Potential
 from nearkin.threads import thread_count
 
 
-@dataclass(frozen=True)
-class Holdout:
-    """Queries that are references themselves, each answered without itself or its group.
+class Index:
+    """Exact search among the rows of `X`.
+
+    The index keeps its own copy of the data, can be pickled, and serves many threads at once.
+
+    In every method, `Q` is rows like those of `X`, dense or sparse. The columns of a data frame
+    are matched by name. `Q=None` queries each reference against the others, and a `Holdout`
+    queries some of them, or leaves out whole groups.
 
     Parameters
     ----------
-    rows : array of int, optional
-        Which references to query. All of them by default.
-    groups : array, optional
-        A group for every reference. By default each is a group of its own.
+    X : array, data frame or sparse array of shape (n_references, n_features)
+        The references. With ``metric="precomputed"``, the distances among them.
+    metric : str or callable, default="euclidean"
+        One of `nearkin.metrics.METRIC_NAMES`, another of SciPy's or scikit-learn's names for it,
+        or a function of two rows. Whatever a metric learns, it learns from `X` alone.
+    n_jobs : int, optional
+        The number of threads. By default, every core that the process may use.
+    **metric_params
+        The metric's parameters, such as `p`, `w`, `V`, `VI`, `labels` or `packed`.
+
+    Examples
+    --------
+    >>> from nearkin import Index
+    >>> Index([[0, 0], [3, 4], [6, 8]]).query([[3, 0]], k=2)
+    (array([[3., 4.]]), array([[0, 1]]))
     """
-
-    rows: ArrayLike | None = None
-    groups: ArrayLike | None = None
-
-
-class Index:
-    """Exact search among the rows of `X`."""
 
     def __init__(
         self, X: Any, metric: Any = "euclidean", *, n_jobs: int | None = None, **metric_params: Any
     ) -> None:
         self.n_jobs = n_jobs
-        points = as_points(X, "X", copy=True, n_threads=thread_count(n_jobs))
-        self._searcher = Searcher(points, BaseDistance(metric))
+        self._space = Space.fit(X, "X", metric, metric_params, thread_count(n_jobs), own=True)
+        self._space.require_square()
 
     def __len__(self) -> int:
-        return len(self._searcher.references)
+        return self._space.n_references
+
+    def __repr__(self) -> str:
+        metric = self._space.metric_name or "a callable"
+        return f"<Index of {len(self):,} rows and {self.n_features:,} features, by {metric}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"n_jobs": self.n_jobs, **self._space.state()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        saved = dict(state)
+        self.n_jobs = saved.pop("n_jobs")
+        self._space = Space.restore(**saved)
+
+    @property
+    def n_features(self) -> int:
+        """The number of columns that a query must have."""
+        return self._space.n_features
+
+    @property
+    def strategy(self) -> str:
+        """How searches run at present. It may change with use, and never changes an answer."""
+        return self._space.searcher.strategy
+
+    @property
+    def counts(self) -> Any:
+        """The pairs `screened` by a cheap bound, and those `scored` exactly, so far."""
+        return self._space.searcher.counts
 
     def query(self, Q: Any = None, k: int = 1) -> tuple[Floats, Rows]:
-        """Return the distances and rows of the k nearest references, by (distance, row)."""
-        queries, exclusion = self._queries(Q)
-        return self._searcher.nearest(queries, k, exclusion, thread_count(self.n_jobs))
+        """Find the k nearest references of each query.
+
+        Parameters
+        ----------
+        Q : array of shape (n_queries, n_features), Holdout or None
+            The queries.
+        k : int, default=1
+            The number of neighbours.
+
+        Returns
+        -------
+        distances, rows : arrays of shape (n_queries, k)
+            Sorted by (distance, row). Where a `Holdout` with groups leaves fewer than k
+            references, the last places hold distance inf and row -1.
+
+        Examples
+        --------
+        >>> Index([[2], [2], [9]]).query(k=1)[1].ravel()
+        array([1, 0, 0])
+        """
+        queries, n_threads = self._space.queries(Q), thread_count(self.n_jobs)
+        k = inputs.checked_k(k, self._space.n_references, queries.exclusion is not None)
+        check_size((queries.n_rows, k), 16, "Neighbours")
+        return self._space.reduce(
+            queries,
+            lambda searcher, points, left_out, _: searcher.nearest(points, k, left_out, n_threads),
+            2 * k,
+            n_threads,
+        )
 
     def query_radius(self, Q: Any, r: ArrayLike) -> tuple[Floats, Rows, Rows]:
-        """Return the distances and rows within `r`; query i owns `offsets[i]:offsets[i + 1]`."""
-        queries, exclusion = self._queries(Q)
-        radii = np.full(len(queries), r, np.float64)
-        return self._searcher.within(queries, radii, exclusion, thread_count(self.n_jobs))
+        """Find the references within a radius of each query, the boundary included.
 
-    def distances(self, Q: Any) -> Floats:
-        """Return the distance from each query to every reference."""
-        return self._searcher.matrix(self._queries(Q)[0], thread_count(self.n_jobs))
+        Parameters
+        ----------
+        Q : array of shape (n_queries, n_features), Holdout or None
+            The queries.
+        r : float or array of shape (n_queries,)
+            The radius.
+
+        Returns
+        -------
+        distances, rows : 1-D arrays
+            Query i owns ``offsets[i]:offsets[i + 1]``, sorted by (distance, row).
+        offsets : array of shape (n_queries + 1,)
+
+        Examples
+        --------
+        >>> Index([[3, 4], [9, 9]]).query_radius([[0, 0], [-9, -9]], 5)
+        (array([5.]), array([0]), array([0, 1, 1]))
+        """
+        queries, n_threads = self._space.queries(Q), thread_count(self.n_jobs)
+        given = inputs.checked_radii(r, "r")
+        if len(given) not in (1, queries.n_rows):
+            raise ValueError(f"r has {len(given)} radii, but there are {queries.n_rows} queries.")
+        radii = given if len(given) == queries.n_rows else given.repeat(queries.n_rows)
+        return self._space.reduce(
+            queries,
+            lambda searcher, points, left_out, piece: searcher.within(
+                points, radii[piece], left_out, n_threads
+            ),
+            None,
+            n_threads,
+        )
+
+    def distances(self, Q: Any = None) -> Floats:
+        """Compute the distance from each query to every reference.
+
+        Parameters
+        ----------
+        Q : array of shape (n_queries, n_features), Holdout or None
+            The queries. Here nothing is left out, so None gives the full square matrix.
+
+        Returns
+        -------
+        array of shape (n_queries, n_references)
+
+        Examples
+        --------
+        >>> Index([[0, 0], [3, 4]], "manhattan").distances([[1, 1]])
+        array([[2., 5.]])
+        """
+        return _matrix(self._space, Q, "Q", thread_count(self.n_jobs))
 
     def sphere_votes(
         self, Q: Any, radii: ArrayLike, labels: ArrayLike, weights: ArrayLike | None = None
     ) -> Floats:
-        """Return each class's votes within each ascending radius: queries x radii x classes.
+        """Count each class's votes within each radius, without storing the pairs.
 
-        `labels` gives each reference's class, counted from 0. No pair is stored.
+        Parameters
+        ----------
+        Q : array of shape (n_queries, n_features), Holdout or None
+            The queries.
+        radii : array of shape (n_radii,)
+            In ascending order.
+        labels : array of int, of shape (n_references,)
+            Each reference's class, counted from 0.
+        weights : array of shape (n_references,), optional
+            Each reference's vote, 1 by default.
+
+        Returns
+        -------
+        array of shape (n_queries, n_radii, n_classes)
+
+        Examples
+        --------
+        >>> Index([[0], [1], [2]]).sphere_votes([[0]], [1, 2], labels=[0, 1, 1])
+        array([[[1., 1.],
+                [1., 2.]]])
         """
-        queries, exclusion = self._queries(Q)
-        return self._searcher.sphere_votes(
+        queries, n_threads = self._space.queries(Q), thread_count(self.n_jobs)
+        steps = inputs.checked_radii(radii, "radii")
+        if not len(steps) or (steps[1:] < steps[:-1]).any():
+            raise ValueError(f"radii must be one or more, in ascending order, not {steps}.")
+        voters = inputs.checked_voters(labels, weights, len(self))
+        check_size((queries.n_rows, len(steps), voters.n_classes), 8, "Votes")
+        return self._space.reduce(
             queries,
-            np.asarray(radii, np.float64),
-            _voters(labels, weights),
-            exclusion,
-            thread_count(self.n_jobs),
-        )
+            lambda searcher, points, left_out, _: (
+                searcher.sphere_votes(points, steps, voters, left_out, n_threads),
+            ),
+            len(steps) * voters.n_classes,
+            n_threads,
+        )[0]
 
     def potential_sums(
         self,
@@ -85,40 +215,125 @@ class Index:
     ) -> tuple[Floats, Floats]:
         """Sum each potential over each class, from one pass over the distances.
 
-        Returns `sums` (queries x potentials x classes) and `log_scales` (queries x potentials).
-        The true sums are `sums * exp(log_scales)`, split so that a far query cannot underflow.
-        Terms that together are below 1e-7 of a query's total may be skipped, unless `precise`
-        is set or a weight is negative.
+        Parameters
+        ----------
+        Q : array of shape (n_queries, n_features), Holdout or None
+            The queries.
+        potentials : sequence of Potential
+            The functions of distance to sum.
+        labels : array of int, of shape (n_references,)
+            Each reference's class, counted from 0.
+        weights : array of shape (n_references,), optional
+            A factor for each reference's term, 1 by default.
+        precise : bool, default=False
+            Terms that together are below 1e-7 of a query's total may be skipped, unless this is
+            set or a weight is negative.
+
+        Returns
+        -------
+        sums : array of shape (n_queries, n_potentials, n_classes)
+        log_scales : array of shape (n_queries, n_potentials)
+            The true sums are ``sums * exp(log_scales)``, split so that none underflows.
+
+        Examples
+        --------
+        >>> index = Index([[1], [3]])
+        >>> sums, log_scales = index.potential_sums([[0]], [Potential("power", 1, 2)], [0, 1])
+        >>> (sums * np.exp(log_scales)).round(3)
+        array([[[0.5, 0.1]]])
         """
-        queries, exclusion = self._queries(Q)
-        voters, n_threads = _voters(labels, weights), thread_count(self.n_jobs)
-        return self._searcher.potential_sums(
-            queries, potentials, voters, exclusion, n_threads, precise=precise
+        queries, n_threads = self._space.queries(Q), thread_count(self.n_jobs)
+        terms = inputs.checked_potentials(potentials)
+        voters = inputs.checked_voters(labels, weights, len(self))
+        check_size((queries.n_rows, len(terms), voters.n_classes), 8, "Sums")
+        return self._space.reduce(
+            queries,
+            lambda searcher, points, left_out, _: searcher.potential_sums(
+                points, terms, voters, left_out, n_threads, precise=precise
+            ),
+            len(terms) * (voters.n_classes + 1),
+            n_threads,
         )
 
-    def condense(self, labels: Rows, order: Rows) -> Rows:
-        """Return the sorted rows of Hart's condensed subset, built by sweeps in `order`."""
-        return self._searcher.condense(labels, order)
+    def condense(self, labels: ArrayLike, order: ArrayLike) -> Rows:
+        """Find Hart's condensed subset, whose nearest row has the right label for every other.
 
-    def _queries(self, Q: Any) -> tuple[Points, Exclusion | None]:
-        if Q is not None and not isinstance(Q, Holdout):
-            return as_points(Q, "Q"), None
-        holdout = Q or Holdout()
-        rows = np.arange(len(self)) if holdout.rows is None else np.asarray(holdout.rows, np.intp)
-        if holdout.groups is None:
-            return self._searcher.references[rows], Exclusion(rows)
-        groups = np.unique(holdout.groups, return_inverse=True)[1]
-        return self._searcher.references[rows], Exclusion(groups[rows], groups)
+        Parameters
+        ----------
+        labels : array of int, of shape (n_references,)
+            Each reference's class, counted from 0.
+        order : array of int, of shape (n_references,)
+            The order in which each sweep visits the references.
 
+        Returns
+        -------
+        array of int
+            The rows kept, ascending.
 
-def _voters(labels: ArrayLike, weights: ArrayLike | None) -> Voters:
-    classes = np.ascontiguousarray(labels, np.intp)
-    checked = None if weights is None else np.ascontiguousarray(weights, np.float64)
-    return Voters(classes, int(classes.max()) + 1, checked)
+        Examples
+        --------
+        >>> Index([[0], [1], [8], [9]]).condense([0, 0, 1, 1], order=[0, 1, 2, 3])
+        array([0, 2])
+        """
+        classes = inputs.checked_voters(labels, None, len(self)).labels
+        return self._space.searcher.condense(classes, inputs.checked_order(order, len(self)))
 
 
 def pairwise_distances(
-    X: Any, Y: Any = None, metric: Any = "euclidean", *, n_jobs: int | None = None, **params: Any
+    X: Any,
+    Y: Any = None,
+    metric: Any = "euclidean",
+    *,
+    n_jobs: int | None = None,
+    **metric_params: Any,
 ) -> Floats:
-    """Return the distance from each row of `X` to each row of `Y`."""
-    return Index(X if Y is None else Y, metric, n_jobs=n_jobs, **params).distances(X)
+    """Compute the distance from each row of `X` to each row of `Y`.
+
+    Parameters
+    ----------
+    X : array, data frame or sparse array of shape (n_x, n_features)
+        The queries.
+    Y : array, data frame or sparse array of shape (n_y, n_features), optional
+        The references, `X` by default. Whatever the metric learns, it learns from these.
+    metric : str or callable, default="euclidean"
+        As in `Index`.
+    n_jobs : int, optional
+        The number of threads. By default, every core that the process may use.
+    **metric_params
+        The metric's parameters.
+
+    Returns
+    -------
+    array of float64, of shape (n_x, n_y)
+
+    Examples
+    --------
+    >>> pairwise_distances([[0, 0], [3, 4]])
+    array([[0., 5.],
+           [5., 0.]])
+    """
+    n_threads = thread_count(n_jobs)
+    if Y is None or Y is X:
+        space = Space.fit(X, "X", metric, metric_params, n_threads, own=False)
+        space.require_square()
+        return _matrix(space, None, "X", n_threads)
+    if X is None:
+        raise TypeError("X must be rows of numbers, not None.")
+    return _matrix(
+        Space.fit(Y, "Y", metric, metric_params, n_threads, own=False), X, "X", n_threads
+    )
+
+
+def _matrix(space: Space, given: Any, name: str, n_threads: int) -> Floats:
+    n_references = space.n_references
+    if given is None:
+        check_size((n_references, n_references), 8, "A distance matrix")
+        return space.searcher.matrix(None, n_threads)
+    queries = space.queries(given, name)
+    check_size((queries.n_rows, n_references), 8, "A distance matrix")
+    return space.reduce(
+        queries,
+        lambda searcher, points, *_: (searcher.matrix(points, n_threads),),
+        n_references,
+        n_threads,
+    )[0]

@@ -1,0 +1,183 @@
+"""The reductions over blocks of distances that a subclass computes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, Rows
+from nearkin.base_distance import BaseDistance
+from nearkin.search.holdout import part_of
+from nearkin.search.pieces import Answer, in_pieces
+from nearkin.search.searcher import Searcher
+from nearkin.search.terms import Exclusion, Potential, Voters
+
+BLOCK_VALUES = 2**19  # for each thread
+_SMALLEST_SHARED_BLOCK = 2**14
+_MARGIN = 1e-11  # well above the relative error of any block
+
+# Given a block, marks the pairs whose last digits could change a reduction's answer.
+Doubt = Callable[[Floats], NDArray[np.bool_]]
+
+
+class BlockSearcher(ABC):
+    """The reductions of `Searcher`, for checked rows that are dense or CSR on either side."""
+
+    strategy = "blocks"
+
+    def __init__(self, references: Any) -> None:
+        self.references = references
+        self._given = given_searcher(references.shape[0])
+
+    @property
+    def counts(self) -> Any:
+        return self._given.counts
+
+    def check(self, rows: Any) -> None:  # noqa: B027
+        """Refuse rows with a finite value that this metric cannot take."""
+
+    @abstractmethod
+    def _block(self, queries: Any) -> Floats:
+        """Return a new C-contiguous matrix of distances, in which NaN means no such pair."""
+
+    def _block_to_reduce(self, queries: Any, doubt: Doubt | None) -> Floats:
+        """Return the block, exact at least where there is `doubt`."""
+        return self._block(queries)
+
+    def _values_per_query(self, queries: Any) -> int:
+        return self.references.shape[0]
+
+    def matrix(self, queries: Any, n_threads: int = 1) -> Floats:
+        points = self.references if queries is None else queries
+        return self._over_blocks(points, lambda rows, _: (self._block(rows),), n_threads)[0]
+
+    def nearest(
+        self, queries: Any, k: int, exclusion: Exclusion | None = None, n_threads: int = 1
+    ) -> tuple[Floats, Rows]:
+        def answer(rows: Any, piece: slice) -> Answer:
+            def select(block: Floats) -> Answer:
+                return self._given.nearest(block, k, part_of(exclusion, piece))
+
+            def doubt(block: Floats) -> NDArray[np.bool_]:
+                return block <= select(block)[0][:, -1:] * (1 + _MARGIN)
+
+            return select(self._block_to_reduce(rows, doubt))
+
+        return self._over_blocks(queries, answer, n_threads)
+
+    def within(
+        self, queries: Any, radii: Floats, exclusion: Exclusion | None = None, n_threads: int = 1
+    ) -> tuple[Floats, Rows, Rows]:
+        def answer(rows: Any, piece: slice) -> Answer:
+            limits = radii[piece, None] * (1 + _MARGIN)
+            block = self._block_to_reduce(rows, lambda block: block <= limits)
+            return self._given.within(block, radii[piece], part_of(exclusion, piece))
+
+        return self._over_blocks(queries, answer, n_threads, ragged=True)
+
+    def sphere_votes(
+        self,
+        queries: Any,
+        radii: Floats,
+        voters: Voters,
+        exclusion: Exclusion | None = None,
+        n_threads: int = 1,
+    ) -> Floats:
+        inner, outer = radii * (1 - _MARGIN), radii * (1 + _MARGIN)
+
+        def on_a_boundary(block: Floats) -> NDArray[np.bool_]:
+            marks = block <= outer[-1]
+            near = block[marks]
+            marks[marks] = near >= inner[outer.searchsorted(near)]
+            return marks
+
+        def answer(rows: Any, piece: slice) -> Answer:
+            block = self._block_to_reduce(rows, on_a_boundary)
+            return (self._given.sphere_votes(block, radii, voters, part_of(exclusion, piece)),)
+
+        return self._over_blocks(queries, answer, n_threads)[0]
+
+    def potential_sums(
+        self,
+        queries: Any,
+        potentials: Sequence[Potential],
+        voters: Voters,
+        exclusion: Exclusion | None = None,
+        n_threads: int = 1,
+        *,
+        precise: bool = False,
+    ) -> tuple[Floats, Floats]:
+        def answer(rows: Any, piece: slice) -> Answer:
+            block, left_out = self._block_to_reduce(rows, None), part_of(exclusion, piece)
+            return self._given.potential_sums(block, potentials, voters, left_out, precise=precise)
+
+        return self._over_blocks(queries, answer, n_threads)
+
+    def condense(self, labels: Rows, order: Rows) -> Rows:
+        return condense_by_columns(self._distances_to, labels, order)
+
+    def _distances_to(self, row: int) -> Floats:
+        """Return the distance of every reference to one. Override it for an asymmetric metric."""
+        return self._block_to_reduce(self.references[row : row + 1], None)[0]
+
+    def _over_blocks(
+        self,
+        queries: Any,
+        answer: Callable[[Any, slice], Answer],
+        n_threads: int,
+        *,
+        ragged: bool = False,
+        width: int | None = None,
+    ) -> Any:
+        n_queries, width = queries.shape[0], width or self._values_per_query(queries)
+        share = max(-(-n_queries // n_threads), _SMALLEST_SHARED_BLOCK // width)
+        piece_rows = max(1, min(share, BLOCK_VALUES // width))
+        return in_pieces(
+            lambda piece: answer(queries if n_queries <= piece_rows else queries[piece], piece),
+            n_queries,
+            piece_rows,
+            n_threads,
+            ragged=ragged,
+        )
+
+
+def given_searcher(n_columns: int) -> Searcher:
+    """Return a searcher whose queries are rows of so many distances."""
+    return Searcher(np.empty((n_columns, 0), np.uint8), BaseDistance("given"))
+
+
+def dense(rows: Any) -> NDArray[Any]:
+    """Return a few rows, dense or CSR, as an array."""
+    return rows if isinstance(rows, np.ndarray) else rows.toarray()
+
+
+def stored(rows: Any) -> NDArray[Any]:
+    """Return the values that dense or CSR rows hold."""
+    return rows if isinstance(rows, np.ndarray) else rows.data
+
+
+def entry_rows(rows: Any) -> Rows:
+    """Return the row of each stored value of a CSR array."""
+    return np.arange(rows.shape[0]).repeat(np.diff(rows.indptr))
+
+
+def condense_by_columns(distances_to: Callable[[int], Floats], labels: Rows, order: Rows) -> Rows:
+    """Return what `Searcher.condense` does, from one column of distances for each row kept."""
+    n_rows = len(labels)
+    kept, visits = np.zeros(n_rows, bool), np.argsort(order)
+    least, nearest = np.full(n_rows, np.inf), np.full(n_rows, n_rows - 1)
+
+    def keep(row: int) -> None:
+        distances = distances_to(row)
+        nearer = (distances < least) | ((distances == least) & (row < nearest))
+        least[nearer], nearest[nearer], kept[row] = distances[nearer], row, True
+
+    for row in order[np.unique(labels[order], return_index=True)[1]]:
+        keep(row)
+    visit = 0
+    while (wrong := ((labels[nearest] != labels) | np.isinf(least)) & (least > 0) & ~kept).any():
+        visit += ((visits[wrong] - visit) % n_rows).min()  # the next that the sweep comes to
+        keep(order[visit % n_rows])
+    return np.flatnonzero(kept)

@@ -1,0 +1,75 @@
+"""Distances from an expansion such as |q|^2 + |x|^2 - 2 q.x, with the cancellation repaired.
+
+The rounding error of an expansion is at most a slack for the query plus one for the reference,
+each a small multiple of that row's size. A pair whose value is not far above this error is
+computed again from direct differences, so a block is within 1e-12 everywhere. The pairs that
+decide a search are then computed directly as well.
+"""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+
+from nearkin.arrays import Floats, Rows
+from nearkin.search.general.blocks import BlockSearcher, Doubt
+
+_TOLERANCE = 1e-12
+_SMALLEST_SURE = 1e-280  # below this, underflow may have cost digits
+_LARGEST_SIZE = 1e300  # above this, a sum of sizes may overflow
+
+
+def floors(sizes: Floats, n_terms: Any) -> Floats:
+    """Return each row's share of the least value that its expansions give accurately.
+
+    A sum of n products is off by at most n * eps / 2 times the sum of their magnitudes. That
+    holds for the row's size, and again for its half of the cross term.
+    """
+    shares = sizes * ((n_terms + 4) * np.finfo(float).eps / _TOLERANCE)
+    return np.where(sizes < _LARGEST_SIZE, shares + _SMALLEST_SURE, np.inf)
+
+
+def unsure_pairs(block: Floats, query_floors: Floats, reference_floors: Floats) -> Rows:
+    """Return the flat positions in `block` that are NaN, or not above their two floors."""
+    suspects = np.flatnonzero(~(block > (query_floors + reference_floors.max())[:, None]))
+    queries, references = np.divmod(suspects, block.shape[1])
+    return suspects[~(block.take(suspects) > query_floors[queries] + reference_floors[references])]
+
+
+class ExpansionSearcher(BlockSearcher):
+    """A searcher with a quick formula for all pairs, and an exact one for a few."""
+
+    @abstractmethod
+    def _estimate(self, queries: Any) -> tuple[Floats, Rows]:
+        """Return a block of distances, and the flat positions that may be far off."""
+
+    @abstractmethod
+    def _direct(self, queries: Any, query_rows: Rows, reference_rows: Rows) -> Floats:
+        """Return the distances of these pairs, from their differences."""
+
+    @abstractmethod
+    def _pairs_at_once(self, queries: Any) -> int:
+        """Return how many pairs `_direct` can take in bounded memory."""
+
+    def _worth_rescoring(self, queries: Any, block: Floats, positions: Rows) -> Rows:
+        return positions
+
+    def _block(self, queries: Any) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            block, unsure = self._estimate(queries)
+        self._rescore(queries, block, unsure)
+        return block
+
+    def _block_to_reduce(self, queries: Any, doubt: Doubt | None) -> Floats:
+        block = self._block(queries)
+        if doubt:
+            positions = np.flatnonzero(doubt(block))
+            self._rescore(queries, block, self._worth_rescoring(queries, block, positions))
+        return block
+
+    def _rescore(self, queries: Any, block: Floats, positions: Rows) -> None:
+        step = self._pairs_at_once(queries)
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            for start in range(0, len(positions), step):
+                part = positions[start : start + step]
+                block.put(part, self._direct(queries, *np.divmod(part, block.shape[1])))

@@ -1,0 +1,74 @@
+"""Blocks from SciPy's `cdist`, and from the user's own function."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.spatial.distance import cdist
+
+from nearkin.arrays import Floats
+from nearkin.metrics.fitted import GeneralMetric
+from nearkin.metrics.row_maps import require_bits
+from nearkin.search.general.blocks import BlockSearcher, dense, stored
+from nearkin.search.general.tiles import TileSearcher
+
+_BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
+
+
+class SciPySearcher(TileSearcher):
+    """One of SciPy's metrics, by name."""
+
+    def __init__(self, references: Any, metric: GeneralMetric) -> None:
+        self._name, self._params = metric.function, metric.params
+        self._dtype = bool if self._name in _BOOLEAN else np.float64
+        self.check(references)
+        super().__init__(references.astype(self._dtype, copy=False))
+
+    def check(self, rows: Any) -> None:
+        if self._name == "jaccard":
+            require_bits(stored(rows), rows)
+
+    def _between(self, queries: Any, references: Any) -> Floats:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            block = cdist(queries.astype(self._dtype), references, self._name, **self._params)
+        # SciPy gives 0 / 0 for two empty rows, which are equal, or for a row with no direction.
+        np.copyto(block, float(self._name == "correlation"), where=np.isnan(block))
+        return block
+
+
+class CallableSearcher(BlockSearcher):
+    """A function of a query and a reference, each 1-D, or 1 x n_features if those are sparse."""
+
+    def __init__(self, references: Any, metric: GeneralMetric) -> None:
+        super().__init__(references.astype(np.float64, copy=False))
+        self._function = partial(metric.function, **metric.params)
+
+    def _over_blocks(self, queries: Any, answer: Any, n_threads: int, **options: Any) -> Any:
+        # Python code gains nothing from threads, and may not be safe on them.
+        return super()._over_blocks(queries, answer, 1, **options)
+
+    def _values_per_query(self, queries: Any) -> int:
+        return max(self.references.shape)
+
+    def _block(self, queries: Any) -> Floats:
+        return self._between(queries, self.references)
+
+    def _distances_to(self, row: int) -> Floats:
+        return self._between(self.references, self.references[row : row + 1])[:, 0]
+
+    def _between(self, queries: Any, references: Any) -> Floats:
+        queries = queries.astype(np.float64)
+        if isinstance(references, np.ndarray):
+            query_rows, reference_rows = list(dense(queries)), iter(references)
+        else:
+            queries = csr_array(queries)
+            query_rows = [queries[row : row + 1] for row in range(queries.shape[0])]
+            reference_rows = (references[row : row + 1] for row in range(references.shape[0]))
+        block, function = np.empty((queries.shape[0], references.shape[0])), self._function
+        for column, reference in zip(block.T, reference_rows, strict=True):
+            column[:] = np.ravel([function(query, reference) for query in query_rows])
+        if np.isnan(block).any():
+            row = np.isnan(block).any(axis=0).argmax()
+            raise ValueError(f"The metric returned NaN as a distance to reference {row}.")
+        return block

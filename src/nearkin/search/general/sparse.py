@@ -1,0 +1,222 @@
+"""Native metrics on sparse references, at a cost that follows the values two rows share."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.utils.extmath import safe_sparse_dot
+
+from nearkin.arrays import Floats, Rows
+from nearkin.metrics.fitted import MappedMetric
+from nearkin.metrics.row_maps import Rescale, UnitLength, require_bits
+from nearkin.metrics.scaling import power_of_two
+from nearkin.search.general.blocks import BLOCK_VALUES, BlockSearcher, Doubt, entry_rows, stored
+from nearkin.search.general.expansion import ExpansionSearcher, floors, unsure_pairs
+from nearkin.search.general.tiles import TileSearcher
+from nearkin.search.searcher import Searcher
+
+_ENTRIES_AT_ONCE = BLOCK_VALUES // 4
+
+
+def sparse_searcher(references: Any, metric: MappedMetric) -> BlockSearcher:
+    """Return the searcher for CSR references, which are not yet mapped."""
+    centred = any(isinstance(row_map, UnitLength) and row_map.centred for row_map in metric.maps)
+    kind = None if centred else _OVERLAP_SEARCHERS.get(metric.base.name)
+    return kind(references, metric) if kind else _MappedTileSearcher(references, metric)
+
+
+class _MappedTileSearcher(TileSearcher):
+    """Any native metric, on the kernels."""
+
+    def __init__(self, references: Any, metric: MappedMetric) -> None:
+        super().__init__(references)
+        self._metric = metric
+
+    def _between(self, queries: Any, references: Any) -> Floats:
+        searcher = Searcher(self._metric.apply(references), self._metric.base)
+        return searcher.matrix(self._metric.apply(queries))
+
+
+class _SquareSearcher(ExpansionSearcher):
+    """|q|^2 + |x|^2 - 2 q.x. The subclasses vary its steps."""
+
+    def __init__(self, references: Any, metric: MappedMetric) -> None:
+        super().__init__(references)
+        self.check(references)
+        self._factors = next((m.factors for m in metric.maps if isinstance(m, Rescale)), None)
+        self._most_entries = int(np.diff(references.indptr).max())
+        # Only the columns in use get a row in the transpose, so hashed features cost nothing.
+        self._columns = np.unique(np.append(references.indices, 0))
+        with np.errstate(over="ignore", invalid="ignore"):
+            mapped = self._mapped(references)
+            self._sizes, self._floors = self._measure(mapped)
+        self._transposed = self._in_shared_columns(mapped).T.tocsr()
+
+    def _mapped(self, rows: Any) -> Any:
+        return self._weighted(rows)
+
+    def _weighted(self, rows: Any) -> Any:
+        if self._factors is None:
+            return rows
+        return _with_values(rows, rows.data * self._factors[rows.indices])
+
+    def _magnitudes(self, values: Floats) -> Floats:
+        return np.square(values)
+
+    def _measure(self, mapped: Any) -> tuple[Floats, Floats]:
+        sizes = _row_sums(mapped, self._magnitudes(mapped.data))
+        return sizes, floors(sizes, np.diff(mapped.indptr))
+
+    def _in_shared_columns(self, rows: Any) -> Any:
+        places = self._columns.searchsorted(rows.indices).clip(max=len(self._columns) - 1)
+        shared = self._columns[places] == rows.indices
+        starts = np.append(0, shared.cumsum())[rows.indptr]
+        layout = (
+            rows.data[shared],
+            places[shared].astype(rows.indices.dtype),
+            starts.astype(rows.indices.dtype),
+        )
+        return csr_array(layout, shape=(rows.shape[0], len(self._columns)))
+
+    def _overlaps(self, queries: Any, factor: float) -> Floats:
+        """Return `factor` times the dot product of each mapped query with each reference."""
+        if not queries.nnz:
+            return np.zeros((queries.shape[0], len(self._sizes)))
+        shared = self._in_shared_columns(queries)
+        shared.data *= factor
+        return np.ascontiguousarray(safe_sparse_dot(shared, self._transposed, dense_output=True))
+
+    def _finish(self, values: Floats) -> Floats:
+        return values
+
+    def _estimate(self, queries: Any) -> tuple[Floats, Rows]:
+        mapped = self._mapped(csr_array(queries, dtype=np.float64))
+        sizes, query_floors = self._measure(mapped)
+        block = self._overlaps(mapped, -2)
+        block += self._sizes
+        block += sizes[:, None]
+        unsure = unsure_pairs(block, query_floors, self._floors)
+        return self._finish(block), unsure
+
+    def _worth_rescoring(self, queries: Any, block: Floats, positions: Rows) -> Rows:
+        # Rows with no column in common differ by their own values, so those sums are direct
+        # already. A short query can be tied with most of the references in this way.
+        query_rows, reference_rows = np.divmod(positions, block.shape[1])
+        with np.errstate(over="ignore"):
+            sizes, _ = self._measure(self._mapped(csr_array(queries, dtype=np.float64)))
+            apart = self._finish(sizes[query_rows] + self._sizes[reference_rows])
+        return positions[block.take(positions) != apart]
+
+    def _gaps(self, queries: Any, query_rows: Rows, reference_rows: Rows) -> Any:
+        chosen = csr_array(queries, dtype=np.float64)[query_rows]
+        return self._weighted(chosen - self.references[reference_rows])
+
+    def _direct(self, queries: Any, query_rows: Rows, reference_rows: Rows) -> Floats:
+        gaps = self._gaps(queries, query_rows, reference_rows)
+        return _row_sums(gaps, self._magnitudes(gaps.data))
+
+    def _pairs_at_once(self, queries: Any) -> int:
+        sparse = not isinstance(queries, np.ndarray)
+        longest = np.diff(queries.indptr).max(initial=0) if sparse else queries.shape[1]
+        return max(1, BLOCK_VALUES // int(1 + longest + self._most_entries))
+
+
+class _EuclideanSearcher(_SquareSearcher):
+    def _finish(self, values: Floats) -> Floats:
+        return np.sqrt(values, out=values)
+
+    def _direct(self, queries: Any, query_rows: Rows, reference_rows: Rows) -> Floats:
+        _, lengths, units = _in_own_units(self._gaps(queries, query_rows, reference_rows))
+        return lengths * units
+
+
+class _ManhattanSearcher(_SquareSearcher):
+    """|q| + |x|, less twice the smaller magnitude wherever both have the same sign."""
+
+    def _magnitudes(self, values: Floats) -> Floats:
+        return np.abs(values)
+
+    def _overlaps(self, queries: Any, factor: float) -> Floats:
+        shared, n_references = self._in_shared_columns(queries), len(self._sizes)
+        block = np.zeros((shared.shape[0], n_references))
+        row_starts = entry_rows(shared) * n_references
+        meetings = np.diff(self._transposed.indptr)[shared.indices]
+        cuts = np.flatnonzero(np.diff(meetings.cumsum() // _ENTRIES_AT_ONCE)) + 1
+        for entries in np.split(np.arange(shared.nnz), cuts):
+            met, counts, values = (
+                self._transposed[shared.indices[entries]],
+                meetings[entries],
+                shared.data[entries],
+            )
+            common = met.data * np.sign(values).repeat(counts)
+            np.clip(common, 0, np.abs(values).repeat(counts), out=common)
+            np.add.at(block.reshape(-1), row_starts[entries].repeat(counts) + met.indices, common)
+        block *= factor
+        return block
+
+
+class _CosineSearcher(_SquareSearcher):
+    """1 - q.x of unit rows, so that rows with nothing in common tie at exactly 1."""
+
+    def _mapped(self, rows: Any) -> Any:
+        values, lengths, _ = _in_own_units(self._weighted(rows))
+        return _with_values(rows, values / np.where(lengths > 0, lengths, 1)[entry_rows(rows)])
+
+    def _estimate(self, queries: Any) -> tuple[Floats, Rows]:
+        mapped = self._mapped(csr_array(queries, dtype=np.float64))
+        block = self._overlaps(mapped, -1)
+        block += 1
+        unsure = unsure_pairs(block, self._measure(mapped)[1], self._floors)
+        return block, unsure[block.take(unsure) != 1]
+
+    def _direct(self, queries: Any, query_rows: Rows, reference_rows: Rows) -> Floats:
+        chosen = csr_array(queries, dtype=np.float64)[query_rows]
+        gaps = self._mapped(chosen) - self._mapped(self.references[reference_rows])
+        return _row_sums(gaps, np.square(gaps.data)) / 2
+
+    def _block_to_reduce(self, queries: Any, doubt: Doubt | None) -> Floats:
+        return self._block(queries)
+
+
+class _TanimotoSearcher(_SquareSearcher):
+    """Counts of ones, which no formula rounds."""
+
+    def check(self, rows: Any) -> None:
+        require_bits(stored(rows), rows)
+
+    def _block(self, queries: Any) -> Floats:
+        rows = csr_array(queries, dtype=np.float64)
+        both = self._overlaps(rows, 1)
+        either = np.add.outer(self._measure(rows)[0], self._sizes)
+        either -= both
+        differing = np.subtract(either, both, out=both)
+        return np.divide(differing, np.maximum(either, 1, out=either), out=differing)
+
+    def _block_to_reduce(self, queries: Any, doubt: Doubt | None) -> Floats:
+        return self._block(queries)
+
+
+_OVERLAP_SEARCHERS: dict[str, type[_SquareSearcher]] = {
+    "sqeuclidean": _SquareSearcher,
+    "euclidean": _EuclideanSearcher,
+    "manhattan": _ManhattanSearcher,
+    "cosine": _CosineSearcher,
+    "tanimoto": _TanimotoSearcher,
+}
+
+
+def _with_values(rows: Any, values: Floats) -> Any:
+    return csr_array((values, rows.indices, rows.indptr), shape=rows.shape)
+
+
+def _row_sums(rows: Any, values: Floats) -> Floats:
+    return np.bincount(entry_rows(rows), values, rows.shape[0]).astype(np.float64, copy=False)
+
+
+def _in_own_units(rows: Any) -> tuple[Floats, Floats, Floats]:
+    """Return the values and lengths of the rows, in units that keep squares in range, and those."""
+    owners, largest = entry_rows(rows), np.zeros(rows.shape[0])
+    np.maximum.at(largest, owners, np.abs(rows.data))
+    units = power_of_two(largest)
+    values = rows.data / units[owners]
+    return values, np.sqrt(_row_sums(rows, np.square(values))), units

@@ -1,0 +1,156 @@
+"""Checks on what users pass to an index. Each error names the argument and the place in it."""
+
+import sys
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from nearkin.arrays import Floats, Rows, as_matrix, as_points
+from nearkin.limits import MAX_CLASSES, check_count
+from nearkin.metrics.row_maps import require
+from nearkin.search.terms import Potential, Voters
+
+_KERNELS = ("exponential", "power", "inverse", "linear")
+
+
+def as_table(data: Any, name: str, metric_name: str | None) -> Any:
+    """Return a 2-D array whose values are not yet checked, or a checked CSR array of float64."""
+    sparse = sys.modules.get("scipy.sparse")  # whoever has a sparse array has imported it
+    if sparse is None or not sparse.issparse(data):
+        return as_matrix(data, name)
+    if data.ndim != 2 or data.shape[1] == 0 or data.dtype.kind not in "biuf":
+        raise ValueError(
+            f"{name} must be real numbers, rows by features, not {data.dtype} of shape {data.shape}."
+        )
+    if metric_name == "precomputed" and data.format not in ("csr", "csc", "coo", "lil"):
+        raise TypeError(
+            f"Sparse matrix in {data.format!r} format is not supported due to its handling of "
+            f"explicit zeros: {name} cannot tell a distance of 0 from none. Use CSR."
+        )
+    table = sparse.csr_array(data, dtype=np.float64)
+    if not table.has_canonical_format:
+        table = table.copy()
+        table.sum_duplicates()
+    return table
+
+
+def checked_values(
+    table: Any, metric_name: str | None, n_threads: int, *, copy: bool = False
+) -> Any:
+    """Return the rows of `as_table` as the searchers take them, refusing NaN and infinity."""
+    dense, may_be_missing = isinstance(table, np.ndarray), metric_name == "nan_euclidean"
+    if dense and not may_be_missing:
+        try:
+            table = as_points(table, "", copy=copy, n_threads=n_threads)
+        except ValueError:  # only the caller knows where these rows stand in the whole input
+            with np.errstate(over="ignore"):
+                values = table.astype(np.float64)
+            require(np.isfinite(values), values)
+            raise
+    else:
+        table = table.astype(np.float64, copy=copy)
+        values = table if dense else table.data
+        require(~np.isinf(values) if may_be_missing else np.isfinite(values), table)
+    if metric_name == "precomputed":
+        values = table if dense else table.data
+        if values.min(initial=0) < 0:
+            require(values >= 0, table, ". Negative values in data cannot be distances")
+    return table
+
+
+def column_names(data: Any) -> list[str] | None:
+    """Return the column names of a data frame, if all are strings."""
+    names = list(getattr(data, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def with_columns(data: Any, wanted: list[str], name: str) -> Any:
+    """Return a data frame with its columns in the `wanted` order; anything else as it is."""
+    found = column_names(data)
+    if found is None or found == wanted:
+        return data
+    if sorted(found) == sorted(wanted) and len(set(found)) == len(found):
+        return data[wanted]
+    missing, extra = sorted(set(wanted) - set(found)), sorted(set(found) - set(wanted))
+    faults = [f"lacks {missing[:5]}"] * bool(missing) + [f"also has {extra[:5]}"] * bool(extra)
+    raise ValueError(
+        f"{name} must have the same columns as the references, but it "
+        f"{' and '.join(faults) or 'repeats a name, so they cannot be matched'}."
+    )
+
+
+def checked_k(k: Any, n_references: int, held_out: bool) -> int:
+    """Return the number of neighbours, if there are so many references to choose from."""
+    if type(k) is not int and (isinstance(k, bool) or not isinstance(k, Integral)):
+        raise TypeError(f"k must be a whole number, not {k!r}.")
+    most = n_references - held_out
+    if not 1 <= int(k) <= most:
+        which = "references other than the query itself" if held_out else "references"
+        raise ValueError(f"k must be from 1 to {most}, the number of {which}, but it is {k}.")
+    return int(k)
+
+
+def checked_radii(given: ArrayLike, name: str) -> Floats:
+    """Return one radius or several as a 1-D array. Infinity is allowed."""
+    radii = np.array(given, np.float64, ndmin=1)
+    if radii.ndim != 1:
+        raise ValueError(f"{name} must be a number or a 1-D array, not of shape {radii.shape}.")
+    if not (radii >= 0).all():
+        raise ValueError(f"{name} must be 0 or more, not {radii[(radii >= 0).argmin()]}.")
+    return radii
+
+
+def checked_potentials(given: Sequence[Potential]) -> list[Potential]:
+    """Return one or more potentials with known kernels and positive, finite parameters."""
+    potentials = [given] if isinstance(given, Potential) else list(given)
+    if not potentials:
+        raise ValueError("potentials is empty. Pass at least one Potential.")
+    for kernel, width, power in potentials:
+        if kernel not in _KERNELS:
+            raise ValueError(f"kernel must be one of {', '.join(_KERNELS)}, not {kernel!r}.")
+        if not (0 < width < np.inf and 0 < power < np.inf):
+            raise ValueError(
+                f"A potential's width and power must be positive and finite, not {width}, {power}."
+            )
+    return potentials
+
+
+def per_reference(given: ArrayLike, name: str, n_references: int) -> NDArray[Any]:
+    """Return an array that has one value for each reference."""
+    values = np.asarray(given)
+    if values.shape != (n_references,):
+        raise ValueError(
+            f"{name} must have one value for each of the {n_references} references, "
+            f"but its shape is {values.shape}."
+        )
+    return values
+
+
+def checked_voters(labels: ArrayLike, weights: ArrayLike | None, n_references: int) -> Voters:
+    """Return the class number and the finite weight of each reference."""
+    classes = per_reference(labels, "labels", n_references)
+    if classes.dtype.kind not in "biu" or classes.min() < 0:
+        raise ValueError(
+            "labels must be class numbers, counted from 0. "
+            "np.unique(y, return_inverse=True) turns any labels into those."
+        )
+    n_classes = int(classes.max()) + 1
+    check_count(n_classes, MAX_CLASSES, "classes")
+    votes = None
+    if weights is not None:
+        votes = np.ascontiguousarray(per_reference(weights, "weights", n_references), np.float64)
+        if not np.isfinite(votes).all():
+            row = np.isfinite(votes).argmin()
+            raise ValueError(f"weights must be finite, but row {row} has {votes[row]}.")
+    return Voters(np.ascontiguousarray(classes, np.intp), n_classes, votes)
+
+
+def checked_order(given: ArrayLike, n_references: int) -> Rows:
+    """Return an order in which to visit the references."""
+    order = per_reference(given, "order", n_references)
+    if not np.array_equal(np.sort(order), np.arange(n_references)):
+        raise ValueError(f"order must hold each row from 0 to {n_references - 1} once.")
+    return np.ascontiguousarray(order, np.intp)

@@ -1,0 +1,169 @@
+"""Search under a metric that differs by the class of the reference: a searcher for each class."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from nearkin.arrays import Floats, Points, Rows
+from nearkin.metrics.fitted import PerClassMetric
+from nearkin.search.general.blocks import condense_by_columns
+from nearkin.search.holdout import part_of
+from nearkin.search.merge import merge_nearest
+from nearkin.search.pieces import Answer, in_pieces
+from nearkin.search.searcher import Searcher
+from nearkin.search.terms import Exclusion, Potential, Voters
+
+_PIECE_VALUES = 2**19
+
+
+class PerClassSearcher:
+    """The reductions of `Searcher`, each merged from those of the classes."""
+
+    strategy = "per class"
+
+    def __init__(self, references: Points, metric: PerClassMetric) -> None:
+        self.references = references
+        self._metric = metric
+        order = np.argsort(metric.classes, kind="stable")
+        self._members = np.split(order, np.bincount(metric.classes).cumsum()[:-1])
+        self._searchers = [
+            Searcher(references[members] * weights, metric.base)
+            for members, weights in zip(self._members, metric.weights, strict=True)
+        ]
+
+    @property
+    def counts(self) -> Any:
+        each = [searcher.counts for searcher in self._searchers]
+        return type(each[0])(*map(sum, zip(*each, strict=True)))
+
+    def matrix(self, queries: Points | None, n_threads: int = 1) -> Floats:
+        points = self.references if queries is None else queries
+        places = np.argsort(np.concatenate(self._members))
+
+        def answer(piece: slice) -> Answer:
+            parts = self._classes(points[piece], None)
+            grouped = np.hstack([searcher.matrix(scaled) for searcher, scaled, _, _ in parts])
+            return (grouped.take(places, axis=1),)
+
+        return in_pieces(answer, len(points), self._piece_rows(len(places)), n_threads)[0]
+
+    def nearest(
+        self, queries: Points, k: int, exclusion: Exclusion | None = None, n_threads: int = 1
+    ) -> tuple[Floats, Rows]:
+        def answer(piece: slice) -> Answer:
+            found = []
+            for searcher, scaled, left_out, members in self._classes(
+                queries[piece], part_of(exclusion, piece)
+            ):
+                distances, rows = searcher.nearest(
+                    scaled, min(k, len(members)), left_out, n_threads
+                )
+                found.append((distances, np.where(rows < 0, -1, members[rows])))
+            return merge_nearest(found, k)
+
+        return in_pieces(answer, len(queries), self._piece_rows(k * len(self._members)))
+
+    def within(
+        self, queries: Points, radii: Floats, exclusion: Exclusion | None = None, n_threads: int = 1
+    ) -> tuple[Floats, Rows, Rows]:
+        def answer(piece: slice) -> Answer:
+            found, ends = [], 0
+            for searcher, scaled, left_out, members in self._classes(
+                queries[piece], part_of(exclusion, piece)
+            ):
+                distances, rows, offsets = searcher.within(
+                    scaled, radii[piece], left_out, n_threads
+                )
+                owners = np.arange(len(scaled)).repeat(np.diff(offsets))
+                found.append((members[rows], distances, owners))
+                ends += offsets
+            rows, distances, owners = map(np.concatenate, zip(*found, strict=True))
+            order = np.lexsort((rows, distances, owners))
+            return distances[order], rows[order], np.asarray(ends)
+
+        return in_pieces(answer, len(queries), self._piece_rows(1), ragged=True)
+
+    def sphere_votes(
+        self,
+        queries: Points,
+        radii: Floats,
+        voters: Voters,
+        exclusion: Exclusion | None = None,
+        n_threads: int = 1,
+    ) -> Floats:
+        def answer(piece: slice) -> Answer:
+            votes = np.zeros((piece.stop - piece.start, len(radii), voters.n_classes))
+            for searcher, scaled, left_out, members in self._classes(
+                queries[piece], part_of(exclusion, piece)
+            ):
+                present, own = _among(voters, members)
+                votes[..., present] += searcher.sphere_votes(
+                    scaled, radii, own, left_out, n_threads
+                )
+            return (votes,)
+
+        return in_pieces(answer, len(queries), self._piece_rows(len(radii) * voters.n_classes))[0]
+
+    def potential_sums(
+        self,
+        queries: Points,
+        potentials: Sequence[Potential],
+        voters: Voters,
+        exclusion: Exclusion | None = None,
+        n_threads: int = 1,
+        *,
+        precise: bool = False,
+    ) -> tuple[Floats, Floats]:
+        precise = precise or (voters.weights is not None and voters.weights.min() < 0)
+
+        def answer(piece: slice) -> Answer:
+            found = []
+            for searcher, scaled, left_out, members in self._classes(
+                queries[piece], part_of(exclusion, piece)
+            ):
+                present, own = _among(voters, members)
+                sums, scales = searcher.potential_sums(
+                    scaled, potentials, own, left_out, n_threads, precise=precise
+                )
+                # A class with nothing to add has an arbitrary scale, which must not set the top.
+                found.append((present, sums, np.where(sums.any(axis=2), scales, -np.inf)))
+            top = np.nan_to_num(np.max([scales for _, _, scales in found], axis=0), neginf=0)
+            totals = np.zeros((*top.shape, voters.n_classes))
+            for present, sums, scales in found:
+                totals[..., present] += sums * np.exp(scales - top)[..., None]
+            return totals, top
+
+        width = len(potentials) * max(voters.n_classes, len(self._members))
+        return in_pieces(answer, len(queries), self._piece_rows(width))
+
+    def condense(self, labels: Rows, order: Rows) -> Rows:
+        def distances_to(row: int) -> Floats:
+            scaled = self.references * self._metric.weights[self._metric.classes[row]]
+            return Searcher(scaled, self._metric.base).matrix(scaled[row : row + 1])[0]
+
+        return condense_by_columns(distances_to, labels, order)
+
+    def _piece_rows(self, answer_width: int) -> int:
+        return max(1, _PIECE_VALUES // max(answer_width, self.references.shape[1]))
+
+    def _classes(
+        self, queries: Points, exclusion: Exclusion | None
+    ) -> Iterator[tuple[Searcher, Floats, Exclusion | None, Rows]]:
+        """Yield each class's searcher, the queries and exclusion as it sees them, and its rows."""
+        for searcher, weights, members in zip(
+            self._searchers, self._metric.weights, self._members, strict=True
+        ):
+            left_out = None
+            if exclusion:
+                groups = exclusion.reference_groups
+                own_groups = members if groups is None else groups[members]
+                left_out = Exclusion(exclusion.query_groups, own_groups)
+            yield searcher, queries * weights, left_out, members
+
+
+def _among(voters: Voters, members: Rows) -> tuple[Rows, Voters]:
+    """Return the labels that occur among `members`, and those voters, numbered by them."""
+    present, labels = np.unique(voters.labels[members], return_inverse=True)
+    weights = None if voters.weights is None else voters.weights[members]
+    return present, Voters(labels, len(present), weights)

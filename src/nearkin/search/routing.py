@@ -1,0 +1,41 @@
+"""Choose the searcher for a metric and its references. Only the general path imports SciPy."""
+
+from typing import Any
+
+import numpy as np
+
+from nearkin.metrics.fitted import MappedMetric, Metric, PerClassMetric
+from nearkin.search.general.haversine import HaversineSearcher
+from nearkin.search.general.missing import MissingValueSearcher
+from nearkin.search.general.precomputed import PrecomputedSearcher
+from nearkin.search.per_class import PerClassSearcher
+from nearkin.search.searcher import Searcher
+
+
+def dense_mapping(metric: Metric, references: Any) -> MappedMetric | None:
+    """Return the metric if rows are mapped before its searcher sees them, as dense ones are."""
+    return (
+        metric if isinstance(metric, MappedMetric) and isinstance(references, np.ndarray) else None
+    )
+
+
+def searcher_for(metric: Metric, references: Any) -> Any:
+    """Return an object with the reductions of `Searcher`."""
+    if isinstance(metric, PerClassMetric):
+        return PerClassSearcher(references, metric)
+    if isinstance(metric, MappedMetric):
+        if isinstance(references, np.ndarray):
+            return Searcher(references, metric.base)
+        from nearkin.search.general.sparse import sparse_searcher
+
+        return sparse_searcher(references, metric)
+    if metric.function == "precomputed":
+        return PrecomputedSearcher(references)
+    if metric.function == "haversine":
+        return HaversineSearcher(references)
+    if metric.function == "nan_euclidean":
+        return MissingValueSearcher(references, **metric.params)
+    from nearkin.search.general.library import CallableSearcher, SciPySearcher
+
+    kind = CallableSearcher if callable(metric.function) else SciPySearcher
+    return kind(references, metric)

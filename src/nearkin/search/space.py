@@ -1,0 +1,185 @@
+"""The references in their metric's space, and the way that queries are brought into it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from nearkin.arrays import Rows
+from nearkin.base_distance import BaseDistance
+from nearkin.limits import MAX_REFERENCES, check_count
+from nearkin.metrics import canonical_name, fit_metric
+from nearkin.metrics.fitted import Metric
+from nearkin.metrics.row_maps import Bits, UnusableValueError
+from nearkin.search import inputs
+from nearkin.search.holdout import Holdout, part_of, resolve
+from nearkin.search.pieces import Answer, in_pieces
+from nearkin.search.routing import dense_mapping, searcher_for
+from nearkin.search.searcher import Searcher
+from nearkin.search.terms import Exclusion
+
+_PIECE_VALUES = 2**20  # 8 MB of float64, of which a chain of maps holds a few at once
+_USUALLY_UNMAPPED = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski")
+
+# Called with a searcher, a piece of the queries, its exclusion, and its place among them all.
+Reduction = Callable[[Any, Any, Exclusion | None, slice], Answer]
+
+
+class Queries(NamedTuple):
+    """Rows to answer. With an `exclusion`, they are `rows` of the references (None for all)."""
+
+    n_rows: int
+    table: Any
+    name: str = ""
+    given: Any = None
+    rows: Rows | None = None
+    exclusion: Exclusion | None = None
+
+
+class Space:
+    """A fitted metric and its references. The arguments are what a model file holds."""
+
+    def __init__(
+        self,
+        metric_name: str | None,
+        metric: Metric,
+        references: Any,
+        n_features: int,
+        feature_names: list[str] | None,
+    ) -> None:
+        self.metric_name = metric_name
+        self.metric = metric
+        self.n_references: int = references.shape[0]
+        self.n_features = n_features
+        self.feature_names = feature_names
+        self.searcher = searcher_for(metric, references)
+        self._mapping = dense_mapping(metric, references)
+
+    @classmethod
+    def fit(
+        cls, data: Any, name: str, metric: Any, params: dict[str, Any], n_threads: int, *, own: bool
+    ) -> Self:
+        """Check the references and fit the metric. Unless `own`, `data` may be kept uncopied."""
+        metric_name = canonical_name(metric)
+        table = inputs.as_table(data, name, metric_name)
+        if table.shape[0] == 0:
+            raise ValueError(f"{name} has no rows, but a search needs at least one reference.")
+        check_count(table.shape[0], MAX_REFERENCES, f"rows in {name}")
+        copied = own and metric_name in _USUALLY_UNMAPPED  # checking and copying share one pass
+        try:
+            points = inputs.checked_values(table, metric_name, n_threads, copy=copied)
+            fitted = fit_metric(metric, points, params)
+            mapping = dense_mapping(fitted, points)
+            references = mapping.apply(points, n_threads) if mapping else points
+            if own and not copied and references is points:
+                references = references.copy()
+            return cls(metric_name, fitted, references, table.shape[1], inputs.column_names(data))
+        except UnusableValueError as error:
+            raise error.located(name, 0, inputs.column_names(data)) from None
+
+    def state(self) -> dict[str, Any]:
+        """Return the arguments for `restore`: plain arrays, which suit any CPU."""
+        return {
+            "metric_name": self.metric_name,
+            "metric": self.metric,
+            "references": self.searcher.references,
+            "n_features": self.n_features,
+            "feature_names": self.feature_names,
+        }
+
+    @classmethod
+    def restore(cls, references: Any, **state: Any) -> Self:
+        """Rebuild from a saved state, which may be damaged and so is checked like any input."""
+        name, metric_name = "The saved index", state["metric_name"]
+        if not isinstance(references, np.ndarray):
+            references.check_format()
+        table = inputs.as_table(references, name, metric_name)
+        try:
+            references = inputs.checked_values(table, metric_name, 1)
+        except UnusableValueError as error:
+            raise error.located(name, 0, None) from None
+        mapping = dense_mapping(state["metric"], references)
+        width = state["n_features"]
+        if mapping:
+            width = mapping.apply(np.empty((0, width), np.uint8)).shape[1]
+        if references.shape[0] == 0 or references.shape[1] != width:
+            raise ValueError(f"{name} is damaged: its references do not fit its metric.")
+        return cls(references=references, **state)
+
+    def queries(self, given: Any, name: str = "Q") -> Queries:
+        """Check the shape of the queries. Their values are checked a piece at a time."""
+        if given is None or isinstance(given, Holdout):
+            rows, exclusion = resolve(given or Holdout(), self.n_references)
+            self.require_square()
+            n_rows = len(exclusion.query_groups)
+            return Queries(n_rows, self.searcher.references, rows=rows, exclusion=exclusion)
+        precomputed = self.metric_name == "precomputed"
+        width = self.n_references if precomputed else self.n_features
+        if self.feature_names:
+            given = inputs.with_columns(given, self.feature_names, name)
+        if isinstance(given, list) and not given:
+            given = np.empty((0, width))
+        table = inputs.as_table(given, name, self.metric_name)
+        if table.shape[1] != width:
+            wanted = (
+                f"there are {width} references" if precomputed else f"the references have {width}"
+            )
+            what = "distances in a row" if precomputed else "features"
+            raise ValueError(f"{name} has {table.shape[1]} {what}, but {wanted}.")
+        return Queries(table.shape[0], table, name, given)
+
+    def require_square(self) -> None:
+        """Refuse precomputed distances that are not those among the references."""
+        if self.metric_name == "precomputed" and self.n_features != self.n_references:
+            raise ValueError(
+                "Precomputed matrix must be square: the distances among the references. "
+                f"Its shape is {(self.n_references, self.n_features)}."
+            )
+
+    def reduce(
+        self, queries: Queries, reduction: Reduction, answer_width: int | None, n_threads: int
+    ) -> Any:
+        """Apply a reduction that gives `answer_width` values a query, or None if that varies."""
+        n_rows, table, _, _, rows, exclusion = queries
+        dense = self._mapping is not None or isinstance(table, np.ndarray)
+        if not dense or (exclusion and rows is None) or n_rows * table.shape[1] <= _PIECE_VALUES:
+            return self._reduce_piece(queries, slice(0, n_rows), reduction, n_threads)
+        return in_pieces(
+            lambda piece: self._reduce_piece(queries, piece, reduction, n_threads),
+            n_rows,
+            max(1, _PIECE_VALUES // max(table.shape[1], answer_width or 0)),
+            ragged=answer_width is None,
+        )
+
+    def _reduce_piece(
+        self, queries: Queries, piece: slice, reduction: Reduction, n_threads: int
+    ) -> Answer:
+        n_rows, table, name, given, rows, exclusion = queries
+        if exclusion:
+            points = table if rows is None else table[rows[piece]]
+            return reduction(self.searcher, points, part_of(exclusion, piece), piece)
+        if piece.stop - piece.start < n_rows:
+            table = table[piece]
+        if self._mapping and not isinstance(table, np.ndarray):
+            table = table.toarray()
+        try:
+            points = inputs.checked_values(table, self.metric_name, n_threads)
+            searcher, points = self._enter(points, n_threads)
+            return reduction(searcher, points, None, piece)
+        except UnusableValueError as error:
+            raise error.located(name, piece.start, inputs.column_names(given)) from None
+
+    def _enter(self, points: Any, n_threads: int) -> tuple[Any, Any]:
+        """Return the searcher for these queries, and the queries as it takes them."""
+        if self._mapping is None:
+            self.searcher.check(points)
+            return self.searcher, points
+        try:
+            return self.searcher, self._mapping.apply(points, n_threads)
+        except UnusableValueError:
+            first = self._mapping.maps[0]
+            if self.metric_name != "hamming" or not isinstance(first, Bits) or first.packed:
+                raise
+        # Hamming is defined for any values. The references were packed only as they were binary.
+        unpacked = np.unpackbits(self.searcher.references, axis=1, count=self.n_features)
+        return Searcher(unpacked, BaseDistance("unequal")), points
