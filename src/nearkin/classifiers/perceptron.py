@@ -1,0 +1,136 @@
+"""Linear and piecewise linear boundaries, learnt by correcting one error at a time."""
+
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from nearkin.arrays import Floats, Rows
+from nearkin.classifiers.base import Verdict
+from nearkin.classifiers.geometric import GeometricClassifier
+from nearkin.classifiers.inputs import Matrix
+from nearkin.classifiers.shares import fit_sharpness, shares_of_scores
+from nearkin.maps import project
+from nearkin.metrics.scaling import Standardiser
+from nearkin.sequential import perceptron_epoch
+
+_FIRST_RATE = 0.3
+_RATE_DECAY = 0.6
+_CALIBRATION_ROWS = 4000
+_LARGEST_RAW_VALUE = 1e100  # scores are sums of products of such values
+
+
+class PerceptronClassifier(GeometricClassifier):
+    """One linear score for each class; the largest wins.
+
+    A row that its class does not win is added to that class's weights and subtracted from the
+    best rival's. With two classes that is Rosenblatt's rule.
+
+    Parameters
+    ----------
+    rule : {"sa", "plain", "pocket"}, default="sa"
+        "sa" is stochastic approximation: a margin, a falling rate, and weights averaged over the
+        later half of the epochs. "plain" corrects errors at a fixed rate, and settles only on
+        separable classes. "pocket" does the same, and keeps the epoch with the fewest errors.
+    max_epochs : int, default=50
+        The most passes over the rows. A pass with no correction is the last.
+    shuffle : bool, default=True
+        Whether each pass takes the rows in a new random order.
+    standardize : bool, default=True
+        Whether to give each feature mean 0 and variance 1 first.
+    random_state : int, RandomState or None, default=0
+
+    Attributes
+    ----------
+    coef_ : array of shape (classes, features)
+    intercept_ : array of shape (classes,)
+        The scores are `X @ coef_.T + intercept_`, in the units of `X`.
+    n_iter_ : int
+        The passes made.
+    converged_ : bool
+        Whether the last pass needed no correction.
+
+    Examples
+    --------
+    >>> from nearkin import PerceptronClassifier
+    >>> model = PerceptronClassifier().fit([[0], [1], [4], [5]], ["low", "low", "high", "high"])
+    >>> model.predict([[-1], [7]]).tolist()
+    ['low', 'high']
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **GeometricClassifier._parameter_constraints,
+        "rule": [StrOptions({"sa", "plain", "pocket"})],
+        "max_epochs": [Interval(Integral, 1, None, closed="left")],
+        "shuffle": ["boolean"],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        rule: str = "sa",
+        *,
+        max_epochs: int = 50,
+        shuffle: bool = True,
+        standardize: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        self.rule = rule
+        self.max_epochs = max_epochs
+        self.shuffle = shuffle
+        self.standardize = standardize
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the weights from the rows `X` and their labels `y`."""
+        points, labels = self._start_fit(X, y)
+        points = np.column_stack([points, np.ones(len(points))])
+        random = check_random_state(self.random_state)
+        self.weights_ = self._learn(points, labels, random)
+        sample = random.permutation(len(points))[:_CALIBRATION_ROWS]
+        self.sharpness_ = fit_sharpness(points[sample] @ self.weights_.T, labels[sample])
+        return self
+
+    @property
+    def coef_(self) -> Floats:
+        return self.weights_[:, :-1] * self.scaling_.factors
+
+    @property
+    def intercept_(self) -> Floats:
+        return self.weights_[:, -1] - self.coef_ @ self.scaling_.centre
+
+    def _learn(self, points: Floats, labels: Rows, random: np.random.RandomState) -> Floats:
+        weights = np.zeros((len(self.classes_), points.shape[1]))
+        self.n_iter_, self.converged_ = 0, len(weights) == 1
+        kept, fewest_errors = weights.copy(), len(points) + 1
+        first_rate = _FIRST_RATE * np.sqrt(len(points)) / np.linalg.norm(points)
+        while not self.converged_ and self.n_iter_ < self.max_epochs:
+            self.n_iter_ += 1
+            order = random.permutation(len(points)) if self.shuffle else np.arange(len(points))
+            margin, rate = (0.0, 1.0)
+            if self.rule == "sa":
+                margin, rate = 1.0, first_rate / self.n_iter_**_RATE_DECAY
+            self.converged_ = not perceptron_epoch(points, labels, order, weights, margin, rate)
+            if self.rule == "sa":
+                kept += (weights - kept) / max(1, self.n_iter_ - self.max_epochs // 2)
+            elif self.rule == "pocket":
+                errors = int(np.count_nonzero((points @ weights.T).argmax(axis=1) != labels))
+                if errors < fewest_errors:
+                    kept, fewest_errors = weights.copy(), errors
+        return weights if self.converged_ or self.rule == "plain" else kept
+
+    def _plain_scaling(self, X: Matrix) -> Standardiser:
+        # The rule depends on the origin and the unit, so here the rows stay exactly as given.
+        if np.abs(X).max() > np.float64(_LARGEST_RAW_VALUE):
+            raise ValueError(
+                f"X has values beyond {_LARGEST_RAW_VALUE:g}, whose scores would overflow. "
+                "Use standardize=True."
+            )
+        return Standardiser(np.zeros(X.shape[1]), np.ones(X.shape[1]))
+
+    def _classify(self, queries: Matrix) -> Verdict:
+        slopes = np.ascontiguousarray(self.weights_[:, :-1].T)
+        scores = project(self._points(queries), np.zeros(len(slopes)), slopes)
+        return Verdict.of_shares(shares_of_scores(scores + self.weights_[:, -1], self.sharpness_))

@@ -1,0 +1,60 @@
+"""Hart's condensed nearest neighbour rule."""
+
+from typing import Any, ClassVar
+
+from sklearn.utils import check_random_state
+
+from nearkin.arrays import Rows
+from nearkin.classifiers.inputs import Matrix
+from nearkin.selection.base import Selector
+
+
+class CondensedSelector(Selector):
+    """Keep a subset in which the nearest row classifies every training row rightly.
+
+    It starts with one row of each class, and adds each row that the subset misclassifies until
+    there is none. Only a row that coincides with one of another class can stay wrong.
+
+    Parameters
+    ----------
+    metric : str or callable, default="euclidean"
+    metric_params : dict, optional
+    random_state : int, RandomState or None, default=0
+        Seeds the order in which the rows are visited.
+    n_jobs : int, optional
+        Threads. All cores by default.
+
+    Attributes
+    ----------
+    sample_indices_ : array of int
+        The rows kept, ascending.
+
+    Examples
+    --------
+    >>> from nearkin import CondensedSelector
+    >>> X, y = [[0], [1], [2], [10], [11], [12]], ["a", "a", "a", "b", "b", "b"]
+    >>> CondensedSelector().fit_resample(X, y)[1]
+    ['a', 'b']
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Selector._parameter_constraints,
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        *,
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.metric = metric
+        self.metric_params = metric_params
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _select(self, X: Matrix, labels: Rows) -> Rows:
+        order = check_random_state(self.random_state).permutation(len(labels))
+        return self._index(X, labels).condense(labels, order)

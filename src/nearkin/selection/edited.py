@@ -1,0 +1,73 @@
+"""Wilson's edited nearest neighbour rule."""
+
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Interval
+
+from nearkin.arrays import Rows
+from nearkin.classifiers.base import block_slices
+from nearkin.classifiers.inputs import Matrix
+from nearkin.search import Holdout
+from nearkin.selection.base import Selector
+
+
+class EditedSelector(Selector):
+    """Drop each row whose nearest other rows give another class more votes than its own.
+
+    All rows are judged before any is dropped. A class that would vanish is kept whole.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=3
+    metric : str or callable, default="euclidean"
+    metric_params : dict, optional
+    n_jobs : int, optional
+        Threads. All cores by default.
+
+    Attributes
+    ----------
+    sample_indices_ : array of int
+        The rows kept, ascending.
+
+    Examples
+    --------
+    >>> from nearkin import EditedSelector
+    >>> X, y = [[0], [1], [2], [3], [10], [11], [12]], ["a", "b", "a", "a", "b", "b", "b"]
+    >>> EditedSelector().fit(X, y).sample_indices_.tolist()
+    [0, 2, 3, 4, 5, 6]
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **Selector._parameter_constraints,
+        "n_neighbors": [Interval(Integral, 1, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        n_neighbors: int = 3,
+        *,
+        metric: Any = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+
+    def _select(self, X: Matrix, labels: Rows) -> Rows:
+        index, rows = self._index(X, labels), np.arange(len(labels))
+        k, n_classes = min(self.n_neighbors, len(rows) - 1), int(labels.max()) + 1
+        if n_classes == 1:
+            return rows
+        kept = np.empty(len(rows), bool)
+        for part in block_slices(len(rows), max(k, n_classes)):
+            voters = labels[index.query(Holdout(rows[part]), k)[1]]
+            places = np.arange(len(voters))
+            votes = np.zeros((len(voters), n_classes), np.intp)
+            np.add.at(votes, (places[:, None], voters), 1)
+            kept[part] = votes[places, labels[part]] == votes.max(axis=1)
+        vanished = np.bincount(labels[kept], minlength=n_classes) == 0
+        return rows[kept | vanished[labels]]
