@@ -49,7 +49,7 @@ def given_whitening(points: Points, given: Any, name: str) -> Projection:
 def learnt_whitening(points: Points, classes: Rows | None, shrinkage: Any) -> tuple[RowMap, ...]:
     """Return the whitening for the covariance of `points`, pooled within `classes` if given."""
     named = isinstance(shrinkage, str) and shrinkage in ("auto", "ledoit-wolf")
-    if not (named or shrinkage is None or (isinstance(shrinkage, Real) and 0 <= shrinkage <= 1)):
+    if not (named or shrinkage is None or _is_between(shrinkage, 0, 1)):
         raise ValueError(
             f'shrinkage must be "auto", "ledoit-wolf" or a number from 0 to 1, not {shrinkage!r}.'
         )
@@ -88,10 +88,10 @@ def learnt_whitening(points: Points, classes: Rows | None, shrinkage: Any) -> tu
 
 
 def principal_components(points: Points, n_components: Any, standardize: bool) -> Projection:
-    """Return the projection on the leading components: so many, or with such a share of variance."""
+    """Return the projection on the leading components, by count or by share of the variance."""
     most = min(points.shape)
     counted = isinstance(n_components, Integral)
-    if not (isinstance(n_components, Real) and 0 < n_components <= (most if counted else 1)):
+    if not (_is_between(n_components, 0, most if counted else 1) and n_components):
         raise ValueError(
             f"n_components must be a count from 1 to {most}, or a share of the variance above 0.0 "
             f"and up to 1.0, not {n_components!r}."
@@ -106,6 +106,10 @@ def principal_components(points: Points, n_components: Any, standardize: bool) -
         explained = squares.cumsum()
         n_components = np.searchsorted(explained, n_components * explained[-1]) + 1
     return _projection(standardiser.centre, factors, axes[:, :n_components])
+
+
+def _is_between(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, Real) and low <= float(value) <= high
 
 
 def _projection(centre: Floats, factors: Floats, axes: Floats) -> Projection:
@@ -142,7 +146,7 @@ def _solver_noise(eigenvalues: Floats) -> float:
 
 
 def _ledoit_wolf(residuals: Floats, squares: Floats, n_features: int) -> float:
-    """Return the shrinkage of Ledoit and Wolf (2004): sampling error over distance to the target."""
+    """Return Ledoit and Wolf's shrinkage: the sampling error over the distance to the target."""
     n_rows = len(residuals)
     variances, lengths = squares / n_rows, np.einsum("ij,ij->i", residuals, residuals)
     size = variances @ variances

@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from nearkin.arrays import Floats
 
+_FEW_FEATURES = 96  # up to here a dense eigensolver is the quicker
+
 
 def feature_weights(standardised: Floats, labels: ArrayLike) -> Floats:
     """Return a row of weights, non-negative and of length 1, for each class in sorted order.
@@ -52,12 +54,30 @@ def _gap_sums(features: Floats) -> Floats:
 
 def _best_direction(foreign: Floats, own: Floats) -> Floats:
     """Return the clipped leading eigenvector of Q'Q - R'R, given Q' and R'."""
-    n_features, n_members = own.shape
-    # The eigenvector lies in the span of the gaps, which is small when features outnumber rows.
-    span = np.linalg.qr(np.hstack([foreign, own])).Q if n_features > 3 * n_members else None
-    far, near = (foreign, own) if span is None else (span.T @ foreign, span.T @ own)
-    values, vectors = np.linalg.eigh(far @ far.T - near @ near.T)
-    if values[-1] <= 1e-12 * np.vdot(foreign, foreign):
-        return np.ones(n_features)
-    direction = vectors[:, -1] if span is None else span @ vectors[:, -1]
+    if len(own) <= _FEW_FEATURES:
+        values, vectors = np.linalg.eigh(foreign @ foreign.T - own @ own.T)
+        value, direction = values[-1], vectors[:, -1]
+    else:
+        value, direction = _leading_eigenpair(foreign, own)
+    if value <= 1e-12 * np.vdot(foreign, foreign):
+        return np.ones(len(own))
     return np.maximum(direction if direction @ foreign.sum(axis=1) > 0 else -direction, 0)
+
+
+def _leading_eigenpair(foreign: Floats, own: Floats) -> tuple[float, Floats]:
+    """Run Lanczos's method, which never forms the matrix. SciPy's is slow to import."""
+    basis = np.empty((0, len(own)))
+    diagonal: list[float] = []
+    couplings: list[float] = []
+    size = np.vdot(foreign, foreign) + np.vdot(own, own)
+    vector = np.random.default_rng(0).random(len(own))  # no symmetry hides the answer from it
+    while True:
+        basis = np.vstack([basis, vector / np.linalg.norm(vector)])
+        vector = foreign @ (basis[-1] @ foreign) - own @ (basis[-1] @ own)
+        diagonal.append(vector @ basis[-1])
+        for _ in range(2):  # the second pass removes what rounding left of the first
+            vector -= (basis @ vector) @ basis
+        values, vectors = np.linalg.eigh(np.diag(diagonal) + np.diag(couplings, -1))
+        couplings.append(float(np.linalg.norm(vector)))
+        if couplings[-1] * abs(vectors[-1, -1]) <= 1e-15 * size or len(basis) == len(own):
+            return values[-1], vectors[:, -1] @ basis

@@ -1,13 +1,13 @@
 """What a metric is once it has seen the references. These fields are saved in model files."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from nearkin.arrays import Floats, Points, Rows
 from nearkin.base_distance import BaseDistance
-from nearkin.metrics.row_maps import RowMap, UnusableValueError
+from nearkin.metrics.row_maps import Rescale, RowMap, UnusableValueError
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +33,16 @@ class MappedMetric:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PerClassMetric(MappedMetric):
-    """After the maps, features are scaled by the `weights` row of the reference's class."""
+    """After one `Rescale`, features are scaled by the `weights` row of the reference's class."""
 
     classes: Rows
     weights: Floats
+
+    def pooled(self) -> MappedMetric:
+        """Return the symmetric metric whose squared weights are the means over the classes."""
+        scaling = cast(Rescale, self.maps[0])
+        factors = scaling.factors * np.sqrt(np.square(self.weights).mean(axis=0))
+        return MappedMetric(self.base, (Rescale(scaling.centre, factors),))
 
 
 @dataclass(frozen=True, eq=False)

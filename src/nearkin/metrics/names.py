@@ -6,7 +6,7 @@ from inspect import signature
 from typing import Any
 
 from nearkin.metrics import native
-from nearkin.metrics.fitted import GeneralMetric, Metric
+from nearkin.metrics.fitted import GeneralMetric, MappedMetric, Metric
 
 _NATIVE: dict[str, Callable[..., Metric]] = {
     "chebyshev": native.chebyshev,
@@ -62,12 +62,16 @@ _ALIASES = {
 METRIC_NAMES = tuple(sorted(_PARAMETERS))
 
 
-def canonical_name(metric: Any) -> str | None:
-    """Return the main name of a metric, or None for a callable. Refuse an unknown one."""
-    if callable(metric):
-        return None
+def _main_name(metric: Any) -> str:
     name = metric.lower() if isinstance(metric, str) else ""
-    name = _ALIASES.get(name, name)
+    return _ALIASES.get(name, name)
+
+
+def canonical_name(metric: Any) -> str | None:
+    """Return the main name of a metric, or None for a callable or fitted one. Refuse an unknown one."""
+    if callable(metric) or isinstance(metric, MappedMetric):
+        return None
+    name = _main_name(metric)
     if name not in _PARAMETERS:
         close = get_close_matches(name, [*METRIC_NAMES, "cityblock", "tanimoto"], n=1)
         hint = f" Did you mean {close[0]!r}?" if close else ""
@@ -83,14 +87,17 @@ def needs_labels(metric: Any, params: Mapping[str, Any] | None = None) -> bool:
     That is so for "dissipative", and for "mahalanobis" with `pooled=True`.
     """
     params = params or {}
-    name = metric.lower() if isinstance(metric, str) else ""
-    name = _ALIASES.get(name, name)
+    name = _main_name(metric)
     supervised = name == "dissipative" or (name == "mahalanobis" and bool(params.get("pooled")))
     return supervised and params.get("labels") is None
 
 
 def fit_metric(metric: Any, points: Any, params: Mapping[str, Any]) -> Metric:
     """Fit a metric, given by name or as a callable, on the checked references."""
+    if isinstance(metric, MappedMetric):
+        if params:
+            raise TypeError(f"A fitted metric takes no parameters, but got {', '.join(params)}.")
+        return metric
     name = canonical_name(metric)
     if name is None:
         return GeneralMetric(metric, dict(params))

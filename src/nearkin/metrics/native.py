@@ -136,10 +136,8 @@ def dissipative(points: Any, labels: Any = None, per_class: bool = False) -> Met
         raise ValueError('metric="dissipative" needs labels: the class of each reference.')
     classes, standardiser = _classes(labels, points), Standardiser.fit(points)
     weights = feature_weights(standardiser.apply(points), classes)
-    if per_class:
-        return PerClassMetric(_EUCLIDEAN, (standardiser,), classes=classes, weights=weights)
-    pooled = np.sqrt(np.square(weights).mean(axis=0))
-    return MappedMetric(_EUCLIDEAN, (Rescale(standardiser.centre, standardiser.factors * pooled),))
+    metric = PerClassMetric(_EUCLIDEAN, (standardiser,), classes=classes, weights=weights)
+    return metric if per_class else metric.pooled()
 
 
 def per_feature(values: Any, name: str, points: Any) -> Floats:

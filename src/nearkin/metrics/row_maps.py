@@ -93,7 +93,7 @@ class Stretch:
         return mapped
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class UnitLength:
     """Each row at length 1, after subtracting its own mean if `centred`."""
 
@@ -103,7 +103,7 @@ class UnitLength:
         return unit_rows(points, centred=self.centred, n_threads=n_threads)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Bits:
     """Zeros and ones, eight to a byte. If `packed`, the rows are such bytes already."""
 

@@ -60,7 +60,8 @@ def sparse_deviations(points: Any) -> Floats:
 def typical_row(points: Points) -> Floats:
     """Return a middling value of each column, taken from the data so that subtracting is exact."""
     sample = np.sort(points[:: -(-len(points) // 63)], axis=0)
-    return sample[len(sample) // 2].astype(np.float64)
+    middles = (sample == sample).sum(axis=0) // 2  # missing values sort last
+    return sample[middles, np.arange(len(middles))].astype(np.float64)
 
 
 def power_of_two(magnitudes: Any) -> Floats:

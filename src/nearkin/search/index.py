@@ -28,7 +28,8 @@ class Index:
         The references. With ``metric="precomputed"``, the distances among them.
     metric : str or callable, default="euclidean"
         One of `nearkin.metrics.METRIC_NAMES`, another of SciPy's or scikit-learn's names for it,
-        or a function of two rows. Whatever a metric learns, it learns from `X` alone.
+        a function of two rows, or what `nearkin.metrics.fit_metric` returned for these rows.
+        Whatever a metric learns, it learns from `X` alone.
     n_jobs : int, optional
         The number of threads. By default, every core that the process may use.
     **metric_params
@@ -52,7 +53,7 @@ class Index:
         return self._space.n_references
 
     def __repr__(self) -> str:
-        metric = self._space.metric_name or "a callable"
+        metric = self._space.metric_name or "a custom metric"
         return f"<Index of {len(self):,} rows and {self.n_features:,} features, by {metric}>"
 
     def __getstate__(self) -> dict[str, Any]:
@@ -237,6 +238,7 @@ class Index:
 
         Examples
         --------
+        >>> import numpy as np
         >>> index = Index([[1], [3]])
         >>> sums, log_scales = index.potential_sums([[0]], [Potential("power", 1, 2)], [0, 1])
         >>> (sums * np.exp(log_scales)).round(3)

@@ -23,7 +23,7 @@ def as_table(data: Any, name: str, metric_name: str | None) -> Any:
         return as_matrix(data, name)
     if data.ndim != 2 or data.shape[1] == 0 or data.dtype.kind not in "biuf":
         raise ValueError(
-            f"{name} must be real numbers, rows by features, not {data.dtype} of shape {data.shape}."
+            f"{name} must be a 2-D table of real numbers, not {data.dtype} of shape {data.shape}."
         )
     if metric_name == "precomputed" and data.format not in ("csr", "csc", "coo", "lil"):
         raise TypeError(

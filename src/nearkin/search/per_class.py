@@ -68,7 +68,7 @@ class PerClassSearcher:
         self, queries: Points, radii: Floats, exclusion: Exclusion | None = None, n_threads: int = 1
     ) -> tuple[Floats, Rows, Rows]:
         def answer(piece: slice) -> Answer:
-            found, ends = [], 0
+            found, ends = [], np.zeros(piece.stop - piece.start + 1, np.intp)
             for searcher, scaled, left_out, members in self._classes(
                 queries[piece], part_of(exclusion, piece)
             ):
@@ -80,7 +80,7 @@ class PerClassSearcher:
                 ends += offsets
             rows, distances, owners = map(np.concatenate, zip(*found, strict=True))
             order = np.lexsort((rows, distances, owners))
-            return distances[order], rows[order], np.asarray(ends)
+            return distances[order], rows[order], ends
 
         return in_pieces(answer, len(queries), self._piece_rows(1), ragged=True)
 

@@ -177,8 +177,7 @@ class Space:
         try:
             return self.searcher, self._mapping.apply(points, n_threads)
         except UnusableValueError:
-            first = self._mapping.maps[0]
-            if self.metric_name != "hamming" or not isinstance(first, Bits) or first.packed:
+            if self._mapping.base.name != "hamming" or self._mapping.maps != (Bits(packed=False),):
                 raise
         # Hamming is defined for any values. The references were packed only as they were binary.
         unpacked = np.unpackbits(self.searcher.references, axis=1, count=self.n_features)

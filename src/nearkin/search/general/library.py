@@ -60,7 +60,7 @@ class CallableSearcher(BlockSearcher):
     def _between(self, queries: Any, references: Any) -> Floats:
         queries = queries.astype(np.float64)
         if isinstance(references, np.ndarray):
-            query_rows, reference_rows = list(dense(queries)), iter(references)
+            query_rows, reference_rows = list(_frozen(dense(queries))), iter(_frozen(references))
         else:
             queries = csr_array(queries)
             query_rows = [queries[row : row + 1] for row in range(queries.shape[0])]
@@ -72,3 +72,10 @@ class CallableSearcher(BlockSearcher):
             row = np.isnan(block).any(axis=0).argmax()
             raise ValueError(f"The metric returned NaN as a distance to reference {row}.")
         return block
+
+
+def _frozen(rows: Floats) -> Floats:
+    """Return a view through which a function that works in place cannot spoil later pairs."""
+    view = rows.view()
+    view.flags.writeable = False
+    return view

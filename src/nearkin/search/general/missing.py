@@ -22,9 +22,7 @@ class MissingValueSearcher(ExpansionSearcher):
         super().__init__(references)
         self._missing_values, self._squared = missing_values, squared
         marked = self._marked(references)
-        self._centre = np.nan_to_num(
-            typical_row(np.where(np.isnan(marked), np.fmin.reduce(marked), marked))
-        )
+        self._centre = np.nan_to_num(typical_row(marked))
         with np.errstate(over="ignore", invalid="ignore"):
             present, values, squares, self._floors = self._parts(marked)
             self._terms = np.ascontiguousarray(np.hstack([squares, -2 * values, present]).T)
