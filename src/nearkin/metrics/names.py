@@ -68,7 +68,7 @@ def _main_name(metric: Any) -> str:
 
 
 def canonical_name(metric: Any) -> str | None:
-    """Return the main name of a metric, or None for a callable or fitted one. Refuse an unknown one."""
+    """Return a metric's main name, or None for a callable or fitted one. Refuse the unknown."""
     if callable(metric) or isinstance(metric, MappedMetric):
         return None
     name = _main_name(metric)

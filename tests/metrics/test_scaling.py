@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
+
+from nearkin import Index
+from nearkin.metrics.scaling import Standardiser, sparse_deviations
+
+X = np.random.default_rng(0).integers(-50, 50, (40, 3)).astype(float)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e200, 0), (1e-200, 0), (1, 1.7e9)])
+def test_standardising_forgets_the_scale_and_the_offset(scale, offset):
+    moved = X * scale + offset
+    standardiser = Standardiser.fit(moved)
+    standardised = standardiser.apply(moved)
+    assert_allclose(standardised - standardised[0], (X - X[0]) / X.std(axis=0), atol=1e-13)
+    assert_allclose(standardiser.scale, X.std(axis=0) * scale)
+    assert_allclose(standardiser.restore(standardised), moved, atol=1e-12 * scale)
+
+
+@pytest.mark.parametrize("value", [0, 0.1, 1e300])
+def test_a_constant_column_is_ignored(value):
+    standardiser = Standardiser.fit(np.c_[X[:, 0], np.full(len(X), value)])
+    assert standardiser.apply(np.array([[1.0, 7]]))[0, 1] == 0
+
+
+def test_bytes_do_not_wrap_around():
+    points = np.array([[30], [10]], np.uint8)
+    assert Standardiser.fit(points).apply(points).tolist() == [[1], [-1]]
+
+
+@pytest.mark.parametrize("scale", [1, 1e200, 1e-200])
+def test_sparse_deviations_count_the_zeros(scale):
+    points = np.c_[X * (X > 0), X + 1e9, np.zeros(len(X))]
+    with_constant = csr_array(np.c_[points, np.full(len(X), 0.1)] * scale)
+    assert_allclose(sparse_deviations(with_constant), np.r_[points.std(axis=0, ddof=1), 0] * scale)
+
+
+def test_a_query_that_overflows_in_standard_units_is_refused():
+    with pytest.raises(ValueError, match=r"Q contains 1e\+200 at row 1, column 2.*overflows"):
+        Index(X * 1e-200, "seuclidean").query([[0, 0, 0], [0, 0, 1e200]])
