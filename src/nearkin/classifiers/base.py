@@ -56,6 +56,21 @@ def block_slices(n_queries: int, values_per_query: int) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, max(1, n_queries), size))
 
 
+def with_extra_label(classes: NDArray[Any], label: Any, name: str) -> NDArray[Any]:
+    """Return `classes` followed by `label`, so that position -1 picks it."""
+    if not np.isscalar(label):
+        raise TypeError(f"{name} must be a single label, not {label!r}.")
+    if isinstance(label, str) != isinstance(classes[0], str):
+        raise TypeError(
+            f"{name} is {label!r}, but the classes are like {classes.tolist()[0]!r}. "
+            "Text and numbers cannot be mixed."
+        )
+    if isinstance(label, str) or classes.dtype == object:
+        return np.append(classes, label)
+    fits = np.asarray(label).astype(classes.dtype) == label if label == label else False
+    return np.append(classes, np.asarray(label, classes.dtype if fits else None))
+
+
 class Classifier(ClassifierMixin, BaseEstimator):
     """The base of nearkin's classifiers."""
 

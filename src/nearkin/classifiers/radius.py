@@ -1,0 +1,302 @@
+"""Classification and regression by the references within a radius."""
+
+import warnings
+from collections.abc import Iterator
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils._param_validation import StrOptions
+
+from nearkin.arrays import Floats, Rows
+from nearkin.classifiers.base import NO_CLASS, Verdict, block_slices, with_extra_label
+from nearkin.classifiers.choice import Training, Trial, checked_candidates, typical_gap
+from nearkin.classifiers.indexed import Queries, count_queries, take_queries
+from nearkin.classifiers.nearest_neighbors import RADIUS, RadiusQueries, ragged
+from nearkin.classifiers.neighborhoods import (
+    MEAN_CONSTRAINTS,
+    VOTE_CONSTRAINTS,
+    Neighbors,
+    NeighborsClassifier,
+    NeighborsEstimator,
+    NeighborsRegressor,
+)
+from nearkin.classifiers.spheres import list_spheres, sphere_sizes
+from nearkin.classifiers.voting import WeightRule, count_votes, vote_losses
+from nearkin.search import Holdout, Index
+
+_RADIUS_CONSTRAINT = [RADIUS, StrOptions({"auto"}), "array-like", None]
+_RADII = 2.0 ** (np.arange(-4, 17) / 4)  # in units of the typical gap
+_PAIRS_PER_TRIAL = 2**27
+_LARGEST_LISTED_SPHERE = 1024  # on average; "auto" stops there, unless it only has to count
+
+
+class RadiusEstimator(RadiusQueries, NeighborsEstimator):
+    """Chooses the radius: the members of the largest sphere start with those of all others."""
+
+    def _radius(self) -> Any:
+        # As in scikit-learn, a number set after the fit takes effect.
+        return self.radius_ if self._open_params() else self.radius
+
+    def _open_params(self) -> list[str]:
+        return [] if self.radius is None or isinstance(self.radius, Real) else ["radius"]
+
+    def _settle(self, chosen: dict[str, Any], index: Index, training: Training) -> None:
+        self.radius_ = chosen.get("radius", self.radius)
+
+    def _falls_back(self) -> bool:
+        """Say whether the nearest reference answers for an empty sphere."""
+        return bool(self._open_params())
+
+    def _spheres(self, queries: Queries) -> Iterator[tuple[Rows, Neighbors]]:
+        return list_spheres(self.index_, queries, self._radius(), or_nearest=self._falls_back())
+
+    def _weight_rule(self, neighbors: Neighbors) -> WeightRule:
+        """Show a function each sphere as an array of its own, as scikit-learn does."""
+        function = self.weights
+        if not callable(function):
+            return function
+        inside = neighbors.rows >= 0
+        offsets = np.r_[0, inside.sum(axis=1).cumsum()]
+
+        def weigh(distances: Floats) -> Floats:
+            strengths = np.zeros(distances.shape)
+            strengths[inside] = np.concatenate([[], *function(ragged(distances[inside], offsets))])
+            return strengths
+
+        return weigh
+
+    def _radii(self, index: Index, training: Training) -> Floats:
+        if isinstance(self.radius, str):
+            return _RADII * typical_gap(index, training.groups)
+        return checked_candidates(self.radius, "radius")
+
+    def _trial(self, index: Index, training: Training) -> Trial:
+        radii = self._radii(index, training)
+        held, shares = training.sample(_PAIRS_PER_TRIAL // len(index))
+        sizes = sphere_sizes(index, Holdout(held, training.groups), radii)
+        if isinstance(self.radius, str):
+            radii = radii[: max(1, np.count_nonzero(shares @ sizes <= _LARGEST_LISTED_SPHERE))]
+        losses = np.zeros((2, len(radii)))
+        falls_back = self._falls_back()
+        for part in block_slices(len(held), self._values_per_query()):
+            holdout = Holdout(held[part], training.groups)
+            for batch, neighbors in list_spheres(index, holdout, radii[-1], or_nearest=falls_back):
+                counts = np.maximum(sizes[part][batch, : len(radii)], falls_back)
+                block = self._losses(neighbors, counts, training, held[part][batch])
+                losses += np.einsum("q,lqc->lc", shares[part][batch], block)
+        return Trial({"radius": radii}, *losses)
+
+
+class RadiusNeighborsClassifier(RadiusEstimator, NeighborsClassifier):
+    """Gives a query the class that the references within a radius vote for.
+
+    Parameters
+    ----------
+    radius : float, "auto" or sequence of float, default=1.0
+        "auto" and a sequence choose by leave-one-out.
+    outlier_label : label, "most_frequent", "nearest" or a list with a label for each output
+        The answer for an empty sphere; "nearest" is the label of the nearest reference. By
+        default an empty sphere is an error if the radius was stated, and "nearest" if chosen.
+    weights, algorithm, leaf_size, p, metric, metric_params, n_jobs, tie_break, class_weight
+        As in `KNeighborsClassifier`.
+
+    Attributes
+    ----------
+    radius_ : float
+        The radius in use.
+    outlier_label_ : list or None
+        The label of an empty sphere, for each output.
+    classes_, metric_, error_curve_, metric_errors_, index_
+        As in `KNeighborsClassifier`.
+
+    Examples
+    --------
+    >>> model = RadiusNeighborsClassifier(radius=2, outlier_label="unknown")
+    >>> model.fit([[0], [1], [5]], ["a", "a", "b"]).predict([[2], [9]]).tolist()
+    ['a', 'unknown']
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **VOTE_CONSTRAINTS,
+        "radius": _RADIUS_CONSTRAINT,
+        "outlier_label": [Real, "boolean", str, "array-like", None],
+    }
+
+    def __init__(
+        self,
+        radius: Any = 1.0,
+        *,
+        weights: WeightRule = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        outlier_label: Any = None,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        tie_break: str = "first",
+        class_weight: Any = None,
+    ) -> None:
+        self.radius = radius
+        self.weights = weights
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.metric = metric
+        self.outlier_label = outlier_label
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+        self.tie_break = tie_break
+        self.class_weight = class_weight
+
+    def _falls_back(self) -> bool:
+        if self.outlier_label is None:
+            return super()._falls_back()
+        return isinstance(self.outlier_label, str) and self.outlier_label == "nearest"
+
+    def _only_counts(self) -> bool:
+        """Say whether the totals of each class decide, so that no neighbour need be listed."""
+        plain = self.weights in ("uniform", None) and self.tie_break == "first"
+        return plain and not self.outputs_2d_
+
+    def _settle(self, chosen: dict[str, Any], index: Index, training: Training) -> None:
+        super()._settle(chosen, index, training)
+        stated, outputs = self.outlier_label, self._output_classes()
+        self.outlier_label_: Any = None
+        if isinstance(stated, str) and stated == "most_frequent":
+            self.outlier_label_ = [
+                classes[np.bincount(labels, training.weights).argmax()]
+                for classes, labels in zip(outputs, training.targets.T, strict=True)
+            ]
+        elif stated is not None and not self._falls_back():
+            self.outlier_label_ = [stated] * len(outputs) if np.isscalar(stated) else list(stated)
+            _check_outlier_labels(self.outlier_label_, outputs)
+
+    def _verdicts(self, queries: Queries) -> list[Verdict]:
+        verdicts = [self._counted(queries)] if self._only_counts() else self._listed(queries)
+        return [self._with_outliers(verdict, output) for output, verdict in enumerate(verdicts)]
+
+    def _counted(self, queries: Queries) -> Verdict:
+        training = Training(self.targets_, self.reference_weights_, None)
+        return count_votes(
+            self._count_classes(self.index_, queries, [self._radius()], training)[:, 0]
+        )
+
+    def _count_classes(
+        self, index: Index, queries: Queries, radii: Any, training: Training
+    ) -> Floats:
+        labels, weights = training.targets[:, 0], training.weights
+        votes = index.sphere_votes(queries, radii, labels, weights)
+        if self._falls_back():
+            empty = ~votes.any(axis=2)
+            lonely = np.flatnonzero(empty[:, 0])
+            if len(lonely):
+                rows = index.query(take_queries(queries, lonely), 1)[1][:, 0]
+                weighs = (rows >= 0) if weights is None else (rows >= 0) & (weights[rows] > 0)
+                votes[lonely, :, labels[rows]] += empty[lonely] & weighs[:, None]
+        return votes
+
+    def _listed(self, queries: Queries) -> list[Verdict]:
+        batches, parts = [], []
+        for batch, neighbors in self._spheres(queries):
+            batches.append(batch)
+            parts.append(self._votes(neighbors))
+        order = np.concatenate(batches).argsort()
+        joined = map(Verdict.joined, zip(*parts, strict=True))
+        return [Verdict(verdict.positions[order], verdict.shares[order]) for verdict in joined]
+
+    def _with_outliers(self, verdict: Verdict, output: int) -> Verdict:
+        empty = verdict.positions == NO_CLASS
+        if self._falls_back() or not empty.any():
+            return self._or_prior(verdict, output)
+        if self.outlier_label_ is None:
+            raise ValueError(
+                f"No neighbors found within radius {self._radius()} of {empty.sum()} of the "
+                'queries. Use a larger radius, radius="auto", or an outlier_label.'
+            )
+        label = self.outlier_label_[output]
+        for position in np.flatnonzero(self._output_classes()[output] == label):
+            verdict.positions[empty], verdict.shares[empty, position] = position, 1
+        return verdict
+
+    def _output_labels(self, output: int, positions: Rows) -> NDArray[Any]:
+        classes = self._output_classes()[output]
+        if self.outlier_label_ is None:
+            return classes[positions]
+        return with_extra_label(classes, self.outlier_label_[output], "outlier_label")[positions]
+
+    def _trial(self, index: Index, training: Training) -> Trial:
+        if not self._only_counts():
+            return super()._trial(index, training)
+        radii = self._radii(index, training)
+        held, shares = training.sample(_PAIRS_PER_TRIAL // len(index))
+        losses = np.zeros((2, len(radii)))
+        for part in block_slices(len(held), len(radii) * self._n_classes()):
+            votes = self._count_classes(
+                index, Holdout(held[part], training.groups), radii, training
+            )
+            block = vote_losses(votes, training.targets[held[part], 0])
+            losses += np.einsum("q,lqc->lc", shares[part], block)
+        return Trial({"radius": radii}, *losses)
+
+
+class RadiusNeighborsRegressor(RadiusEstimator, NeighborsRegressor):
+    """Gives a query the weighted mean of the values of the references within a radius.
+
+    The parameters and attributes are those of `RadiusNeighborsClassifier`, less the ones about
+    classes. An empty sphere gives NaN if the radius was stated, and the value of the nearest
+    reference if it was chosen.
+
+    Examples
+    --------
+    >>> RadiusNeighborsRegressor(radius=2).fit([[0], [1], [9]], [10, 20, 90]).predict([[2]])
+    array([15.])
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **MEAN_CONSTRAINTS,
+        "radius": _RADIUS_CONSTRAINT,
+    }
+
+    def __init__(
+        self,
+        radius: Any = 1.0,
+        *,
+        weights: WeightRule = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.radius = radius
+        self.weights = weights
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.metric = metric
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+
+    def _means(self, queries: Queries) -> Floats:
+        means = np.empty((count_queries(queries), self.targets_.shape[1]))
+        for batch, neighbors in self._spheres(queries):
+            means[batch] = self._weighted_means(neighbors)
+        if self._falls_back():
+            return self._or_overall_mean(means)
+        if np.isnan(means).any():
+            message = "Some queries have no neighbors within the radius, and are predicted as NaN."
+            warnings.warn(message, stacklevel=4)
+        return means
+
+
+def _check_outlier_labels(labels: list[Any], outputs: list[NDArray[Any]]) -> None:
+    if len(labels) != len(outputs):
+        raise ValueError(
+            f"outlier_label has {len(labels)} labels, but y has {len(outputs)} outputs."
+        )
+    for label, classes in zip(labels, outputs, strict=True):
+        with_extra_label(classes, label, "outlier_label")
