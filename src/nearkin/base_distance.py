@@ -1,7 +1,9 @@
 """The few distances that the kernels compute. Every metric is a map followed by one of them."""
 
+from enum import IntEnum
 from typing import Literal, NamedTuple
 
+# The order of these names, and of the norms, is that of the enums in csrc/nearkin.h.
 BaseName = Literal[
     "euclidean",
     "sqeuclidean",
@@ -16,8 +18,32 @@ BaseName = Literal[
 ]
 
 
+class Norm(IntEnum):
+    L2 = 0
+    L1 = 1
+    LINF = 2
+    BITS = 3
+
+
+_NORMS = {"manhattan": Norm.L1, "chebyshev": Norm.LINF, "hamming": Norm.BITS, "tanimoto": Norm.BITS}
+
+
 class BaseDistance(NamedTuple):
     """A distance between mapped rows."""
 
     name: BaseName
     parameter: float = 0.0
+
+    @property
+    def norm(self) -> Norm:
+        """What a tree or a screen measures in its place. For Minkowski, the closest norm."""
+        if self.name == "minkowski":
+            return Norm.L1 if self.parameter < 1.4 else Norm.L2 if self.parameter < 5 else Norm.LINF
+        return _NORMS.get(self.name, Norm.L2)
+
+    def stretch(self, n_features: int) -> float:
+        """The most by which that norm can exceed the distance, by Hölder's inequality."""
+        if self.name != "minkowski":
+            return 1.0
+        inverse_power = {Norm.L1: 1.0, Norm.L2: 0.5, Norm.LINF: 0.0}[self.norm]
+        return float(n_features ** max(0.0, inverse_power - 1 / self.parameter))

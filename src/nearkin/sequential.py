@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nearkin import _core
 from nearkin.arrays import Floats, Rows
 
 
@@ -13,14 +14,5 @@ def perceptron_epoch(
     `weights` has a row for each class. Where a point's class leads its best rival (the lowest
     index among equals) by `margin` or less, `rate * point` moves from the rival to the class.
     """
-    corrections = 0
-    for row in order:
-        scores = weights @ points[row]
-        own = scores[labels[row]]
-        scores[labels[row]] = -np.inf
-        rival = scores.argmax()
-        if own - scores[rival] <= margin:
-            weights[labels[row]] += rate * points[row]
-            weights[rival] -= rate * points[row]
-            corrections += 1
-    return corrections
+    points = np.ascontiguousarray(points, np.float64)
+    return _core.perceptron_epoch(points, labels, order, weights, margin, rate)

@@ -1,66 +1,102 @@
 """The reductions of one base distance over rows that are already mapped and checked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from nearkin import reference
+from nearkin import _core, reference
 from nearkin.arrays import Floats, Points, Rows
-from nearkin.base_distance import BaseDistance
+from nearkin.base_distance import BaseDistance, BaseName
+from nearkin.limits import check_size
+from nearkin.search import dense, strategies
+from nearkin.search.layout import RowNumbers, put_in_kd_order
+from nearkin.search.merge import merge_nearest
+from nearkin.search.strategies import Strategy
 from nearkin.search.terms import Exclusion, Potential, Voters
+from nearkin.threads import run_chunks, run_tasks
+
+_BASES = get_args(BaseName)
+_PIECE_BYTES = 24 << 20  # of the coordinates and order of the queries in hand
+_SECONDS_PER_NEIGHBOUR = 6e-8
+_FEW_QUERIES = 6  # for each thread; with fewer, the threads share out the references instead
+_SECONDS_TO_SHARE = 1.5e-4
+
+
+class Counts(NamedTuple):
+    """The pairs that a tree or screen looked at, and those that were scored exactly."""
+
+    screened: int = 0
+    scored: int = 0
 
 
 class Searcher:
-    """Owns `references`. Making one is free; it prepares a strategy once the queries repay it."""
+    """Owns `references`. Making one is free; it prepares a strategy once the queries repay it.
+
+    It takes no lock, so a fork cannot strand one. Threads that race to prepare only waste time.
+    """
 
     def __init__(self, references: Points, base: BaseDistance) -> None:
         self.references = references
         self.base = base
+        self.counts = Counts()
+        stretch = base.stretch(references.shape[1])
+        self._space = _core.Space(
+            references, _BASES.index(base.name), base.parameter, base.norm, stretch
+        )
+        self._planner = strategies.Planner(self._space, base)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Searcher, (self.references, self.base)
+
+    @property
+    def strategy(self) -> str:
+        """The name of the strategy in use."""
+        return self._planner.strategy.name
 
     def matrix(self, queries: Points | None, n_threads: int = 1) -> Floats:
         """Return every distance. None stands for the references themselves."""
-        X, (name, parameter) = self.references, self.base
-        Q = X if queries is None else queries
-        if name == "given":
-            return Q.astype(float)
-        if name in ("hamming", "tanimoto"):
-            Q, X = np.unpackbits(Q, axis=1).astype("f"), np.unpackbits(X, axis=1).astype("f")
-            both = (Q @ X.T).astype(float)
-            differ = Q.sum(1)[:, None] + X.sum(1) - 2 * both
-            return differ / (parameter if name == "hamming" else np.maximum(differ + both, 1))
-        if name == "cosine":
-            return np.where(np.outer(Q.any(1), X.any(1)), cdist(Q, X, "sqeuclidean") / 2, 1)
-        if name == "minkowski":
-            return cdist(Q, X, name, p=parameter)
-        return cdist(Q, X, {"manhattan": "cityblock", "unequal": "hamming"}.get(name, name))
-
-    def _blocks(self, queries, exclusion):
-        for start in range(0, max(1, len(queries)), 256):
-            part = slice(start, start + 256)
-            block = self.matrix(queries[part])
-            if exclusion is not None:
-                groups = exclusion.reference_groups
-                groups = np.arange(block.shape[1]) if groups is None else groups
-                block = reference.leave_out(block, exclusion.query_groups[part], groups)
-            yield block
+        return dense.matrix(self._space, self.base, queries, n_threads)
 
     def nearest(
         self, queries: Points, k: int, exclusion: Exclusion | None = None, n_threads: int = 1
     ) -> tuple[Floats, Rows]:
         """Return the k nearest by (distance, row), padded with (inf, -1) if there are too few."""
-        parts = [reference.nearest(block, k) for block in self._blocks(queries, exclusion)]
-        distances, rows = (np.concatenate(part) for part in zip(*parts, strict=True))
-        pad = ((0, 0), (0, k - rows.shape[1]))
-        distances, rows = np.pad(distances, pad, constant_values=np.nan), np.pad(rows, pad)
-        missing = np.isnan(distances)
-        return np.where(missing, np.inf, distances), np.where(missing, -1, rows)
+        check_size((len(queries), k), 16, "A table of neighbours")
+        strategy = self._planner.plan(len(queries), n_threads)
+        n_parts = min(n_threads, int(strategy.seconds_per_query / _SECONDS_TO_SHARE))
+        if n_parts > 1 and 0 < len(queries) < _FEW_QUERIES * n_threads:
+            return self._nearest_in_parts(strategy, queries, k, exclusion, n_parts)
+        distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+        for piece, job, order in self._jobs(strategy, queries, exclusion, n_threads):
+            job.collect_nearest(k, distances[piece], rows[piece])
+            self._run(strategy, job, order, k, n_threads)
+        return distances, rows
 
     def within(
         self, queries: Points, radii: Floats, exclusion: Exclusion | None = None, n_threads: int = 1
     ) -> tuple[Floats, Rows, Rows]:
         """Return the distances and rows within each query's radius, in order, and the offsets."""
-        return reference.within(np.concatenate(list(self._blocks(queries, exclusion))), radii)
+        strategy = self._planner.plan(len(queries), n_threads)
+        offsets = np.zeros(len(queries) + 1, np.intp)
+        shares: list[tuple[slice, _core.Share]] = []
+        n_pairs = 0
+
+        def keep(share: _core.Share) -> None:
+            nonlocal n_pairs
+            n_pairs += share.counts[2]
+            check_size((n_pairs,), 32, "A list of pairs within the radius")
+            shares.append((slice(piece.start, piece.stop + 1), share))
+
+        for piece, job, order in self._jobs(strategy, queries, exclusion, n_threads):
+            job.collect_within(radii[piece], offsets[1:][piece])
+            self._run(strategy, job, order, self._crowd(queries, radii), n_threads, keep)
+        offsets.cumsum(out=offsets)
+        distances, rows = np.empty(offsets[-1]), np.empty(offsets[-1], np.intp)
+        run_tasks(
+            lambda kept: kept[1].place_pairs(offsets[kept[0]], distances, rows), shares, n_threads
+        )
+        return distances, rows, offsets
 
     def sphere_votes(
         self,
@@ -71,13 +107,19 @@ class Searcher:
         n_threads: int = 1,
     ) -> Floats:
         """Return the votes within each of the ascending `radii`: queries x radii x classes."""
-        weights = 1.0 if voters.weights is None else voters.weights
-        return np.concatenate(
-            [
-                np.stack([reference.class_sums(b <= r, *voters[:2], weights) for r in radii], 1)
-                for b in self._blocks(queries, exclusion)
-            ]
-        )
+        shape = (len(queries), len(radii), voters.n_classes)
+        check_size(shape, 8, "A table of votes")
+        strategy = self._planner.plan(len(queries), n_threads)
+        votes = np.zeros(shape)
+        for piece, job, order in self._jobs(strategy, queries, exclusion, n_threads):
+            crowd = self._crowd(queries, radii[-1:])
+            for turn, weights in enumerate(_exactly_summable(voters.weights)):
+                cast = np.zeros_like(votes[piece]) if turn else votes[piece]
+                job.collect_votes(radii, voters._replace(weights=weights), cast)
+                self._run(strategy, job, order, crowd, n_threads)
+                if turn:
+                    votes[piece] += cast
+        return votes.cumsum(axis=1, out=votes)
 
     def potential_sums(
         self,
@@ -90,16 +132,16 @@ class Searcher:
         precise: bool = False,
     ) -> tuple[Floats, Floats]:
         """Return sums (queries x potentials x classes) and log scales (queries x potentials)."""
-        weights = np.ones(len(voters.labels)) if voters.weights is None else voters.weights
-        sums, scales = [], []
-        for block in self._blocks(queries, exclusion):
-            block = np.where(weights != 0, block, np.nan)
-            logs = np.stack([reference.log_potential(block, *p) for p in potentials], axis=1)
-            top = np.nan_to_num(np.fmax.reduce(logs, axis=2), neginf=0)
-            top[:, [p.kernel == "linear" for p in potentials]] = 0
-            sums.append(reference.class_sums(np.exp(logs - top[..., None]), *voters[:2], weights))
-            scales.append(top)
-        return np.concatenate(sums), np.concatenate(scales)
+        check_size((len(queries), len(potentials), voters.n_classes), 8, "A table of sums")
+        sums, nearest = dense.potential_sums(
+            self._space, self.base, queries, potentials, voters, exclusion, n_threads
+        )
+        log_scales = np.zeros(sums.shape[:2])
+        for column, potential in zip(log_scales.T, potentials, strict=True):
+            if potential.kernel != "linear":
+                column[:] = reference.log_potential(nearest, *potential)
+        log_scales[nearest == np.inf] = 0
+        return sums, log_scales
 
     def condense(self, labels: Rows, order: Rows) -> Rows:
         """Return Hart's subset, sorted: each other row's nearest kept row has that row's label.
@@ -107,14 +149,86 @@ class Searcher:
         It starts from the first row of each class in `order`, and sweeps in that order. A row
         at distance 0 from a kept row is never added.
         """
-        distances = self.matrix(None)
-        kept = np.zeros(len(labels), bool)
-        kept[order[np.unique(labels[order], return_index=True)[1]]] = True
-        grown = True
-        while grown:
-            grown = False
-            for row in order:
-                best = np.where(kept, distances[row], np.inf).argmin()
-                if labels[best] != labels[row] and distances[row, best] > 0:
-                    kept[row] = grown = True
-        return np.flatnonzero(kept)
+        first_rows = order[np.unique(labels[order], return_index=True)[1]]
+        scan_seconds = len(labels) * strategies.seconds_per_pair(self.references, self.base)
+        return np.sort(self._space.condense(labels, first_rows, order, int(0.02 / scan_seconds) + 1))
+
+    def _jobs(
+        self, strategy: Strategy, queries: Points, exclusion: Exclusion | None, n_threads: int
+    ) -> Iterator[tuple[slice, _core.Job, RowNumbers]]:
+        """Yield pieces of the queries, each with an order that keeps near queries together."""
+        projection = strategy.projection
+        size = _PIECE_BYTES // (32 + (4 * projection.width if projection else 0))
+        for start in range(0, len(queries), size):
+            piece = slice(start, start + size)
+            points = queries[piece]
+            job = _core.Job(self._space, points, exclusion and exclusion.of_queries(piece))
+            if projection:
+                points, slacks = projection.apply(points, n_threads)
+                job.use_coordinates(points, slacks)
+            order = np.arange(len(points), dtype=np.int32)
+            if strategy.query_cell < len(points):
+                put_in_kd_order(points, order, strategy.query_cell, n_threads)
+            yield piece, job, order
+
+    def _run(
+        self,
+        strategy: Strategy,
+        job: _core.Job,
+        order: RowNumbers,
+        n_neighbours: float,
+        n_threads: int,
+        keep: Callable[[_core.Share], None] | None = None,
+    ) -> None:
+        def search(chunk: slice) -> tuple[int, ...]:
+            share = strategy.structure.search(job, order[chunk])
+            if keep:
+                keep(share)
+            return share.counts
+
+        cost = strategy.seconds_per_query + n_neighbours * _SECONDS_PER_NEIGHBOUR
+        self._count(run_chunks(search, len(order), cost, n_threads, at_least=strategy.batch(cost)))
+
+    def _nearest_in_parts(
+        self, strategy: Strategy, queries: Points, k: int, exclusion: Exclusion | None, n_parts: int
+    ) -> tuple[Floats, Rows]:
+        def search(part: int) -> tuple[tuple[Floats, Rows], tuple[int, ...]]:
+            found = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+            _, job, order = next(self._jobs(strategy, queries, exclusion, 1))
+            job.collect_nearest(k, *found)
+            return found, strategy.structure.search(job, order, part, n_parts).counts
+
+        long = strategy.seconds_per_query * len(queries) > 0.05 * n_parts
+        found, counts = zip(*run_tasks(search, range(n_parts), n_parts, long=long), strict=True)
+        self._count(counts)
+        return merge_nearest(found, k)
+
+    def _count(self, shares: Sequence[tuple[int, ...]]) -> None:
+        screened, scored = self.counts
+        for share in shares:
+            screened, scored = screened + share[0], scored + share[1]
+        self.counts = Counts(screened, scored)
+
+    def _crowd(self, queries: Points, radii: Floats) -> float:
+        """Guess how many references lie in a sphere, so that chunks stay short when many do."""
+        if len(queries) * len(self.references) < 2**22 or self.base.name == "given":
+            return len(self.references) / 16
+        step = len(self.references) // 256 + 1
+        sample = Searcher(self.references[::step].copy(), self.base)
+        distances = sample.matrix(queries[:: len(queries) // 8 + 1].copy())
+        return float(np.mean(distances <= radii.max())) * len(self.references) + 8
+
+
+def _exactly_summable(weights: Floats | None) -> Iterator[Floats | None]:
+    """Split weights into parts that add without rounding, so that order cannot change a sum."""
+    if weights is None:
+        yield None
+        return
+    rest = weights
+    while True:
+        exponent = np.frexp(np.abs(rest).max())[1] + len(rest).bit_length() - 52
+        part = np.ldexp(np.trunc(np.ldexp(rest, -exponent)), exponent)
+        yield part
+        rest = np.where(np.abs(rest - part) > 1e-9 * np.abs(weights), rest - part, 0)
+        if not rest.any():
+            return

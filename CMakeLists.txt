@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.26)
+project(nearkin LANGUAGES C)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+add_subdirectory(csrc)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module Development.SABIModule)
+find_package(Cython MODULE REQUIRED)
+include(UseCython)
+
+cython_transpile(src/nearkin/_core.pyx LANGUAGE C OUTPUT_VARIABLE core_source
+  CYTHON_ARGS -I "${CMAKE_CURRENT_SOURCE_DIR}/src")
+python_add_library(_core MODULE "${core_source}" USE_SABI 3.11 WITH_SOABI)
+target_link_libraries(_core PRIVATE nearkin_kernels)
+install(TARGETS _core DESTINATION nearkin)

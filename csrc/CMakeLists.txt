@@ -1,0 +1,26 @@
+# The kernels, built once for each instruction set of the target, and the choice among them.
+add_library(nearkin_kernels STATIC dispatch.c)
+target_include_directories(nearkin_kernels PUBLIC .)
+target_link_libraries(nearkin_kernels PUBLIC m)
+
+# Contraction into FMA would make results differ between instruction sets.
+set(kernel_options -Wall -Wextra -ffp-contract=off -fno-math-errno)
+
+function(add_kernels name header)
+  add_library(${name}_kernels OBJECT kernels.c)
+  target_compile_definitions(${name}_kernels PRIVATE
+    ISA_HEADER="isa/${header}.h" KERNELS=${name}_kernels)
+  target_compile_options(${name}_kernels PRIVATE ${kernel_options} ${ARGN})
+  target_sources(nearkin_kernels PRIVATE $<TARGET_OBJECTS:${name}_kernels>)
+endfunction()
+
+add_kernels(portable portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 -mavx2 -mfma -mpopcnt)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+  add_kernels(avx2 avx2 ${avx2})
+  add_kernels(avx512 avx512 ${avx512})
+  add_kernels(avx512_bitalg avx512 ${avx512} -mavx512bitalg)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_kernels(neon neon -march=armv8.2-a+dotprod)
+endif()

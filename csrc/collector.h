@@ -1,0 +1,154 @@
+/* What a search keeps of one query's distances. The collector owns the threshold, and its result
+ * does not depend on the order of the offers, so every strategy gives the same answer. */
+#pragma once
+
+#include "exact.h"
+#include "ranking.h"
+
+enum { MAX_SORTED_NEIGHBOURS = 32 }; /* above this, selecting now and then beats inserting */
+
+typedef struct {
+    Ranked limit; /* only pairs that rank before this are wanted */
+    double worst; /* its distance */
+    Ranked *found;
+    int64_t count, capacity; /* a capacity of -1 records that memory ran out */
+    int64_t query;
+} Collector;
+
+static int64_t nearest_capacity(const Job *job) {
+    if (job->reduction != NEAREST) return 0;
+    return job->k <= MAX_SORTED_NEIGHBOURS ? job->k : job->k + job->k / 2;
+}
+
+INLINE void set_limit(Collector *collector, Ranked limit) {
+    collector->limit = limit, collector->worst = value_of(limit);
+}
+
+/* `storage` has room for nearest_capacity items. */
+static void start_collector(Collector *collector, const Job *job, int64_t query, Ranked *storage) {
+    *collector = (Collector){.query = query, .capacity = nearest_capacity(job)};
+    if (job->reduction == NEAREST) collector->found = storage;
+    double worst = job->reduction == NEAREST  ? INFINITY
+                   : job->reduction == WITHIN ? job->radii[query]
+                                              : job->radii[job->k - 1];
+    set_limit(collector, rank_of(worst, INT64_MAX));
+}
+
+static void keep_nearest(Collector *collector, int64_t k) {
+    select_ranked(collector->found, collector->count, k - 1);
+    collector->count = k;
+    set_limit(collector, collector->found[k - 1]);
+}
+
+static void keep_within(Collector *collector, Ranked pair) {
+    if (collector->count == collector->capacity) {
+        int64_t capacity = 2 * collector->capacity + 64;
+        Ranked *grown = realloc(collector->found, (size_t)capacity * sizeof *grown);
+        collector->capacity = grown ? capacity : -1;
+        if (grown) collector->found = grown;
+    }
+    if (collector->capacity >= 0) collector->found[collector->count++] = pair;
+}
+
+static void cast_vote(const Job *job, int64_t query, double distance, int64_t row) {
+    int64_t ring = 0;
+    for (int64_t i = 0; i < job->k; i++) ring += job->radii[i] < distance;
+    const Voters *voters = &job->voters;
+    job->votes[(query * job->k + ring) * voters->n_classes + voters->labels[row]] +=
+        voters->weights ? voters->weights[row] : 1;
+}
+
+INLINE int64_t group_of(Groups groups, int64_t row) {
+    return groups.references ? groups.references[row] : row;
+}
+
+/* Offer a reference, and its twins in ascending order for as long as they are wanted. */
+INLINE void offer(Collector *collector, const Space *space, const Job *job, double distance,
+                  int64_t row) {
+    if (!(distance <= collector->worst)) return;
+    for (; row >= 0; row = space->next_twin ? space->next_twin[row] : -1) {
+        Ranked pair = rank_of(distance, row);
+        if (!ranks_before(pair, collector->limit)) return;
+        if (job->groups.queries &&
+            job->groups.queries[collector->query] == group_of(job->groups, row))
+            continue;
+        int64_t k = job->k;
+        if (job->reduction == WITHIN) {
+            keep_within(collector, pair);
+        } else if (job->reduction == VOTES) {
+            cast_vote(job, collector->query, distance, row);
+        } else if (k <= MAX_SORTED_NEIGHBOURS) {
+            insert_ranked(collector->found, min_int(collector->count, k - 1), pair);
+            if (++collector->count >= k) set_limit(collector, collector->found[k - 1]);
+        } else {
+            collector->found[collector->count++] = pair;
+            if (collector->count == collector->capacity) keep_nearest(collector, k);
+        }
+    }
+}
+
+static bool append_pairs(Job *job, const Collector *collector) {
+    if (collector->capacity < 0) return false;
+    job->counts[collector->query] = collector->count;
+    if (collector->count == 0) return true;
+    if (job->n_pairs + collector->count > job->pair_capacity) {
+        int64_t capacity = job->pair_capacity * 3 / 2 + collector->count;
+        Ranked *grown = realloc(job->pairs, (size_t)capacity * sizeof *grown);
+        if (!grown) return false;
+        job->pairs = grown, job->pair_capacity = capacity;
+    }
+    sort_ranked(collector->found, collector->count);
+    memcpy(job->pairs + job->n_pairs, collector->found, (size_t)collector->count * sizeof(Ranked));
+    job->n_pairs += collector->count;
+    return true;
+}
+
+/* Write the query's result. Queries must finish in the job's order. */
+static bool finish_collector(Collector *collector, Job *job) {
+    if (job->reduction == WITHIN) {
+        bool stored = append_pairs(job, collector);
+        free(collector->found);
+        return stored;
+    }
+    if (job->reduction == VOTES) return true;
+    int64_t k = job->k;
+    if (k > MAX_SORTED_NEIGHBOURS) {
+        if (collector->count > k) keep_nearest(collector, k);
+        sort_ranked(collector->found, collector->count);
+    }
+    for (int64_t i = 0; i < k; i++) {
+        Ranked pair = i < collector->count ? collector->found[i] : rank_of(INFINITY, -1);
+        job->distances[collector->query * k + i] = value_of(pair);
+        job->rows[collector->query * k + i] = pair.row;
+    }
+    return true;
+}
+
+/* Move a finished job's pairs to where their queries' offsets say. */
+static void place_pairs(const Job *job, const int64_t *offsets, double *distances, int64_t *rows) {
+    const Ranked *pair = job->pairs;
+    for (int64_t i = 0; i < job->n_queries; i++) {
+        int64_t query = job->order[i];
+        for (int64_t at = offsets[query]; at < offsets[query + 1]; at++, pair++)
+            distances[at] = value_of(*pair), rows[at] = pair->row;
+    }
+}
+
+typedef void SearchOne(const Space *space, const void *structure, Job *job, Query query,
+                       Collector *collector);
+
+/* Run a strategy that takes one query at a time. */
+static bool search_each(const Space *space, const void *structure, Job *job, SearchOne *search) {
+    double *values = allocate(space->references.width + GROUP, sizeof *values);
+    Ranked *storage = allocate(nearest_capacity(job), sizeof *storage);
+    bool fine = values && storage;
+    for (int64_t i = 0; fine && i < job->n_queries; i++) {
+        Collector collector;
+        start_collector(&collector, job, job->order[i], storage);
+        Query query = read_query(space, &job->queries, job->order[i], values);
+        search(space, structure, job, query, &collector);
+        fine = finish_collector(&collector, job);
+    }
+    free(values), free(storage);
+    return fine;
+}

@@ -1,0 +1,64 @@
+/* AVX2 with FMA. See portable.h for what each primitive does. */
+#pragma once
+
+#include <immintrin.h>
+
+#define ISA_NAME "avx2"
+#define VECTOR_BYTES 32
+#include "vectors.h"
+
+enum { TILE_QUERIES = 6, TILE_VECTORS = 2 };
+
+/* vpmaddubsw saturates unless 2 * (code + offset) * code < 2^15. Adding its pairs in 16 bits, and
+ * widening only once in a run, doubles the rate of the usual vpmaddubsw, vpmaddwd sequence. */
+enum { CODE_MAX = 90, CODE_OFFSET = 90, DOT_IN_HALVES = 1 };
+
+INLINE Words dot_step(Words sums, Words references, Words query) {
+    Halves pairs = (Halves)_mm256_maddubs_epi16((__m256i)references, (__m256i)query);
+    Halves added = (Halves)sums + pairs;
+    __asm__("" : "+x"(added)); /* or GCC reorders the additions and runs out of registers */
+    return (Words)added;
+}
+INLINE Words dot_widen(Words sums) {
+    return (Words)_mm256_madd_epi16((__m256i)sums, _mm256_set1_epi16(1));
+}
+
+INLINE Bytes min_bytes(Bytes a, Bytes b) { return (Bytes)_mm256_min_epu8((__m256i)a, (__m256i)b); }
+INLINE Bytes max_bytes(Bytes a, Bytes b) { return (Bytes)_mm256_max_epu8((__m256i)a, (__m256i)b); }
+
+INLINE Bytes count_common_bits(Words a, Words b) {
+    const __m256i counts = _mm256_set_epi64x(0x0403030203020201, 0x0302020102010100,
+                                             0x0403030203020201, 0x0302020102010100);
+    /* Masking `a` alone lets a tile share that work among its queries. */
+    Words low = a & 0x0f0f0f0f, high = a >> 4 & 0x0f0f0f0f;
+    __asm__("" : "+x"(low), "+x"(high));
+    return (Bytes)_mm256_shuffle_epi8(counts, (__m256i)(low & b)) +
+           (Bytes)_mm256_shuffle_epi8(counts, (__m256i)(high & b >> 4));
+}
+
+INLINE Floats fma_floats(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
+INLINE Floats max_floats(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+INLINE uint32_t floats_at_least(Floats a, Floats b) {
+    return (uint32_t)_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_GE_OQ));
+}
+
+INLINE Doubles fma_doubles(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c); }
+INLINE Doubles min_doubles(Doubles a, Doubles b) { return _mm256_min_pd(a, b); }
+INLINE Doubles max_doubles(Doubles a, Doubles b) { return _mm256_max_pd(a, b); }
+INLINE Doubles sqrt_doubles(Doubles a) { return _mm256_sqrt_pd(a); }
+INLINE uint32_t doubles_above(Doubles a, Doubles b) {
+    return (uint32_t)_mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GT_OQ));
+}
+
+INLINE Doubles widen_floats(const float *values) { return _mm256_cvtps_pd(_mm_loadu_ps(values)); }
+INLINE Doubles widen_bytes(const uint8_t *values, int is_signed) {
+    int32_t word;
+    memcpy(&word, values, sizeof word);
+    __m128i bytes = _mm_cvtsi32_si128(word);
+    return _mm256_cvtepi32_pd(is_signed ? _mm_cvtepi8_epi32(bytes) : _mm_cvtepu8_epi32(bytes));
+}
+INLINE void narrow_to_bytes(Doubles whole, uint8_t *bytes) {
+    __m128i lowest = _mm_shuffle_epi8(_mm256_cvtpd_epi32(whole), _mm_set1_epi32(0x0c080400));
+    int32_t word = _mm_cvtsi128_si32(lowest);
+    memcpy(bytes, &word, sizeof word);
+}

@@ -1,0 +1,33 @@
+/* Every kernel in one translation unit, so that all can be inlined. The build compiles it once for
+ * each instruction set, with ISA_HEADER naming the primitives and KERNELS naming the table. */
+#include "maps.h"
+#include "matrix.h"
+#include "partition.h"
+#include "potentials.h"
+#include "scan.h"
+#include "screen.h"
+#include "sequential.h"
+#include "tree.h"
+#include "twins.h"
+
+const Kernels KERNELS = {
+    .name = ISA_NAME,
+    .panel_rows = PANEL_ROWS,
+    .link_twins = link_twins,
+    .partition = partition,
+    .tree_nodes = tree_nodes,
+    .build_tree = build_tree,
+    .block_bytes = block_bytes,
+    .encode_block = encode_block,
+    .scan = scan,
+    .search_tree = search_tree,
+    .search_screen = search_screen,
+    .place_pairs = place_pairs,
+    .matrix = matrix,
+    .potential_sums = potential_sums,
+    .project = project,
+    .project_roughly = project_roughly,
+    .unit_rows = unit_rows,
+    .condense = condense,
+    .perceptron_epoch = perceptron_epoch,
+};

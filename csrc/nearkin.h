@@ -1,0 +1,151 @@
+/* The interface of the native core: plain structures, and one table of functions for each
+ * instruction set. Nothing here touches Python or starts a thread. The caller checks shapes and
+ * ranges; a function that returns false ran out of memory. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum { UINT8, INT8, FLOAT32, FLOAT64 } ValueType;
+
+typedef struct {
+    const void *values; /* row after row */
+    int64_t n_rows, width;
+    ValueType type;
+} Matrix;
+
+/* In the order of nearkin.base_distance.BaseName. */
+typedef enum {
+    EUCLIDEAN,
+    SQEUCLIDEAN,
+    COSINE,
+    MANHATTAN,
+    CHEBYSHEV,
+    MINKOWSKI,
+    UNEQUAL,
+    HAMMING,
+    TANIMOTO,
+    GIVEN,
+} Base;
+
+/* How the features of a pair are folded into one number. */
+typedef enum { L2, L1, LINF, BITS, LP, DIFFERENT, PRODUCT } Norm;
+
+typedef struct {
+    Matrix references;
+    Base base;
+    double parameter;
+    Norm norm;                /* what a tree or screen measures: L2, L1, LINF or BITS */
+    double stretch;           /* that norm is at most `stretch` times a Minkowski distance */
+    const int32_t *next_twin; /* the next identical row or -1; NULL if twins are not linked */
+} Space;
+
+/* A pair is left out where the groups are equal. Without `references`, a row is its own group. */
+typedef struct {
+    const int64_t *queries, *references;
+} Groups;
+
+typedef struct {
+    const int64_t *labels;
+    const double *weights; /* NULL: all 1 */
+    int64_t n_classes;
+} Voters;
+
+/* A row with a float64 whose bits are arranged to sort as an integer. */
+typedef struct {
+    uint64_t key;
+    int64_t row;
+} Ranked;
+
+typedef enum { NEAREST, WITHIN, VOTES } Reduction;
+
+/* One thread's share of a search. Every array is indexed by the query's row in `queries`. */
+typedef struct {
+    Reduction reduction;
+    Matrix queries;
+    Matrix coordinates;   /* the queries as the screen sees them */
+    const double *slacks; /* the rounding error of each row of coordinates, or NULL */
+    const int32_t *order; /* the queries of this share */
+    int64_t n_queries;
+    int64_t part, n_parts; /* the share of the references */
+    Groups groups;
+
+    int64_t k; /* NEAREST: neighbours of each query; VOTES: radii */
+    double *distances;
+    int64_t *rows;
+    const double *radii; /* WITHIN: one for each query; VOTES: k in ascending order */
+    int64_t *counts;     /* WITHIN: pairs of each query */
+    Ranked *pairs;       /* WITHIN: grown with realloc; the caller frees it */
+    int64_t n_pairs, pair_capacity;
+    Voters voters;
+    double *votes; /* queries x radii x classes, each vote under the first radius that holds it */
+
+    int64_t screened, scored;
+} Job;
+
+enum { LEAF_ROWS = 32, BRANCHES = 8, MAX_TREE_FEATURES = 7 };
+enum { MAX_KEYS = 24, MAX_CODED_FEATURES = 1 << 15 };
+
+typedef struct {
+    int64_t n_rows;
+    const int32_t *rows;
+    double *leaves; /* leaf x feature x LEAF_ROWS */
+    double *boxes;  /* node x feature x (low, high) x BRANCHES, level by level from the leaves */
+} Tree;
+
+typedef struct Block Block;
+
+typedef struct {
+    int64_t width;       /* of the coordinates */
+    const int32_t *keys; /* the coordinates on which blocks keep a box */
+    int64_t n_keys;
+    Block *const *blocks;
+    int64_t n_blocks;
+    bool projected; /* the coordinates understate distances, by more than rounding */
+} Screen;
+
+typedef enum { EXPONENTIAL, POWER, INVERSE, LINEAR } Kernel;
+
+typedef struct {
+    Kernel kernel;
+    double width, power;
+} Potential;
+
+typedef struct {
+    const char *name;
+    int64_t panel_rows;
+
+    bool (*link_twins)(const Matrix *points, int32_t *next_twin);
+    bool (*partition)(const Matrix *points, int32_t *rows, int64_t n_rows, int64_t cell_rows);
+    int64_t (*tree_nodes)(int64_t n_rows);
+    void (*build_tree)(const Matrix *points, Tree *tree);
+    size_t (*block_bytes)(Norm norm, int64_t width, int64_t n_rows);
+    bool (*encode_block)(Norm norm, const Screen *screen, const Matrix *coordinates,
+                         const double *slacks, int32_t *rows, int64_t n_rows, Block *block);
+
+    bool (*scan)(const Space *space, Job *job);
+    bool (*search_tree)(const Space *space, const Tree *tree, Job *job);
+    bool (*search_screen)(const Space *space, const Screen *screen, Job *job);
+    void (*place_pairs)(const Job *job, const int64_t *offsets, double *distances, int64_t *rows);
+
+    bool (*matrix)(const Space *space, const Matrix *queries, int64_t first, int64_t last,
+                   double *distances);
+    bool (*potential_sums)(const Space *space, const Matrix *queries, Groups groups, Voters voters,
+                           const Potential *potentials, int64_t n_potentials, double *sums,
+                           double *nearest);
+
+    bool (*project)(const Matrix *points, const double *centre, const Matrix *axes, double *out);
+    bool (*project_roughly)(const Matrix *points, const double *centre, const float *panels,
+                            int64_t n_axes, float *out, double *squared_lengths);
+    void (*unit_rows)(const Matrix *points, bool centred, double *out);
+
+    bool (*condense)(const Space *space, const int64_t *labels, const int64_t *order,
+                     int64_t n_order, int64_t *kept, int64_t *n_kept, int64_t *seen, Ranked *best);
+    int64_t (*perceptron_epoch)(const Matrix *points, const int64_t *labels, const int64_t *order,
+                                int64_t n_order, double *weights, int64_t n_classes, double margin,
+                                double rate);
+} Kernels;
+
+/* The tables that this CPU can run, fastest first; NULL past the last. */
+const Kernels *available_kernels(int position);

@@ -1,0 +1,162 @@
+/* The inner loop of the screen: a few queries against a panel of references, all in registers.
+ *
+ * A panel holds PANEL_ROWS references, one to a lane, four bytes of each at every step. A query's
+ * four bytes are broadcast. Each norm is turned into a score that grows with closeness:
+ *
+ *   L2    q.x                |q - x|^2 = |q|^2 + |x|^2 - 2 q.x
+ *   L1    sum of min(q, x)   |q - x|   = sum q + sum x - 2 sum min(q, x), for unsigned codes
+ *   BITS  bits set in both   the same identity
+ *   LINF  -max |q - x|
+ *
+ * Steps are taken in runs, in accumulators that may be narrow, and widened after each run. */
+#pragma once
+
+#include "simd.h"
+
+enum { PANEL_ROWS = TILE_VECTORS * WORD_LANES, RUN_STEPS = 16, RUN_FEATURES = 4 * RUN_STEPS };
+
+typedef Words Tile[TILE_QUERIES][TILE_VECTORS];
+
+#define FOR_TILE(n_queries) \
+    UNROLLED for (int q = 0; q < n_queries; q++) UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
+
+/* Without halves, 32-bit sums hold MAX_CODED_FEATURES products, so one run takes them all. */
+INLINE bool needs_runs(Norm norm) {
+    return norm == BITS || norm == PRODUCT || (norm != LINF && DOT_IN_HALVES);
+}
+
+INLINE Words add_bytes(Words sums, Bytes bytes) {
+    return dot_step(sums, (Words)bytes, words_of(0x01010101));
+}
+
+INLINE Words tile_step(Norm norm, Words sums, Words references, Words query) {
+    Bytes x = (Bytes)references, q = (Bytes)query;
+    switch (norm) {
+        case L2: return dot_step(sums, references, query);
+        case L1: return add_bytes(sums, min_bytes(x, q));
+        case LINF: return (Words)max_bytes((Bytes)sums, max_bytes(x, q) - min_bytes(x, q));
+        case BITS: return (Words)((Bytes)sums + count_common_bits(references, query));
+        default: return (Words)fma_floats((Floats)references, (Floats)query, (Floats)sums);
+    }
+}
+
+INLINE Words tile_widen(Norm norm, Words sums) {
+    if (norm == PRODUCT) return sums;
+    if (norm == BITS) { /* a byte may have reached 128, which a signed dot product misreads */
+        sums = (sums & 0x00ff00ff) + (sums >> 8 & 0x00ff00ff);
+        return (sums & 0xffff) + (sums >> 16);
+    }
+    if (norm == LINF) {
+        sums = (Words)max_bytes((Bytes)sums, (Bytes)(sums >> 16));
+        return -((Words)max_bytes((Bytes)sums, (Bytes)(sums >> 8)) & 0xff);
+    }
+    return dot_widen(sums);
+}
+
+/* Query q's words start at `words + q * stride`. With L2, the word for each run that cancels the
+ * references' offset follows its `n_steps` words of codes. */
+INLINE void tile_run(Norm norm, int n_queries, const uint32_t *panel, const uint32_t *words,
+                     int64_t stride, int64_t n_steps, int64_t first, int64_t last, Tile out) {
+    Tile sums;
+    FOR_TILE(n_queries)
+    sums[q][v] = words_of(norm == L2 ? words[q * stride + n_steps + first / RUN_STEPS] : 0);
+    int64_t step = first;
+    do {
+        FOR_TILE(n_queries)
+        sums[q][v] = tile_step(norm, sums[q][v], load_words(panel + step * PANEL_ROWS + v * WORD_LANES),
+                               words_of(words[q * stride + step]));
+    } while (++step < last);
+    FOR_TILE(n_queries) out[q][v] = tile_widen(norm, sums[q][v]);
+}
+
+/* The scores of a tile. PRODUCT reads each word as a float32, and gives plain dot products. */
+INLINE void tile_scores(Norm norm, int n_queries, bool one_run, const uint32_t *panel,
+                        const uint32_t *words, int64_t stride, int64_t n_steps, Tile scores) {
+    if (one_run) {
+        tile_run(norm, n_queries, panel, words, stride, n_steps, 0, n_steps, scores);
+        return;
+    }
+    FOR_TILE(n_queries) scores[q][v] = words_of(0);
+    for (int64_t first = 0; first < n_steps; first += RUN_STEPS) {
+        Tile run;
+        tile_run(norm, n_queries, panel, words, stride, n_steps, first,
+                 min_int(first + RUN_STEPS, n_steps), run);
+        __asm__("" : : "r"(scores) : "memory"); /* the registers are better spent on the run */
+        FOR_TILE(n_queries)
+        scores[q][v] = norm == PRODUCT ? (Words)((Floats)scores[q][v] + (Floats)run[q][v])
+                                       : scores[q][v] + run[q][v];
+    }
+}
+
+typedef struct {
+    int32_t query, position; /* within the tile and the block */
+    float merit;
+} Hit;
+
+enum { ENOUGH_HITS = 12, MAX_HITS = ENOUGH_HITS + TILE_QUERIES * PANEL_ROWS };
+
+/* A pass of one tile of queries over panels. A pair is a hit if its merit, which is
+ * score + bias * bias_weight, reaches the query's threshold. */
+typedef struct {
+    const uint32_t *codes;
+    const float *biases;
+    int64_t n_steps, next_panel, last_panel;
+    const uint32_t *words;
+    int64_t stride;
+    float bias_weights[TILE_QUERIES], thresholds[TILE_QUERIES];
+    Hit hits[MAX_HITS];
+} Pass;
+
+INLINE int pass_panels(Norm norm, int n_queries, bool one_run, Pass *pass) {
+    int n_hits = 0;
+    int64_t n_steps = pass->n_steps, panel = pass->next_panel;
+    for (; panel < pass->last_panel && n_hits < ENOUGH_HITS; panel++) {
+        Tile scores;
+        tile_scores(norm, n_queries, one_run, pass->codes + panel * n_steps * PANEL_ROWS,
+                    pass->words, pass->stride, n_steps, scores);
+        const float *biases = pass->biases + panel * PANEL_ROWS;
+        Floats merits[TILE_QUERIES][TILE_VECTORS], lead = {0};
+        FOR_TILE(n_queries)
+        merits[q][v] = fma_floats((Floats)load_words(biases + v * WORD_LANES), floats_of(pass->bias_weights[q]),
+                                  __builtin_convertvector((Ints)scores[q][v], Floats));
+        UNROLLED for (int q = 0; q < n_queries; q++) {
+            Floats best = merits[q][0];
+            UNROLLED for (int v = 1; v < TILE_VECTORS; v++) best = max_floats(best, merits[q][v]);
+            lead = q ? max_floats(lead, best - pass->thresholds[q]) : best - pass->thresholds[q];
+        }
+        if (__builtin_expect(!floats_at_least(lead, floats_of(0)), 1)) continue;
+
+        float found[TILE_QUERIES][PANEL_ROWS];
+        uint64_t lanes[TILE_QUERIES] = {0};
+        unsigned queries = 0;
+        FOR_TILE(n_queries) {
+            store_words(found[q] + v * WORD_LANES, (Words)merits[q][v]);
+            uint64_t mask = floats_at_least(merits[q][v], floats_of(pass->thresholds[q]));
+            lanes[q] |= mask << v * WORD_LANES;
+        }
+        UNROLLED for (int q = 0; q < n_queries; q++) queries |= (unsigned)(lanes[q] != 0) << q;
+        for (; queries; queries &= queries - 1) {
+            int q = __builtin_ctz(queries);
+            for (uint64_t left = lanes[q]; left; left &= left - 1) {
+                int lane = __builtin_ctzll(left);
+                pass->hits[n_hits++] = (Hit){q, (int32_t)panel * PANEL_ROWS + lane, found[q][lane]};
+            }
+        }
+    }
+    pass->next_panel = panel;
+    return n_hits;
+}
+
+INLINE int pass_with_norm(Norm norm, bool alone, Pass *pass) {
+    if (!needs_runs(norm) || pass->n_steps <= RUN_STEPS)
+        return alone ? pass_panels(norm, 1, true, pass)
+                     : pass_panels(norm, TILE_QUERIES, true, pass);
+    return alone ? pass_panels(norm, 1, false, pass) : pass_panels(norm, TILE_QUERIES, false, pass);
+}
+
+/* Go on until there are enough hits to be worth scoring, or no panels, and return their number.
+ * The tile has one query if `alone`, otherwise TILE_QUERIES. */
+NOINLINE int advance_pass(Norm norm, bool alone, Pass *pass) {
+    return norm == BITS ? pass_with_norm(BITS, alone, pass)
+                        : FOR_NORM(norm, pass_with_norm, alone, pass);
+}

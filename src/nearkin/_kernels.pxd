@@ -1,0 +1,102 @@
+# csrc/nearkin.h, as Cython sees it.
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+
+cdef extern from "nearkin.h" nogil:
+    ctypedef bint bool
+    ctypedef enum ValueType:
+        UINT8, INT8, FLOAT32, FLOAT64
+    ctypedef enum Base:
+        EUCLIDEAN, HAMMING, TANIMOTO, GIVEN
+    ctypedef enum Norm:
+        L2, L1, LINF, BITS
+    ctypedef enum Reduction:
+        NEAREST, WITHIN, VOTES
+    ctypedef enum Kernel:
+        LINEAR
+    enum:
+        LEAF_ROWS, BRANCHES, MAX_KEYS, MAX_CODED_FEATURES, MAX_TREE_FEATURES
+
+    ctypedef struct Matrix:
+        const void *values
+        int64_t n_rows, width
+        ValueType type
+    ctypedef struct SpaceData "Space":
+        Matrix references
+        Base base
+        double parameter
+        Norm norm
+        double stretch
+        const int32_t *next_twin
+    ctypedef struct Groups:
+        const int64_t *queries
+        const int64_t *references
+    ctypedef struct Voters:
+        const int64_t *labels
+        const double *weights
+        int64_t n_classes
+    ctypedef struct Ranked:
+        uint64_t key
+        int64_t row
+    ctypedef struct JobData "Job":
+        Reduction reduction
+        Matrix queries, coordinates
+        const double *slacks
+        const int32_t *order
+        int64_t n_queries, part, n_parts
+        Groups groups
+        int64_t k
+        double *distances
+        int64_t *rows
+        const double *radii
+        int64_t *counts
+        Ranked *pairs
+        int64_t n_pairs, pair_capacity
+        Voters voters
+        double *votes
+        int64_t screened, scored
+    ctypedef struct TreeData "Tree":
+        int64_t n_rows
+        const int32_t *rows
+        double *leaves
+        double *boxes
+    ctypedef struct Block:
+        pass
+    ctypedef struct ScreenData "Screen":
+        int64_t width
+        const int32_t *keys
+        int64_t n_keys
+        Block **blocks
+        int64_t n_blocks
+        bool projected
+    ctypedef struct Potential:
+        Kernel kernel
+        double width, power
+
+    ctypedef struct Kernels:
+        const char *name
+        int64_t panel_rows
+        bool link_twins(const Matrix *, int32_t *)
+        bool partition(const Matrix *, int32_t *, int64_t, int64_t)
+        int64_t tree_nodes(int64_t)
+        void build_tree(const Matrix *, TreeData *)
+        size_t block_bytes(Norm, int64_t, int64_t)
+        bool encode_block(Norm, const ScreenData *, const Matrix *, const double *, int32_t *,
+                          int64_t, Block *)
+        bool scan(const SpaceData *, JobData *)
+        bool search_tree(const SpaceData *, const TreeData *, JobData *)
+        bool search_screen(const SpaceData *, const ScreenData *, JobData *)
+        void place_pairs(const JobData *, const int64_t *, double *, int64_t *)
+        bool matrix(const SpaceData *, const Matrix *, int64_t, int64_t, double *)
+        bool potential_sums(const SpaceData *, const Matrix *, Groups, Voters, const Potential *,
+                            int64_t, double *, double *)
+        bool project(const Matrix *, const double *, const Matrix *, double *)
+        bool project_roughly(const Matrix *, const double *, const float *, int64_t, float *,
+                             double *)
+        void unit_rows(const Matrix *, bool, double *)
+        bool condense(const SpaceData *, const int64_t *, const int64_t *, int64_t, int64_t *,
+                      int64_t *, int64_t *, Ranked *)
+        int64_t perceptron_epoch(const Matrix *, const int64_t *, const int64_t *, int64_t,
+                                 double *, int64_t, double, double)
+
+    const Kernels *available_kernels(int)

@@ -1,0 +1,87 @@
+"""The reductions that need every distance: the matrix, and sums of potentials."""
+
+from collections.abc import Sequence
+from typing import get_args, get_type_hints
+
+import numpy as np
+
+from nearkin import _core
+from nearkin.arrays import Floats, Points
+from nearkin.base_distance import BaseDistance
+from nearkin.limits import check_size
+from nearkin.search.strategies import seconds_per_pair
+from nearkin.search.terms import Exclusion, Potential, Voters
+from nearkin.threads import run_chunks, run_tasks
+
+_KERNELS = get_args(get_type_hints(Potential)["kernel"])
+_SECONDS_PER_TERM = 1.5e-9
+_PATCH_SECONDS = 5e-3
+_STRIP_VALUES = 2**18  # of queries, which a patch holds as float64
+_MIN_FEATURES_TO_MIRROR = 48  # with fewer, computing a distance is as quick as copying it
+
+
+def _seconds_per_dense_pair(references: Points, base: BaseDistance) -> float:
+    if base.name in ("minkowski", "hamming", "tanimoto", "given"):
+        return seconds_per_pair(references, base)
+    return 1e-9 + references.shape[1] * 5e-11
+
+
+def matrix(
+    space: _core.Space, base: BaseDistance, queries: Points | None, n_threads: int
+) -> Floats:
+    """Return every distance. None stands for the references themselves."""
+    references = space.references
+    n_columns, width = references.shape
+    mirrored = queries is None and width >= _MIN_FEATURES_TO_MIRROR
+    points = references if queries is None else queries
+    check_size((len(points), n_columns), 8, "A matrix of distances")
+    distances = np.empty((len(points), n_columns))
+    pair_cost = _seconds_per_dense_pair(references, base)
+    total = distances.size * pair_cost
+    if total < 2e-4 and points.size <= _STRIP_VALUES:
+        space.matrix(points, 0, n_columns, distances)
+        return distances
+
+    def fill(patch: tuple[slice, slice]) -> None:
+        rows, columns = patch
+        space.matrix(points[rows], columns.start, columns.stop, distances[rows])
+        if mirrored:
+            beyond = slice(max(columns.start, rows.stop), columns.stop)
+            distances[beyond, rows] = distances[rows, beyond].T
+
+    # Tall patches spread the cost of packing the references; wide ones write memory in order.
+    patch_pairs = min(_PATCH_SECONDS, total / (2 * n_threads)) / pair_cost
+    height = max(min(6 * width + 48, 384), int(patch_pairs / n_columns))
+    height = min(height, max(6, _STRIP_VALUES // max(1, width)), len(points))
+    length = max(64, int(patch_pairs / height) // 64 * 64)
+    patches = [
+        (slice(top, top + height), slice(left, min(left + length, n_columns)))
+        for top in range(0, len(points), height)
+        for left in range(top if mirrored else 0, n_columns, length)
+    ]
+    run_tasks(fill, patches, n_threads)
+    return distances
+
+
+def potential_sums(
+    space: _core.Space,
+    base: BaseDistance,
+    queries: Points,
+    potentials: Sequence[Potential],
+    voters: Voters,
+    exclusion: Exclusion | None,
+    n_threads: int,
+) -> tuple[Floats, Floats]:
+    """Return the sums, relative to the potential of each query's nearest voter, and its distance."""
+    sums = np.empty((len(queries), len(potentials), voters.n_classes))
+    nearest = np.empty(len(queries))
+    terms = [(_KERNELS.index(kernel), width, power) for kernel, width, power in potentials]
+
+    def fill(chunk: slice) -> None:
+        own = exclusion and exclusion.of_queries(chunk)
+        space.potential_sums(queries[chunk], own, voters, terms, sums[chunk], nearest[chunk])
+
+    pair_cost = _seconds_per_dense_pair(space.references, base) + len(terms) * _SECONDS_PER_TERM
+    cost = len(space.references) * pair_cost + sums[:1].size * 1e-8
+    run_chunks(fill, len(queries), cost, n_threads, at_least=32)
+    return sums, nearest

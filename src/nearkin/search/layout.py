@@ -1,0 +1,54 @@
+"""Arrange rows for a strategy: one of each set of twins, with near rows side by side."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin import _core
+from nearkin.arrays import Points
+from nearkin.threads import run_tasks
+
+RowNumbers = NDArray[np.int32]
+
+_TWIN_SAMPLE = 1024
+_TWIN_SHARE = 0.01  # of the sample; fewer twins than this cost a search less than finding them
+_MIN_ROWS_TO_SHARE = 4096
+_MAX_ROWS_AT_ONCE = 2**18  # longer calls would delay Ctrl-C
+
+
+def sample_rows(n_rows: int, size: int) -> NDArray[np.intp]:
+    """Return up to `size` distinct rows, spread evenly but with no period that data could share."""
+    if n_rows <= size:
+        return np.arange(n_rows)
+    strata = np.arange(size)
+    return strata * n_rows // size + (strata**2 * 0.6180339887 % 1 * (n_rows // size)).astype(int)
+
+
+def distinct_rows(points: Points) -> tuple[RowNumbers, RowNumbers | None]:
+    """Return the rows to store and, if that leaves out twins, each row's next twin or -1."""
+    rows = np.arange(len(points), dtype=np.int32)
+    sample = points[sample_rows(len(points), _TWIN_SAMPLE)]
+    if np.count_nonzero(_core.link_twins(sample) >= 0) < _TWIN_SHARE * len(sample):
+        return rows, None
+    next_twin = _core.link_twins(points)
+    is_first = np.ones(len(points) + 1, bool)
+    is_first[next_twin] = False
+    return rows[is_first[:-1]], next_twin
+
+
+def put_in_kd_order(points: Points, rows: RowNumbers, cell_rows: int, n_threads: int) -> None:
+    """Reorder `rows` so that each run of `cell_rows` is compact. Threads do not change the order."""
+
+    def split(part: RowNumbers) -> list[RowNumbers]:
+        if len(part) <= last_size:
+            _core.partition(points, part, cell_rows)
+            return []
+        half = cell_rows << ((len(part) - 1) // cell_rows).bit_length() - 1
+        _core.partition(points, part, half)
+        return [part[:half], part[half:]]
+
+    share = len(rows) if n_threads == 1 else len(rows) // (2 * n_threads) + 1
+    last_size = max(cell_rows, _MIN_ROWS_TO_SHARE, min(share, _MAX_ROWS_AT_ONCE))
+    parts = [rows]
+    while parts:
+        long = len(parts[0]) > _MAX_ROWS_AT_ONCE
+        parts = [half for pair in run_tasks(split, parts, n_threads, long=long) for half in pair]
