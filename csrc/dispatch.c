@@ -8,7 +8,7 @@
 extern const Kernels portable_kernels, avx2_kernels, avx512_kernels, avx512_bitalg_kernels,
     neon_kernels;
 
-const Kernels *available_kernels(int position) {
+const Kernels *nearkin_kernels(int position) {
     const Kernels *tables[3];
     int count = 0;
 #if defined(__x86_64__)

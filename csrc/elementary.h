@@ -33,15 +33,18 @@ INLINE Doubles exp_doubles(bool fused, Doubles x) {
     return polynomial(fused, rest, taylor, 12) * (Doubles)(((Bits64)shifted + 1023) << 52);
 }
 
-/* For positive normal numbers. */
+/* For positive, finite x. */
 INLINE Doubles log_doubles(bool fused, Doubles x) {
     static const double atanh[] = {2,       2. / 3,  2. / 5,  2. / 7,  2. / 9,
                                    2. / 11, 2. / 13, 2. / 15, 2. / 17, 2. / 19};
     /* x = 2^twos * rest, with rest between sqrt(1/2) and sqrt(2). */
     const uint64_t one = 0x3ff0000000000000, root_half = 0x3fe6a09e667f3bcd;
+    Longs subnormal = (Longs)(x < DBL_MIN);
+    x = choose(subnormal, x * 0x1p64, x);
     Bits64 exponent = ((Bits64)x + (one - root_half)) >> 52;
     Doubles rest = (Doubles)((Bits64)x - (exponent << 52) + one);
     Doubles twos = (Doubles)(exponent + (Bits64)doubles_of(ROUNDER)) - (ROUNDER + 1023);
+    twos -= (Doubles)(subnormal & (Longs)doubles_of(64));
     Doubles ratio = (rest - 1) / (rest + 1);
     Doubles small = ratio * polynomial(fused, ratio * ratio, atanh, 10) + twos * LOG2_LOW;
     return twos * LOG2_HIGH + small;

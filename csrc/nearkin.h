@@ -147,5 +147,6 @@ typedef struct {
                                 double rate);
 } Kernels;
 
-/* The tables that this CPU can run, fastest first; NULL past the last. */
-const Kernels *available_kernels(int position);
+/* The tables that this CPU can run, fastest first; NULL past the last. It is exported because
+ * threadpoolctl knows a library by a symbol. */
+__attribute__((visibility("default"))) const Kernels *nearkin_kernels(int position);

@@ -18,14 +18,14 @@ from nearkin._kernels cimport *
 
 cdef const Kernels *kernels
 cdef dict positions = {}
-while available_kernels(len(positions)) != NULL:
-    positions[available_kernels(len(positions)).name.decode()] = len(positions)
+while nearkin_kernels(len(positions)) != NULL:
+    positions[nearkin_kernels(len(positions)).name.decode()] = len(positions)
 
 ISAS = tuple(positions)
 ISA = os.environ.get("NEARKIN_ISA") or ISAS[0]
 if ISA not in ISAS:
     raise ImportError(f"NEARKIN_ISA is {ISA!r}, but this CPU runs only {', '.join(ISAS)}.")
-kernels = available_kernels(positions[ISA])
+kernels = nearkin_kernels(positions[ISA])
 
 PANEL_ROWS = kernels.panel_rows
 TREE_LEAF_ROWS = LEAF_ROWS

@@ -76,27 +76,27 @@ cdef extern from "nearkin.h" nogil:
     ctypedef struct Kernels:
         const char *name
         int64_t panel_rows
-        bool link_twins(const Matrix *, int32_t *)
-        bool partition(const Matrix *, int32_t *, int64_t, int64_t)
-        int64_t tree_nodes(int64_t)
-        void build_tree(const Matrix *, TreeData *)
-        size_t block_bytes(Norm, int64_t, int64_t)
-        bool encode_block(Norm, const ScreenData *, const Matrix *, const double *, int32_t *,
-                          int64_t, Block *)
-        bool scan(const SpaceData *, JobData *)
-        bool search_tree(const SpaceData *, const TreeData *, JobData *)
-        bool search_screen(const SpaceData *, const ScreenData *, JobData *)
-        void place_pairs(const JobData *, const int64_t *, double *, int64_t *)
-        bool matrix(const SpaceData *, const Matrix *, int64_t, int64_t, double *)
-        bool potential_sums(const SpaceData *, const Matrix *, Groups, Voters, const Potential *,
-                            int64_t, double *, double *)
-        bool project(const Matrix *, const double *, const Matrix *, double *)
-        bool project_roughly(const Matrix *, const double *, const float *, int64_t, float *,
-                             double *)
-        void unit_rows(const Matrix *, bool, double *)
-        bool condense(const SpaceData *, const int64_t *, const int64_t *, int64_t, int64_t *,
-                      int64_t *, int64_t *, Ranked *)
-        int64_t perceptron_epoch(const Matrix *, const int64_t *, const int64_t *, int64_t,
-                                 double *, int64_t, double, double)
+        bool (*link_twins)(const Matrix *, int32_t *) noexcept nogil
+        bool (*partition)(const Matrix *, int32_t *, int64_t, int64_t) noexcept nogil
+        int64_t (*tree_nodes)(int64_t) noexcept nogil
+        void (*build_tree)(const Matrix *, TreeData *) noexcept nogil
+        size_t (*block_bytes)(Norm, int64_t, int64_t) noexcept nogil
+        bool (*encode_block)(Norm, const ScreenData *, const Matrix *, const double *, int32_t *,
+                          int64_t, Block *) noexcept nogil
+        bool (*scan)(const SpaceData *, JobData *) noexcept nogil
+        bool (*search_tree)(const SpaceData *, const TreeData *, JobData *) noexcept nogil
+        bool (*search_screen)(const SpaceData *, const ScreenData *, JobData *) noexcept nogil
+        void (*place_pairs)(const JobData *, const int64_t *, double *, int64_t *) noexcept nogil
+        bool (*matrix)(const SpaceData *, const Matrix *, int64_t, int64_t, double *) noexcept nogil
+        bool (*potential_sums)(const SpaceData *, const Matrix *, Groups, Voters, const Potential *,
+                            int64_t, double *, double *) noexcept nogil
+        bool (*project)(const Matrix *, const double *, const Matrix *, double *) noexcept nogil
+        bool (*project_roughly)(const Matrix *, const double *, const float *, int64_t, float *,
+                             double *) noexcept nogil
+        void (*unit_rows)(const Matrix *, bool, double *) noexcept nogil
+        bool (*condense)(const SpaceData *, const int64_t *, const int64_t *, int64_t, int64_t *,
+                      int64_t *, int64_t *, Ranked *) noexcept nogil
+        int64_t (*perceptron_epoch)(const Matrix *, const int64_t *, const int64_t *, int64_t,
+                                 double *, int64_t, double, double) noexcept nogil
 
-    const Kernels *available_kernels(int)
+    const Kernels *nearkin_kernels(int)

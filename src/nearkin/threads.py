@@ -1,10 +1,13 @@
 """One pool of threads for all native work. Unlike OpenMP's, it survives a fork."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
 from typing import Any, TypeVar
+
+import threadpoolctl
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -25,13 +28,40 @@ _new_pool()
 os.register_at_fork(after_in_child=_new_pool)
 
 
+class _Controller(threadpoolctl.LibController):
+    """Lets `threadpoolctl.threadpool_limits` set the default number of threads."""
+
+    user_api = internal_api = "nearkin"
+    filename_prefixes = ("_core.",)
+    check_symbols = ("nearkin_kernels",)
+    limit = _MAX_THREADS
+
+    def get_num_threads(self) -> int:
+        return thread_count(None)
+
+    def set_num_threads(self, num_threads: int) -> None:
+        _Controller.limit = num_threads if num_threads != _usable_cores() else _MAX_THREADS
+
+    def get_version(self) -> None:
+        return None
+
+
+threadpoolctl.register(_Controller)
+
+
+def _usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]  # joblib sets it in workers
+    return min(cores, int(asked) or cores) if asked.isdecimal() else cores
+
+
 def thread_count(n_jobs: int | None) -> int:
     """Return the threads that `n_jobs` stands for: None is every core that we may use."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}.")
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), _MAX_THREADS)
-    return max(1, len(os.sched_getaffinity(0)) + 1 + (n_jobs or -1))
+    return max(1, min(_usable_cores(), _Controller.limit) + 1 + int(n_jobs or -1))
 
 
 def run_tasks(

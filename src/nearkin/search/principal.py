@@ -36,7 +36,9 @@ class Projection:
     @classmethod
     def on_axes(cls, centre: Floats, axes: Singles, typical_length: float) -> "Projection":
         n_features, n_axes = axes.shape
-        padded = np.zeros((n_features, -(-(n_axes + 1) // _core.PANEL_ROWS) * _core.PANEL_ROWS), "f")
+        padded = np.zeros(
+            (n_features, -(-(n_axes + 1) // _core.PANEL_ROWS) * _core.PANEL_ROWS), "f"
+        )
         padded[:, :n_axes] = axes
         panels = padded.reshape(n_features, -1, _core.PANEL_ROWS).transpose(1, 0, 2).copy()
         exact = axes.astype(np.float64)

@@ -151,7 +151,9 @@ class Searcher:
         """
         first_rows = order[np.unique(labels[order], return_index=True)[1]]
         scan_seconds = len(labels) * strategies.seconds_per_pair(self.references, self.base)
-        return np.sort(self._space.condense(labels, first_rows, order, int(0.02 / scan_seconds) + 1))
+        return np.sort(
+            self._space.condense(labels, first_rows, order, int(0.02 / scan_seconds) + 1)
+        )
 
     def _jobs(
         self, strategy: Strategy, queries: Points, exclusion: Exclusion | None, n_threads: int

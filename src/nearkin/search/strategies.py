@@ -45,13 +45,17 @@ class Planner:
         self._plain_due = queries_to_repay(space.references, base)
         self._survey_due = queries_to_repay_survey(space.references, base)
 
+    def settle(self, strategy: Strategy) -> None:
+        """Use this strategy from now on."""
+        self.strategy, self._plain_due, self._survey_due = strategy, math.inf, math.inf
+
     def plan(self, n_queries: int, n_threads: int) -> Strategy:
         self._n_queries += n_queries
         if self._n_queries >= self._survey_due:
             better = build_principal(self._space, self._base, n_threads)
             self._survey_due = math.inf
             if better is not None:
-                self.strategy, self._plain_due = better, math.inf
+                self.settle(better)
         if self._n_queries >= self._plain_due:
             self.strategy = build_plain(self._space, self._base, n_threads)
             self._plain_due = math.inf
@@ -121,9 +125,11 @@ def build_principal(space: _core.Space, base: BaseDistance, n_threads: int) -> S
         short: short * _SECONDS_PER_CODE + share * thinning * rescoring
         for short, share in survey.survivors.items()
     }
-    if os.environ.get("NKDEBUG"): print(survey.survivors, costs, width * _SECONDS_PER_CODE)
+    if os.environ.get("NKDEBUG"):
+        print(survey.survivors, costs, width * _SECONDS_PER_CODE)
     best = min(costs, key=costs.__getitem__, default=None)
-    if os.environ.get("NKW"): best = int(os.environ["NKW"])
+    if os.environ.get("NKW"):
+        best = int(os.environ["NKW"])
     elif best is None or costs[best] > 0.8 * width * _SECONDS_PER_CODE:
         return None
     return screen(space, base, n_threads, survey.projection(best))
@@ -133,7 +139,9 @@ def tree(space: _core.Space, n_threads: int) -> Strategy:
     rows, next_twin = distinct_rows(space.references)
     put_in_kd_order(space.references, rows, _core.TREE_LEAF_ROWS, n_threads)
     cost = 2e-7 * 1.6 ** space.references.shape[1]
-    return Strategy("tree", _core.Tree(space, next_twin, rows), cost, 64 if len(rows) > 20000 else math.inf)
+    return Strategy(
+        "tree", _core.Tree(space, next_twin, rows), cost, 64 if len(rows) > 20000 else math.inf
+    )
 
 
 def screen(
@@ -181,6 +189,8 @@ def _keys_and_block_rows(coordinates: Points, n_rows: int) -> tuple[RowNumbers, 
         dimension = variances.sum() ** 2 / (variances**2).sum()
     keys = np.argsort(-spreads, kind="stable")[: _core.SCREEN_MAX_KEYS].astype(np.int32)
     wanted = math.sqrt(n_rows) * (dimension / 4 if dimension > 6 else 1.5)
-    if os.environ.get("NKDEBUG"): print("dimension", dimension, wanted)
-    if os.environ.get("NKB"): return keys, int(os.environ["NKB"])
+    if os.environ.get("NKDEBUG"):
+        print("dimension", dimension, wanted)
+    if os.environ.get("NKB"):
+        return keys, int(os.environ["NKB"])
     return keys, 1 << min(11, max(8, round(math.log2(wanted))))

@@ -27,6 +27,9 @@ class Exclusion(NamedTuple):
     query_groups: Rows
     reference_groups: Rows | None = None  # None: each reference's group is its row number
 
+    def of_queries(self, queries: slice) -> "Exclusion":
+        return Exclusion(self.query_groups[queries], self.reference_groups)
+
 
 class Voters(NamedTuple):
     """The class of each reference, counted from 0, and the weight of its vote."""

@@ -1,0 +1,158 @@
+"""Seeded data of the kinds that break distance code, and searches with a strategy forced."""
+
+import numpy as np
+
+from nearkin import reference
+from nearkin.arrays import as_points
+from nearkin.base_distance import BaseDistance, Norm
+from nearkin.maps import unit_rows
+from nearkin.search import principal, strategies
+from nearkin.search.searcher import Searcher
+from nearkin.search.terms import Exclusion, Voters
+
+
+def _outliers(rng, shape):
+    points = rng.normal(size=shape)
+    far = rng.random(shape[0]) < 0.04
+    points[far] *= 10.0 ** rng.integers(1, 30, (far.sum(), 1))
+    return points
+
+
+def _clusters(rng, shape):
+    centres = rng.normal(size=(rng.integers(2, 9), shape[1])) * 10.0 ** rng.integers(2, 10)
+    return rng.choice(centres, shape[0]) + rng.normal(size=shape)
+
+
+KINDS = {
+    "gaussian": lambda rng, shape: rng.normal(size=shape),
+    "float32": lambda rng, shape: (rng.normal(size=shape) + 1000).astype(np.float32),
+    "offset": lambda rng, shape: rng.normal(size=shape) + 1.7e9,
+    "mixed scales": lambda rng, shape: rng.normal(size=shape) * 10 ** rng.uniform(-6, 6, shape[1]),
+    "extreme scale": lambda rng, shape: (
+        rng.normal(size=shape) * 10.0 ** rng.choice([-310, -200, -160, -30, 30, 153, 200, 303])
+    ),
+    "outliers": _outliers,
+    "heavy tails": lambda rng, shape: rng.standard_cauchy(shape),
+    "clusters": _clusters,
+    "ties": lambda rng, shape: rng.integers(-1, 2, shape).astype(np.int8),
+    "corners": lambda rng, shape: rng.choice([-1.0, 1.0], (shape[0], 1)) + rng.random(shape) / 50,
+    "bytes": lambda rng, shape: rng.integers(0, 256, shape).astype(np.uint8),
+    "sparse": lambda rng, shape: rng.normal(size=shape) * (rng.random(shape) < 0.5 / shape[1]),
+    "duplicates": lambda rng, shape: rng.choice(rng.normal(size=(5, shape[1])), shape[0]),
+    "constant": lambda rng, shape: np.full(shape, 0.1),
+    "low rank": lambda rng, shape: rng.normal(size=(shape[0], 3)) @ rng.normal(size=(3, shape[1])),
+    "sorted": lambda rng, shape: np.sort(rng.normal(size=shape), axis=0),
+}
+
+BASES = [
+    *map(BaseDistance, ["euclidean", "sqeuclidean", "cosine", "manhattan", "chebyshev", "unequal"]),
+    *(BaseDistance("minkowski", p) for p in (0.7, 1.3, 3, 7.5)),
+    BaseDistance("hamming"),
+    BaseDistance("tanimoto"),
+]
+
+# On both sides of every vector, group, run, panel, leaf and block.
+WIDTHS = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 63, 64, 65, 127, 129, 200]
+HEIGHTS = [1, 2, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 95, 97, 255, 256, 257, 513, 700]
+
+
+def draw(rng, kind, base, n_references, n_queries, width):
+    """Return references, queries and the base distance, ready for a Searcher."""
+    points = KINDS[kind](rng, (n_references + n_queries, width))
+    if kind != "sorted":
+        points[-1] = points[0]
+    if points.dtype == np.float64 and kind != "extreme scale" and n_queries > 2:
+        points[-2] *= 10.0 ** rng.integers(0, 8)
+    if base.norm == Norm.BITS:
+        points = np.packbits(np.tile(points > np.median(points), rng.integers(1, 6)), axis=1)
+        base = BaseDistance(base.name, 8 * points.shape[1])
+    points = as_points(points, "X")
+    if base.name == "cosine":
+        points = unit_rows(points)
+    return points[:n_references], points[n_references:], base
+
+
+def true_distances(queries, references, base):
+    """The base distances, by numpy alone."""
+    if base.norm == Norm.BITS:
+        differ = np.bitwise_count(queries[:, None] ^ references).sum(axis=2)
+        either = np.bitwise_count(queries[:, None] | references).sum(axis=2)
+        return differ / (base.parameter if base.name == "hamming" else np.maximum(either, 1))
+    if base.name == "unequal":
+        return (queries[:, None] != references).mean(axis=2)
+    power = {"manhattan": 1, "chebyshev": np.inf, "minkowski": base.parameter}.get(base.name, 2)
+    with np.errstate(over="ignore"):
+        distances = reference.minkowski(queries, references, power)
+        if base.name == "cosine":
+            return np.where(np.outer(queries.any(1), references.any(1)), distances**2 / 2, 1)
+        return distances**2 if base.name == "sqeuclidean" else distances
+
+
+def forced(references, base, name):
+    """A searcher that uses this strategy, or None if the data rule it out."""
+    searcher = Searcher(references, base)
+    space = searcher._space
+    if name == "scan":
+        strategy = strategies.scan(space, base)
+    elif name == "tree":
+        strategy = strategies.tree(space, 1)
+    elif name == "screen":
+        strategy = strategies.screen(space, base, 1)
+    else:
+        survey = principal.Survey(references, 16)
+        if not survey.survivors:
+            return None
+        strategy = strategies.screen(space, base, 1, survey.projection(16))
+    searcher._planner.settle(strategy)
+    return searcher
+
+
+def check_case(seed, *, kind=None, base=None, heights=HEIGHTS, widths=WIDTHS):
+    """Compare every strategy and reduction with the reference on one random case."""
+    rng = np.random.default_rng(seed)
+    kind, base = kind or rng.choice(list(KINDS)), base or BASES[rng.integers(len(BASES))]
+    height, n_queries = int(rng.choice(heights)), int(rng.integers(1, 15))
+    X, Q, base = draw(rng, kind, base, height, n_queries, int(rng.choice(widths)))
+    context = f"seed {seed}: {kind}, {base}, {X.shape}"
+    truth = true_distances(Q, X, base)
+    close = {"rtol": 1e-12, "atol": 1e-320, "err_msg": context}
+    np.testing.assert_allclose(Searcher(X, base).matrix(Q), truth, **close)
+
+    # Near ties may fall either way in numpy, so the order is judged on the scan's own distances.
+    distances, rows = forced(X, base, "scan").nearest(Q, height)
+    exact = np.full_like(truth, np.nan)
+    np.put_along_axis(exact, rows, distances, axis=1)
+    np.testing.assert_allclose(exact, truth, **close)
+
+    radii = exact[np.arange(n_queries), rng.integers(height, size=n_queries)]
+    exclusion = None
+    if rng.random() < 0.3:
+        exclusion = Exclusion(rng.integers(3, size=n_queries), rng.integers(3, size=height))
+        exact = reference.leave_out(exact, *exclusion)
+    k = min(height, int(rng.choice([1, 2, 10, 32, 33, 100, height])))
+    distances, rows = reference.nearest(exact, k)
+    nearest = np.where(np.isnan(distances), np.inf, distances), np.where(distances >= 0, rows, -1)
+    voters, steps = Voters(rng.integers(3, size=height), 3), np.sort(radii[:2])
+    votes = np.stack([reference.class_sums(exact <= r, *voters[:2]) for r in steps], axis=1)
+    expected = [*nearest, *reference.within(exact, radii), votes]
+    for name in strategies.possible(X, base):
+        if searcher := forced(X, base, name):
+            found = [
+                *searcher.nearest(Q, k, exclusion),
+                *searcher.within(Q, radii, exclusion),
+                searcher.sphere_votes(Q, steps, voters, exclusion),
+            ]
+            for got, wanted in zip(found, expected, strict=True):
+                assert np.array_equal(got, wanted), f"{name} differs on {context}"
+    return nearest
+
+
+if __name__ == "__main__":  # python tests/awkward.py FIRST_SEED LAST_SEED
+    import hashlib
+    import sys
+
+    digest = hashlib.sha256()
+    for seed in range(int(sys.argv[1]), int(sys.argv[2])):
+        for array in check_case(seed):
+            digest.update(array.tobytes())
+    print(digest.hexdigest())
