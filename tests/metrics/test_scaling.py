@@ -37,6 +37,7 @@ def test_sparse_deviations_count_the_zeros(scale):
     assert_allclose(sparse_deviations(with_constant), np.r_[points.std(axis=0, ddof=1), 0] * scale)
 
 
-def test_a_query_that_overflows_in_standard_units_is_refused():
+@pytest.mark.parametrize("layout", [np.array, csr_array])
+def test_a_query_that_overflows_in_standard_units_is_refused(layout):
     with pytest.raises(ValueError, match=r"Q contains 1e\+200 at row 1, column 2.*overflows"):
-        Index(X * 1e-200, "seuclidean").query([[0, 0, 0], [0, 0, 1e200]])
+        Index(layout(X * 1e-200), "seuclidean").query(layout([[0, 0, 0], [0, 0, 1e200]]))

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Points, Rows
 from nearkin.base_distance import BaseDistance
-from nearkin.metrics.row_maps import Rescale, RowMap, UnusableValueError
+from nearkin.metrics.row_maps import OVERFLOWS, Rescale, RowMap, UnusableValueError, all_finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,17 +17,16 @@ class MappedMetric:
     base: BaseDistance
     maps: tuple[RowMap, ...] = ()
 
+    @np.errstate(over="ignore", invalid="ignore")
     def apply(self, points: Points, n_threads: int = 1) -> Points:
         """Return finite `points` in the metric's own space."""
         mapped = points
         for row_map in self.maps:
-            with np.errstate(over="ignore", invalid="ignore"):
-                mapped = row_map.apply(mapped, n_threads)
-            if mapped.itemsize > 1 and not np.isfinite(mapped).all():
+            mapped = row_map.apply(mapped, n_threads)
+            if not all_finite(mapped):
                 row = int(np.isfinite(mapped).all(axis=1).argmin())
                 column = int(np.abs(points[row]).argmax())
-                reason = ", and that row overflows float64 in the units of this metric"
-                raise UnusableValueError(points[row, column], row, column, reason)
+                raise UnusableValueError(points[row, column], row, column, OVERFLOWS)
         return mapped
 
 

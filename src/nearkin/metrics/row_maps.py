@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from nearkin.arrays import Floats, Points
 from nearkin.maps import project, unit_rows
 
+OVERFLOWS = ", and that row overflows float64 in the units of this metric"
+
 
 class RowMap(Protocol):
     """A function of one row at a time."""
@@ -33,6 +35,11 @@ class UnusableValueError(ValueError):
         return ValueError(
             f"{name} contains {shown} at row {first_row + row}, column {column}{named}{reason}."
         )
+
+
+def all_finite(values: NDArray[Any]) -> bool:
+    """Say whether no value is NaN or infinite. Counting starts quicker than `all` does."""
+    return values.itemsize == 1 or int(np.count_nonzero(np.isfinite(values))) == values.size
 
 
 def require(usable: NDArray[np.bool_], points: Any, reason: str = "") -> None:

@@ -333,9 +333,11 @@ def _matrix(space: Space, given: Any, name: str, n_threads: int) -> Floats:
         return space.searcher.matrix(None, n_threads)
     queries = space.queries(given, name)
     check_size((queries.n_rows, n_references), 8, "A distance matrix")
-    return space.reduce(
-        queries,
-        lambda searcher, points, *_: (searcher.matrix(points, n_threads),),
-        n_references,
-        n_threads,
-    )[0]
+
+    def reduction(searcher: Any, points: Any, *_: Any) -> tuple[Floats]:
+        return (searcher.matrix(points, n_threads),)
+
+    # Pieces cost a copy of the matrix, which repays only if the queries are the larger.
+    if isinstance(queries.table, np.ndarray) and space.n_features <= n_references:
+        return space.reduce_piece(queries, slice(0, queries.n_rows), reduction, n_threads)[0]
+    return space.reduce(queries, reduction, n_references, n_threads)[0]

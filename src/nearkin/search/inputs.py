@@ -10,9 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from nearkin.arrays import Floats, Rows, as_matrix, as_points
 from nearkin.limits import MAX_CLASSES, check_count
-from nearkin.metrics.row_maps import require
+from nearkin.metrics.row_maps import all_finite, require
 from nearkin.search.terms import Potential, Voters
 
+_FEW_VALUES = 2**13
+_KERNEL_DTYPES = frozenset(map(np.dtype, (np.float64, np.float32, np.uint8)))
 _KERNELS = ("exponential", "power", "inverse", "linear")
 
 
@@ -59,6 +61,18 @@ def checked_values(
         if values.min(initial=0) < 0:
             require(values >= 0, table, ". Negative values in data cannot be distances")
     return table
+
+
+def is_ready(data: Any, width: int) -> bool:
+    """Say whether `data` is a few valid rows that the kernels can read as they are."""
+    return (
+        type(data) is np.ndarray
+        and data.size <= _FEW_VALUES
+        and data.shape[1:] == (width,)
+        and data.dtype in _KERNEL_DTYPES
+        and data.flags.carray
+        and all_finite(data)
+    )
 
 
 def column_names(data: Any) -> list[str] | None:

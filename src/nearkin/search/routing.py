@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.metrics.fitted import MappedMetric, Metric, PerClassMetric
+from nearkin.search.general.boolean import RATIOS, BooleanSearcher
 from nearkin.search.general.haversine import HaversineSearcher
 from nearkin.search.general.missing import MissingValueSearcher
 from nearkin.search.general.precomputed import PrecomputedSearcher
@@ -35,6 +36,9 @@ def searcher_for(metric: Metric, references: Any) -> Any:
         return HaversineSearcher(references)
     if metric.function == "nan_euclidean":
         return MissingValueSearcher(references, **metric.params)
+    plain = isinstance(references, np.ndarray) and isinstance(metric.function, str)
+    if plain and metric.function in RATIOS and metric.params.get("w") is None:
+        return BooleanSearcher(references, metric.function)
     from nearkin.search.general.library import CallableSearcher, SciPySearcher
 
     kind = CallableSearcher if callable(metric.function) else SciPySearcher

@@ -12,13 +12,14 @@ from nearkin.metrics import canonical_name, fit_metric
 from nearkin.metrics.fitted import Metric
 from nearkin.metrics.row_maps import Bits, UnusableValueError
 from nearkin.search import inputs
+from nearkin.search.general.blocks import dense
 from nearkin.search.holdout import Holdout, part_of, resolve
 from nearkin.search.pieces import Answer, in_pieces
 from nearkin.search.routing import dense_mapping, searcher_for
 from nearkin.search.searcher import Searcher
 from nearkin.search.terms import Exclusion
 
-_PIECE_VALUES = 2**20  # 8 MB of float64, of which a chain of maps holds a few at once
+_PIECE_VALUES = 3 * 2**19  # 12 MB of float64, of which a chain of maps holds a few at once
 _USUALLY_UNMAPPED = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski")
 
 # Called with a searcher, a piece of the queries, its exclusion, and its place among them all.
@@ -34,6 +35,7 @@ class Queries(NamedTuple):
     given: Any = None
     rows: Rows | None = None
     exclusion: Exclusion | None = None
+    checked: bool = False
 
 
 class Space:
@@ -108,6 +110,8 @@ class Space:
 
     def queries(self, given: Any, name: str = "Q") -> Queries:
         """Check the shape of the queries. Their values are checked a piece at a time."""
+        if self._mapping and inputs.is_ready(given, self.n_features):
+            return Queries(len(given), given, name, None, None, None, True)
         if given is None or isinstance(given, Holdout):
             rows, exclusion = resolve(given or Holdout(), self.n_references)
             self.require_square()
@@ -140,39 +144,42 @@ class Space:
         self, queries: Queries, reduction: Reduction, answer_width: int | None, n_threads: int
     ) -> Any:
         """Apply a reduction that gives `answer_width` values a query, or None if that varies."""
-        n_rows, table, _, _, rows, exclusion = queries
-        dense = self._mapping is not None or isinstance(table, np.ndarray)
-        if not dense or (exclusion and rows is None) or n_rows * table.shape[1] <= _PIECE_VALUES:
-            return self._reduce_piece(queries, slice(0, n_rows), reduction, n_threads)
+        n_rows, table, _, _, rows, exclusion, checked = queries
+        stays_sparse = not (self._mapping or isinstance(table, np.ndarray))
+        all_references = exclusion and rows is None
+        if checked or stays_sparse or all_references or n_rows * table.shape[1] <= _PIECE_VALUES:
+            return self.reduce_piece(queries, slice(0, n_rows), reduction, n_threads)
         return in_pieces(
-            lambda piece: self._reduce_piece(queries, piece, reduction, n_threads),
+            lambda piece: self.reduce_piece(queries, piece, reduction, n_threads),
             n_rows,
             max(1, _PIECE_VALUES // max(table.shape[1], answer_width or 0)),
             ragged=answer_width is None,
         )
 
-    def _reduce_piece(
+    def reduce_piece(
         self, queries: Queries, piece: slice, reduction: Reduction, n_threads: int
     ) -> Answer:
-        n_rows, table, name, given, rows, exclusion = queries
+        """Check, map and reduce a slice of the queries all at once."""
+        n_rows, points, name, given, rows, exclusion, checked = queries
         if exclusion:
-            points = table if rows is None else table[rows[piece]]
+            points = points if rows is None else points[rows[piece]]
             return reduction(self.searcher, points, part_of(exclusion, piece), piece)
-        if piece.stop - piece.start < n_rows:
-            table = table[piece]
-        if self._mapping and not isinstance(table, np.ndarray):
-            table = table.toarray()
         try:
-            points = inputs.checked_values(table, self.metric_name, n_threads)
+            if not checked:
+                points = points[piece] if piece.stop - piece.start < n_rows else points
+                points = dense(points) if self._mapping else points
+                points = inputs.checked_values(points, self.metric_name, n_threads)
             searcher, points = self._enter(points, n_threads)
-            return reduction(searcher, points, None, piece)
         except UnusableValueError as error:
             raise error.located(name, piece.start, inputs.column_names(given)) from None
+        return reduction(searcher, points, None, piece)
 
     def _enter(self, points: Any, n_threads: int) -> tuple[Any, Any]:
         """Return the searcher for these queries, and the queries as it takes them."""
         if self._mapping is None:
             self.searcher.check(points)
+            return self.searcher, points
+        if not self._mapping.maps:
             return self.searcher, points
         try:
             return self.searcher, self._mapping.apply(points, n_threads)

@@ -11,9 +11,10 @@ from nearkin.arrays import Floats
 from nearkin.metrics.fitted import GeneralMetric
 from nearkin.metrics.row_maps import require_bits
 from nearkin.search.general.blocks import BlockSearcher, dense, stored
+from nearkin.search.general.boolean import RATIOS
 from nearkin.search.general.tiles import TileSearcher
 
-_BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
+_BOOLEAN = ("jaccard", *RATIOS)
 
 
 class SciPySearcher(TileSearcher):

@@ -8,7 +8,7 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 from nearkin.arrays import Floats, Rows
 from nearkin.metrics.fitted import MappedMetric
-from nearkin.metrics.row_maps import Rescale, UnitLength, require_bits
+from nearkin.metrics.row_maps import OVERFLOWS, Rescale, UnitLength, require, require_bits
 from nearkin.metrics.scaling import power_of_two
 from nearkin.search.general.blocks import BLOCK_VALUES, BlockSearcher, Doubt, entry_rows, stored
 from nearkin.search.general.expansion import ExpansionSearcher, floors, unsure_pairs
@@ -31,6 +31,10 @@ class _MappedTileSearcher(TileSearcher):
     def __init__(self, references: Any, metric: MappedMetric) -> None:
         super().__init__(references)
         self._metric = metric
+        self.check(references)
+
+    def check(self, rows: Any) -> None:
+        _require_in_range(rows, _factors(self._metric))
 
     def _between(self, queries: Any, references: Any) -> Floats:
         searcher = Searcher(self._metric.apply(references), self._metric.base)
@@ -42,15 +46,19 @@ class _SquareSearcher(ExpansionSearcher):
 
     def __init__(self, references: Any, metric: MappedMetric) -> None:
         super().__init__(references)
+        self._factors = _factors(metric)
         self.check(references)
-        self._factors = next((m.factors for m in metric.maps if isinstance(m, Rescale)), None)
         self._most_entries = int(np.diff(references.indptr).max())
-        # Only the columns in use get a row in the transpose, so hashed features cost nothing.
-        self._columns = np.unique(np.append(references.indices, 0))
+        # The transpose has a row for each column. Of hashed features, most are never used.
+        hashed = references.shape[1] > 16 * references.nnz
+        self._columns = np.unique(np.append(references.indices, 0)) if hashed else None
         with np.errstate(over="ignore", invalid="ignore"):
             mapped = self._mapped(references)
             self._sizes, self._floors = self._measure(mapped)
         self._transposed = self._in_shared_columns(mapped).T.tocsr()
+
+    def check(self, rows: Any) -> None:
+        _require_in_range(rows, self._factors)
 
     def _mapped(self, rows: Any) -> Any:
         return self._weighted(rows)
@@ -68,22 +76,19 @@ class _SquareSearcher(ExpansionSearcher):
         return sizes, floors(sizes, np.diff(mapped.indptr))
 
     def _in_shared_columns(self, rows: Any) -> Any:
+        if self._columns is None:
+            return rows
         places = self._columns.searchsorted(rows.indices).clip(max=len(self._columns) - 1)
         shared = self._columns[places] == rows.indices
         starts = np.append(0, shared.cumsum())[rows.indptr]
-        layout = (
-            rows.data[shared],
-            places[shared].astype(rows.indices.dtype),
-            starts.astype(rows.indices.dtype),
-        )
+        layout = (rows.data[shared], places[shared], starts)
         return csr_array(layout, shape=(rows.shape[0], len(self._columns)))
 
     def _overlaps(self, queries: Any, factor: float) -> Floats:
         """Return `factor` times the dot product of each mapped query with each reference."""
-        if not queries.nnz:
+        if not (queries.nnz and self._transposed.nnz):
             return np.zeros((queries.shape[0], len(self._sizes)))
-        shared = self._in_shared_columns(queries)
-        shared.data *= factor
+        shared = self._in_shared_columns(queries) * factor
         return np.ascontiguousarray(safe_sparse_dot(shared, self._transposed, dense_output=True))
 
     def _finish(self, values: Floats) -> Floats:
@@ -203,6 +208,19 @@ _OVERLAP_SEARCHERS: dict[str, type[_SquareSearcher]] = {
     "cosine": _CosineSearcher,
     "tanimoto": _TanimotoSearcher,
 }
+
+
+def _factors(metric: MappedMetric) -> Floats | None:
+    return next((step.factors for step in metric.maps if isinstance(step, Rescale)), None)
+
+
+def _require_in_range(rows: Any, factors: Floats | None) -> None:
+    if factors is not None:
+        with np.errstate(over="ignore"):
+            scaled = stored(rows) * (
+                factors if isinstance(rows, np.ndarray) else factors[rows.indices]
+            )
+        require(np.isfinite(scaled), rows, OVERFLOWS)
 
 
 def _with_values(rows: Any, values: Floats) -> Any:
