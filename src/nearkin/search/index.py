@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from nearkin.arrays import Floats, Rows
@@ -238,7 +239,6 @@ class Index:
 
         Examples
         --------
-        >>> import numpy as np
         >>> index = Index([[1], [3]])
         >>> sums, log_scales = index.potential_sums([[0]], [Potential("power", 1, 2)], [0, 1])
         >>> (sums * np.exp(log_scales)).round(3)
