@@ -1,0 +1,5 @@
+"""`python -m nearkin` is the command."""
+
+from nearkin.cli import main
+
+main()

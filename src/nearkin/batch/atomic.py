@@ -1,0 +1,58 @@
+"""Write a file whole or not at all."""
+
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import IO
+
+PARTIAL_FILES = ".nearkin-*.partial"
+
+
+@contextmanager
+def whole_file(path: str | os.PathLike[str] | None) -> Iterator[IO[bytes]]:
+    """Yield a file whose content reaches `path`, or standard output, only if all goes well."""
+    if path is None or (os.path.exists(path) and not os.path.isfile(path)):
+        # A pipe or device cannot be replaced by renaming.
+        with (
+            nullcontext(sys.stdout.buffer) if path is None else open(path, "wb") as stream,
+            tempfile.TemporaryFile() as spool,
+        ):
+            yield spool
+            spool.seek(0)
+            shutil.copyfileobj(spool, stream)
+            stream.flush()
+        return
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(PARTIAL_FILES.replace("*", secrets.token_hex(8)))
+    try:
+        with open(partial, "xb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, partial)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_output(output: str, inputs: Iterable[str]) -> None:
+    """Refuse, before any work, an output that is one of the `inputs` or has no folder to go in."""
+    target = Path(os.path.realpath(output))
+    if not target.parent.is_dir():
+        raise ValueError(f"{output} cannot be written: there is no folder {target.parent}.")
+    for path in inputs:
+        status = os.fstat(0) if path == "-" else os.stat(path)
+        if target.is_file() and os.path.samestat(status, target.stat()):
+            raise ValueError(f"{output} is also an input. Choose another name for the output.")
+        if os.path.isdir(path) and target.is_relative_to(os.path.realpath(path)):
+            raise ValueError(f"{output} is in the input folder {path}. Choose another place.")

@@ -1,0 +1,130 @@
+"""Label tables of any size: reading, search and writing overlap, a few blocks at a time."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.batch.columns import Layout, listed
+from nearkin.batch.labels import NO_LABEL, UNKNOWN_LABEL
+from nearkin.batch.output import open_output
+from nearkin.batch.queries import Queries, Settings, output_rows, read_queries, spread
+from nearkin.batch.table_model import TableModel
+from nearkin.batch.tables import Source
+from nearkin.classifiers.base import NO_CLASS, Verdict
+
+Search = Callable[[Iterator[NDArray[Any]]], Iterator[Verdict]]  # a verdict for each block, in order
+Progress = Callable[[int, float], None]  # rows done, and their share of the job (0 if unknown)
+
+
+@dataclass(frozen=True)
+class Target:
+    """One output, and the inputs that go into it."""
+
+    path: str | None  # None is standard output
+    form: str
+    sources: Sequence[Source]
+
+
+@dataclass
+class Summary:
+    """The counts of a job."""
+
+    rows: int = 0
+    empty_rows: int = 0
+    filled_rows: int = 0
+    filled_values: int = 0
+    unanswered: int = 0  # rows with values to which the model gave no class
+    labelled: int = 0
+    correct: int = 0
+    unknown_labels: int = 0
+    title_rows: int = 0
+    layouts: list[Layout] = field(default_factory=list)  # the distinct ones of the inputs
+
+    def add(self, queries: Queries, verdict: Verdict) -> None:
+        """Count one block."""
+        filled = queries.n_missing[queries.has_value]
+        self.rows += len(queries.has_value)
+        self.empty_rows += len(queries.has_value) - len(filled)
+        self.filled_rows += _count(filled)
+        self.filled_values += int(filled.sum())
+        self.unanswered += _count(verdict.positions[queries.has_value] == NO_CLASS)
+        if queries.truth is not None:
+            self.labelled += _count(queries.truth != NO_LABEL)
+            self.correct += _count(queries.truth == verdict.positions)
+            self.unknown_labels += _count(queries.truth == UNKNOWN_LABEL)
+        if queries.is_last:
+            self.title_rows += queries.title_rows
+            if queries.layout not in self.layouts:
+                self.layouts.append(queries.layout)
+
+
+def run_job(
+    model: TableModel,
+    targets: Sequence[Target],
+    settings: Settings,
+    search: Search | None = None,
+    progress: Progress = lambda rows, share: None,
+) -> Summary:
+    """Write each target whole, in order. Without `search`, this process classifies."""
+    sources = [source for target in targets for source in target.sources]
+    total_bytes, done_bytes = max(1, sum(source.size for source in sources)), 0
+    blocks = (block for source in sources for block in read_queries(source, model, settings))
+    waiting: deque[Queries] = deque()
+    summary = Summary()
+
+    def matrices(ready: Iterator[Queries]) -> Iterator[NDArray[Any]]:
+        for queries in ready:
+            waiting.append(queries)
+            yield queries.matrix
+
+    def results(verdicts: Iterator[Verdict]) -> Iterator[tuple[Queries, Verdict]]:
+        """Yield the blocks of the next source."""
+        for verdict in verdicts:
+            queries = waiting.popleft()
+            yield queries, spread(verdict, queries.has_value)
+            if queries.is_last:
+                return
+
+    with closing(blocks), closing(_read_ahead(blocks)) as ready:
+        pending = matrices(ready)
+        verdicts = search(pending) if search else map(model.classifier.classify, pending)
+        for target in targets:
+            with open_output(target.path, target.form) as write:
+                names: list[str] = []
+                for source in target.sources:
+                    size = source.size
+                    for queries, verdict in results(verdicts):
+                        rows = output_rows(queries, verdict, model, shares=settings.shares)
+                        names = names or rows.column_names
+                        if odd := set(names).symmetric_difference(rows.column_names):
+                            raise ValueError(
+                                f"{source} and {target.sources[0]} differ in "
+                                f"{listed(sorted(odd))}, so they cannot share one output. "
+                                "Write to a folder."
+                            )
+                        write(rows.select(names))
+                        summary.add(queries, verdict)
+                        progress(
+                            summary.rows, (done_bytes + queries.share_read * size) / total_bytes
+                        )
+                    done_bytes += size
+    return summary
+
+
+def _read_ahead(blocks: Iterator[Queries]) -> Generator[Queries, None, None]:
+    """Yield each block while another thread prepares the next."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = thread.submit(next, blocks, None)
+            yield block
+
+
+def _count(marks: NDArray[Any]) -> int:
+    return int(np.count_nonzero(marks))

@@ -1,0 +1,80 @@
+"""A classifier that knows the table it was fitted on."""
+
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, as_matrix
+from nearkin.batch.block import positional_name
+from nearkin.batch.columns import Layout, listed
+from nearkin.classifiers.base import Classifier
+
+
+@dataclass(frozen=True, eq=False)
+class TableModel:
+    """What `nearkin fit` saves, and `nearkin.load` then returns.
+
+    Attributes
+    ----------
+    classifier : classifier
+        Fitted on the features as an array, in the order of `layout.features`.
+    layout : Layout
+        The training table's columns.
+    medians : array of shape (features,), or None
+        What stands in for a missing value.
+    """
+
+    classifier: Classifier
+    layout: Layout
+    medians: Floats | None
+
+    @classmethod
+    def of(cls, model: Any) -> "TableModel":
+        """Return `model`, wrapped if it is a classifier that was fitted in Python."""
+        if isinstance(model, cls):
+            return model
+        if not (isinstance(model, Classifier) and model.__sklearn_is_fitted__()):
+            raise ValueError(f"The model must be a fitted classifier, not {model!r:.80}.")
+        if not isinstance(model.classes_, np.ndarray):
+            raise ValueError("The model predicts several labels for each row, and a table has one.")
+        classifier: Any = copy(model)
+        typed = vars(classifier).pop("feature_names_in_", None)
+        names = list(map(positional_name, range(model.n_features_in_)) if typed is None else typed)
+        layout = Layout(names, dict.fromkeys(names, 1), None, [], has_header=typed is not None)
+        return cls(classifier, layout, None)
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, sorted."""
+        return self.classifier.classes_
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the label of each row of an array, or of a DataFrame with the table's columns."""
+        return self.classifier.predict(self.features(X))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each class's share for each row, in the order of `classes_`."""
+        return self.classifier.predict_proba(self.features(X))
+
+    def features(self, X: Any) -> NDArray[Any]:
+        """Return `X` as the classifier takes it: columns in order, and missing values filled."""
+        if hasattr(X, "columns") and self.layout.has_header:
+            names = {str(name).strip(): name for name in X.columns}
+            if absent := [name for name in self.layout.features if name not in names]:
+                raise ValueError(f"X lacks {listed(absent)}, which the model needs.")
+            columns = (np.asarray(X[names[name]]) for name in self.layout.features)
+            X = np.column_stack(
+                [np.array(list(cells)) if cells.dtype == object else cells for cells in columns]
+            )
+        matrix = as_matrix(X, "X")
+        if self.medians is None or matrix.shape[1] != len(self.medians):
+            return matrix
+        missing = np.isnan(matrix)
+        if not missing.any():
+            return matrix
+        if (empty := missing.all(axis=1)).any():
+            raise ValueError(f"Row {empty.argmax()} of X has no values.")
+        return np.where(missing, self.medians, matrix)

@@ -1,0 +1,105 @@
+"""Read a training table whole."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats
+from nearkin.batch.block import Block
+from nearkin.batch.columns import (
+    Choice,
+    Layout,
+    feature_matrix,
+    find_column,
+    first_missing,
+    listed,
+    require_column,
+    training_layout,
+)
+from nearkin.batch.labels import read_labels
+from nearkin.batch.tables import Reading, list_sources, read_table
+
+
+class Training(NamedTuple):
+    """A training table, ready to fit."""
+
+    X: NDArray[Any]  # with each missing value replaced by its feature's median
+    y: NDArray[Any]
+    layout: Layout
+    medians: Floats
+    n_missing: int
+    title_rows: int
+    absent: Choice  # the columns that were named, but left for the input to have
+
+
+def read_training(
+    path: str,
+    choice: Choice,
+    reading: Reading,
+    *,
+    refuse_missing: bool = False,
+    allow_absent: bool = False,
+) -> Training:
+    """Read the file or folder at `path`. `choice` must name the label."""
+    wanted = choice.label or ""
+    blocks = _read_blocks(path, reading, [] if wanted.isdecimal() else [wanted])
+    first = blocks[0]
+    label = require_column(wanted, first)
+    absent = Choice()
+    if allow_absent:
+        ids, ignore = (
+            tuple(name for name in names if find_column(name, first) is None)
+            for names in (choice.ids, choice.ignore)
+        )
+        absent = Choice(None, ids, ignore)
+        choice = Choice(
+            label,
+            tuple(name for name in choice.ids if name not in ids),
+            tuple(name for name in choice.ignore if name not in ignore),
+        )
+    layout = training_layout(blocks, label, choice)
+    pieces, n_missing = [], 0
+    for block in blocks:
+        pieces.append(feature_matrix(block, layout.features))
+        missing = np.isnan(pieces[-1])
+        if refuse_missing and missing.any():
+            raise ValueError(f"{first_missing(block, layout.features, missing)} has no value.")
+        n_missing += int(np.count_nonzero(missing))
+    classes, positions = read_labels(blocks, label)
+    del blocks
+    X = np.concatenate(pieces, dtype=np.float64 if n_missing else None)
+    del pieces
+    medians = np.array([_fill_with_median(feature) for feature in X.T])
+    y = classes[positions]
+    return Training(X, y, layout, medians, n_missing, first.title_rows, absent)
+
+
+def _read_blocks(path: str, reading: Reading, known_names: Collection[str]) -> list[Block]:
+    """Return the rows that are not blank, from files that all have the same columns."""
+    blocks: list[Block] = []
+    for source in list_sources([path]):
+        for block in read_table(source, reading, known_names):
+            if blocks and (odd := block.columns.keys() ^ blocks[0].columns.keys()):
+                raise ValueError(
+                    f"{source} and {blocks[0].source} differ in {listed(sorted(odd))}."
+                )
+            if (blank := block.blank_rows()).any():
+                columns = {name: column.filter(~blank) for name, column in block.columns.items()}
+                positions = np.compress(~blank, block.positions).tolist()
+                block = replace(block, columns=columns, positions=positions)
+            if len(block):
+                blocks.append(block)
+    if not blocks:
+        raise ValueError(f"{path} has no rows to learn from.")
+    return blocks
+
+
+def _fill_with_median(feature: NDArray[Any]) -> float:
+    values = feature.astype(np.float64)
+    missing = np.isnan(values)
+    median = 0.0 if missing.all() else float(np.median(values[~missing], overwrite_input=True))
+    feature[missing] = median
+    return median

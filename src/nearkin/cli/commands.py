@@ -1,0 +1,104 @@
+"""The commands."""
+
+import signal
+import sys
+from typing import Any
+
+import click
+
+from nearkin import __version__
+from nearkin.cli import options
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        # A polite kill then cleans up as Ctrl-C does.
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) is signal.SIG_DFL:
+                signal.signal(number, lambda number, _: sys.exit(128 + number))
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except OSError as error:
+            reason = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            raise click.ClickException(reason) from error
+        except (ValueError, MemoryError, ModuleNotFoundError) as error:
+            raise click.ClickException(str(error) or "There is not enough memory.") from error
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="nearkin")
+def main() -> None:
+    """Classify the rows of a table by their distance to labelled rows.
+
+    A table is CSV or other delimited text (gzipped or not), Parquet, xlsx, .npy, a folder of
+    these, or - for standard input.
+    """
+
+
+@main.command(epilog=options.METHOD_HELP)
+@click.argument("train", type=options.TABLE)
+@click.argument("inputs", metavar="INPUT...", type=options.TABLE, nargs=-1, required=True)
+@options.label(required=True)
+@options.predicting
+@options.fitting
+@options.tables
+def classify(train: str, inputs: tuple[str, ...], **given: Any) -> None:
+    """Learn from TRAIN, and label the rows of INPUT."""
+    from nearkin.cli import steps
+
+    steps.check_job(inputs, train, given)
+    with steps.threads(given):
+        model, left_over = steps.fit(train, given, allow_absent=True)
+        steps.predict(model, inputs, left_over, given)
+
+
+@main.command(epilog=options.METHOD_HELP)
+@click.argument("train", type=options.TABLE)
+@options.label(required=True)
+@click.option(
+    "-o",
+    "--output",
+    metavar="MODEL",
+    type=click.Path(dir_okay=False, readable=False),
+    required=True,
+    help="The model file to write.",
+)
+@options.fitting
+@options.tables
+def fit(train: str, output: str, **given: Any) -> None:
+    """Learn from TRAIN, and save the model."""
+    from nearkin.batch.atomic import check_output
+    from nearkin.batch.model_file import save
+    from nearkin.cli import messages, steps
+
+    check_output(output, [train])
+    with steps.threads(given):
+        save(steps.fit(train, given)[0], output)
+    messages.say(f"Saved the model to {output}.")
+
+
+@main.command()
+@click.argument("model", type=click.Path(exists=True, dir_okay=False))
+@click.argument("inputs", metavar="INPUT...", type=options.TABLE, nargs=-1, required=True)
+@options.predicting
+@options.label(required=False)
+@options.tables
+def predict(model: str, inputs: tuple[str, ...], **given: Any) -> None:
+    """Label the rows of INPUT with a saved MODEL."""
+    from nearkin.batch.model_file import load
+    from nearkin.batch.table_model import TableModel
+    from nearkin.cli import steps
+
+    steps.check_job(inputs, model, given)
+    with steps.threads(given):
+        steps.predict(TableModel.of(load(model)), inputs, steps.choice(given), given)
+
+
+@main.command()
+def demo() -> None:
+    """Classify handwritten digits, to see that all works."""
+    from nearkin.cli.demo import run_demo
+
+    run_demo(lambda arguments: classify.main(arguments, standalone_mode=False))

@@ -1,0 +1,116 @@
+"""What the command says, on standard error."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+import numpy as np
+from tqdm import tqdm
+
+from nearkin.batch.columns import Layout, listed
+from nearkin.batch.header import folded
+from nearkin.batch.job import Progress, Summary
+from nearkin.batch.training import Training
+
+# The parameters worth stating. The fitted attribute of each has a trailing underscore.
+_STATED = {
+    "n_neighbors": "k",
+    "radius": "radius",
+    "width": "width",
+    "degree": "degree",
+    "ridge": "ridge",
+    "metric": "metric",
+    "weights": "weights",
+}
+
+
+def say(text: str) -> None:
+    """Write one line."""
+    click.echo(text, err=True)
+
+
+def describe_training(training: Training) -> None:
+    """Say which columns were used, and whatever in the table deserves a look."""
+    layout = training.layout
+    classes, counts = np.unique(training.y, return_counts=True)
+    say(
+        f"Training on {_counted(len(training.y), 'row')} with "
+        f'{_counted(len(classes), "label")} in "{layout.label}".'
+    )
+    say(f"Features ({training.X.shape[1]:,}): {listed(layout.features)}")
+    _describe_roles(layout)
+    if training.title_rows:
+        say(f"Skipped {_counted(training.title_rows, 'row')} above the header.")
+    if training.n_missing:
+        say(f"Filled {_counted(training.n_missing, 'missing value')} with the column's median.")
+    if (counts == 1).any():
+        say(f"Labels with one row only, perhaps a slip or a total: {listed(classes[counts == 1])}")
+    spellings: dict[str, list[Any]] = {}
+    for label in classes:
+        spellings.setdefault(folded(str(label)), []).append(label)
+    if alike := [label for labels in spellings.values() if len(labels) > 1 for label in labels]:
+        say(f"Labels that differ only in case or spacing, and are kept apart: {listed(alike)}")
+
+
+def describe_fit(method: str, classifier: Any, seconds: float) -> None:
+    """Say what was fitted, and which of its settings were chosen from the data."""
+    params, stated = classifier.get_params(), []
+    for name, shown in _STATED.items():
+        if name in params:
+            value = getattr(classifier, f"{name}_", params[name])
+            text = f"{shown} {value:.3g}" if isinstance(value, float) else f"{shown} {value}"
+            stated.append(text + " (chosen)" * (params[name] == "auto"))
+    say(f"Fitted {method} in {seconds:.2f} s{': ' * bool(stated)}{', '.join(stated)}.")
+
+
+def describe_job(summary: Summary, trained: Layout, output: str | None, seconds: float) -> None:
+    """Say how many rows were labelled, which were not whole, and the accuracy if it is known."""
+    for layout in summary.layouts:
+        if not (layout.has_header and trained.has_header):
+            say(f"Input features, matched by position: {listed(layout.features)}")
+        if (layout.carried, layout.unused) != (trained.carried, trained.unused):
+            _describe_roles(layout, "Input columns")
+    if summary.title_rows:
+        say(f"Skipped {_counted(summary.title_rows, 'row')} above the input's header.")
+    say(
+        f"Wrote {_counted(summary.rows, 'row')} to {output or 'standard output'} in "
+        f"{seconds:.2f} s ({summary.rows / seconds:,.0f} rows/s)."
+    )
+    if summary.filled_rows:
+        say(
+            f"Filled {_counted(summary.filled_values, 'missing value')} in "
+            f"{_counted(summary.filled_rows, 'row')} with the training median."
+        )
+    if summary.empty_rows:
+        say(f"No prediction for {_counted(summary.empty_rows, 'row')} with no values.")
+    if summary.unanswered:
+        say(f"The model gave no class to {_counted(summary.unanswered, 'row')}.")
+    if summary.labelled:
+        accuracy = summary.correct / summary.labelled
+        say(f"Accuracy: {accuracy:.2%} ({summary.correct:,} of {summary.labelled:,}).")
+    if summary.unknown_labels:
+        say(f"The model does not know the label of {_counted(summary.unknown_labels, 'row')}.")
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """Show rows per second and the time left, if standard error is a terminal."""
+    with tqdm(unit=" rows", unit_scale=True, leave=False, disable=None, delay=0.3) as bar:
+
+        def show(rows: int, share: float) -> None:
+            bar.total = max(rows, round(rows / share)) if share else None
+            bar.update(rows - bar.n)
+
+        yield show
+
+
+def _describe_roles(layout: Layout, subject: str = "Columns") -> None:
+    if layout.carried:
+        say(f"{subject} carried to the output, not features: {listed(layout.carried)}")
+    if layout.unused:
+        say(f"{subject} not used: {listed(layout.unused)}")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,148 @@
+"""The options that several commands share."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from nearkin.batch.fitting import SELECTORS
+from nearkin.classifiers.catalogue import METHODS
+
+Decorator = Callable[[Any], Any]
+
+TABLE = click.Path(exists=True, allow_dash=True)
+METHOD_HELP = "\n\n".join(
+    f"\b\n{title}:\n" + "\n".join(f"  {name:20}{entry.summary}" for name, entry in table.items())
+    for title, table in {"Methods": METHODS, "Selectors": SELECTORS}.items()
+)
+
+
+def _together(*options: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+    except ValueError:
+        return text
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ValueError(f"{text!r} is not NAME=VALUE.")
+    return name, _value(value)
+
+
+def _neighbour_count(text: str) -> int | str:
+    if text not in ("auto", "sqrt") and not (text.isdecimal() and int(text)):
+        raise ValueError(f"{text!r} is not a count from 1, auto or sqrt.")
+    return int(text) if text.isdecimal() else text
+
+
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f"{name!r} is not an encoding. Try cp1252 or utf-16.") from None
+    return name
+
+
+def label(*, required: bool) -> Decorator:
+    """Return the option that names the column of labels."""
+    text = "The column of labels: a name, or a position from 1."
+    return click.option("--label", metavar="COLUMN", required=required, help=text)
+
+
+tables = _together(
+    click.option(
+        "--id", "ids", metavar="COLUMN", multiple=True, help="Carry a column to the output."
+    ),
+    click.option("--ignore", metavar="COLUMN", multiple=True, help="Leave a column out."),
+    click.option(
+        "--missing",
+        type=click.Choice(["median", "error"]),
+        default="median",
+        help="Fill a missing value with the training median (the default), or refuse it.",
+    ),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        type=_encoding,
+        default="utf-8",
+        help="Of text files that are not UTF-8.",
+    ),
+    click.option(
+        "--decimal",
+        type=click.Choice([".", ","]),
+        help="The decimal mark, where a file does not show it.",
+    ),
+    click.option("--sheet", metavar="NAME", help="In a workbook with several tables."),
+    click.option(
+        "--threads", metavar="N", type=click.IntRange(1), help="By default, one for each core."
+    ),
+)
+
+fitting = _together(
+    click.option(
+        "--method",
+        metavar="NAME",
+        type=click.Choice(list(METHODS)),
+        default="knn",
+        help="One of the methods below. By default, knn.",
+    ),
+    click.option(
+        "-k", metavar="N", type=_neighbour_count, help="Neighbours that vote. Chosen by default."
+    ),
+    click.option(
+        "--metric",
+        metavar="NAME",
+        help="euclidean, seuclidean, manhattan, mahalanobis, cosine, tanimoto, dissipative... "
+        "Chosen by default.",
+    ),
+    click.option(
+        "--set",
+        "params",
+        metavar="NAME=VALUE",
+        type=_assignment,
+        multiple=True,
+        help="Any parameter of the method's estimator, or select.NAME=VALUE for the selector's.",
+    ),
+    click.option(
+        "--select",
+        metavar="NAME",
+        type=click.Choice(list(SELECTORS)),
+        help="Thin the training rows first, with one of the selectors below.",
+    ),
+)
+
+predicting = _together(
+    click.option(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="A .csv, .csv.gz, .tsv or .parquet file, or a FOLDER/ for a job that can resume. "
+        "By default, CSV on standard output.",
+    ),
+    click.option(
+        "--format",
+        "form",
+        type=click.Choice(["csv", "csv.gz", "tsv", "parquet"]),
+        help="For a folder or standard output.",
+    ),
+    click.option("--shares", is_flag=True, help="Add each class's share of the vote."),
+    click.option("--scheduler", metavar="ADDRESS", help="Search on this Dask cluster."),
+    click.option(
+        "--shards",
+        metavar="N",
+        type=click.IntRange(1),
+        help="Split the references among the workers. By default, as their memory requires.",
+    ),
+)

@@ -1,0 +1,239 @@
+"""Classify on a Dask cluster. The answers are those of one process, to the bit.
+
+The model goes once to each worker. Or else its references are cut into shards, which share the
+one fitted metric: every shard finds its nearest, and the nearest of those then vote.
+"""
+
+import math
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import cycle, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, Rows
+from nearkin.batch.job import Search
+from nearkin.batch.table_model import TableModel
+from nearkin.classifiers.base import Classifier, Verdict
+from nearkin.classifiers.kneighbors import KNeighborsClassifier
+from nearkin.metrics.fitted import PerClassMetric
+from nearkin.search import Index
+from nearkin.search.merge import merge_nearest
+
+try:
+    import dask
+    import dask.array as da
+    import dask.dataframe as dd
+    import pandas as pd
+    from dask.sizeof import sizeof
+    from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
+except ImportError as error:
+    raise ModuleNotFoundError(
+        'Running on Dask needs an extra. Install it with: pip install "nearkin[dask]"'
+    ) from error
+
+_SHARE_OF_WORKER = 0.25  # of its memory, for references: they are held twice as they arrive
+
+
+def predict(model: Any, X: Any, *, shards: int = 1) -> Any:
+    """Label the rows of a Dask array or DataFrame, lazily.
+
+    Parameters
+    ----------
+    model : fitted classifier, or what `nearkin.load` returns
+    X : Dask array or DataFrame
+        The columns of a DataFrame are matched by name, if the model knows its features' names.
+    shards : int, default=1
+        Into how many parts the references of a `KNeighborsClassifier` are cut, so that no
+        worker need hold them all.
+
+    Returns
+    -------
+    Dask array, or Series with the index of `X`
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> model = KNeighborsClassifier(1).fit([[0], [9]], ["low", "high"])
+    >>> predict(model, da.from_array([[1], [8]], chunks=1), shards=2).compute().tolist()
+    ['low', 'high']
+    """
+    table = TableModel.of(model)
+    voter, parts = _split(table.classifier, shards)
+    held = replace(table, classifier=voter)
+    labels = table.classifier.labels_at(np.empty(0, np.intp))
+    # Each of these is one key of the graph, which a worker fetches once for all its blocks.
+    model_key, *shard_keys = (dask.delayed(value, traverse=False) for value in (held, *parts))
+
+    def label(block: Any) -> Any:
+        if not parts:
+            return model_key.predict(block)
+        matrix = model_key.features(block)
+        found = [shard.nearest(matrix) for shard in shard_keys]
+        return model_key.classifier.labels_at(dask.delayed(_vote)(model_key.classifier, *found)[0])
+
+    if isinstance(X, dd.DataFrame):
+        meta = pd.Series(labels, X._meta.index, name="prediction")
+        series = partial(dask.delayed(pd.Series), name="prediction", dtype=meta.dtype)
+        blocks = [series(label(block), block.index) for block in X.to_delayed()]
+        return dd.from_delayed(blocks, meta, X.divisions if X.known_divisions else None)
+    if not isinstance(X, da.Array) or X.ndim != 2:
+        raise TypeError(f"X must be a Dask DataFrame or a 2-D Dask array, not {X!r:.80}.")
+    X = X if X.numblocks[1] == 1 else X.rechunk({1: -1})
+    chunks = zip(X.to_delayed().ravel(), X.chunks[0], strict=True)
+    return da.concatenate(
+        [da.from_delayed(label(block), (n,), labels.dtype) for block, n in chunks]
+    )
+
+
+@contextmanager
+def cluster_search(classifier: Classifier, address: str, shards: int | None) -> Iterator[Search]:
+    """Yield the search of a batch job, run by the scheduler at `address`.
+
+    Only blocks of numbers travel, so the workers need not see the job's files. The scheduler
+    keeps the model, and so can give it to a worker that joins or replaces a lost one.
+    """
+    with (
+        dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**60}),
+        Client(address, set_as_default=False) as client,
+    ):
+        client.wait_for_workers(1)
+        voter, parts = _split(classifier, shards or _shards_needed(classifier, client))
+        name, submit = f"nearkin-{uuid.uuid4().hex}", partial(client.submit, pure=False)
+        placed = [
+            submit(_itself, part, workers=worker, allow_other_workers=True)
+            for part, worker in zip(parts, cycle(client.nthreads()))
+        ]
+
+        def start(matrix: NDArray[Any]) -> Future:
+            if not placed:
+                return submit(_classify, name, matrix)
+            sent = submit(_itself, matrix)
+            return submit(_merge, name, *(submit(_Shard.nearest, part, sent) for part in placed))
+
+        client.register_plugin(_Resident(voter), name)
+        try:
+            yield partial(_in_order, start, lambda: 2 * sum(client.nthreads().values()))
+        finally:
+            if client.status == "running":
+                client.unregister_worker_plugin(name)
+
+
+def _in_order(
+    start: Callable[[NDArray[Any]], Future],
+    n_in_flight: Callable[[], int],
+    matrices: Iterator[NDArray[Any]],
+) -> Iterator[Verdict]:
+    running: deque[Future] = deque()
+    try:
+        while True:
+            try:
+                running.append(start(next(matrices)))
+            except Exception as stop:  # the end, or a faulty file, before which all is still good
+                while running:
+                    yield running.popleft().result()
+                if isinstance(stop, StopIteration):
+                    return
+                raise
+            while len(running) > n_in_flight():
+                yield running.popleft().result()
+    except KilledWorker as error:
+        raise MemoryError(
+            "Workers died again and again on one block, most likely for lack of memory. "
+            "Give them more, or raise --shards."
+        ) from error
+
+
+class _Resident(WorkerPlugin):
+    """A classifier that stays on every worker for the length of a job."""
+
+    def __init__(self, classifier: Any) -> None:
+        self.classifier = classifier
+
+
+class _Shard:
+    """A run of the references. Its index is built where it is first searched."""
+
+    def __init__(self, state: dict[str, Any], first_row: int, k: int) -> None:
+        self.state, self.first_row, self.k = state, first_row, k
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Shard, (self.state, self.first_row, self.k)
+
+    def __sizeof__(self) -> int:
+        return sizeof(self.state["references"])  # so that Dask moves the queries, not the shard
+
+    @cached_property
+    def index(self) -> Index:
+        index = Index.__new__(Index)
+        index.__setstate__(self.state)
+        return index
+
+    def nearest(self, matrix: NDArray[Any]) -> tuple[Floats, Rows]:
+        distances, rows = self.index.query(matrix, min(self.k, len(self.index)))
+        return distances, rows + self.first_row
+
+
+def _split(classifier: Any, n_shards: int) -> tuple[Any, list[_Shard]]:
+    """Return the classifier without its references, and those in shards. One is no split."""
+    if n_shards == 1:
+        return classifier, []
+    if n_shards < 1:
+        raise ValueError(f"shards must be 1 or more, not {n_shards}.")
+    if not _can_split(classifier):
+        raise ValueError(
+            "Only k-NN on features can be sharded. Other models go whole to each worker."
+        )
+    voter = copy(classifier)
+    state = vars(voter).pop("index_").__getstate__()
+    n_rows, metric = state["references"].shape[0], state["metric"]
+    if voter._k() > n_rows:
+        raise ValueError(f"k is {voter._k()}, but there are only {n_rows} references.")
+    n_shards = min(n_shards, n_rows)
+    shards = []
+    for start, stop in pairwise(n_rows * edge // n_shards for edge in range(n_shards + 1)):
+        part = {**state, "references": state["references"][start:stop]}
+        if isinstance(metric, PerClassMetric):
+            part["metric"] = replace(metric, classes=metric.classes[start:stop])
+        shards.append(_Shard(part, start, voter._k()))
+    return voter, shards
+
+
+def _can_split(classifier: Any) -> bool:
+    return isinstance(classifier, KNeighborsClassifier) and classifier.metric != "precomputed"
+
+
+def _shards_needed(classifier: Any, client: Client) -> int:
+    limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit).values()
+    if not (_can_split(classifier) and all(limits)):
+        return 1
+    n_bytes = sizeof(classifier.index_.__getstate__()["references"])
+    return math.ceil(n_bytes / (_SHARE_OF_WORKER * min(limits)))
+
+
+def _itself(value: Any) -> Any:
+    return value
+
+
+def _classify(name: str, matrix: NDArray[Any]) -> Verdict:
+    return _resident(name).classify(matrix)
+
+
+def _merge(name: str, *found: tuple[Floats, Rows]) -> Verdict:
+    return _vote(_resident(name), *found)
+
+
+def _resident(name: str) -> Any:
+    plugin: Any = get_worker().plugins[name]
+    return plugin.classifier
+
+
+def _vote(voter: KNeighborsClassifier, *found: tuple[Floats, Rows]) -> Verdict:
+    return voter.classify_neighbors(*merge_nearest(found, voter._k()))
