@@ -83,8 +83,8 @@ def learnt_whitening(points: Points, classes: Rows | None, shrinkage: Any) -> tu
     gains = ((1 - shrinkage) * variances + floor) ** -0.5
     if axes.shape[0] == axes.shape[1]:
         return (_projection(centre, factors, axes * gains),)
-    steps = np.ascontiguousarray((axes * (gains * floor**0.5 - 1)).T)
-    return Rescale(centre, factors * floor**-0.5), Stretch(np.ascontiguousarray(axes), steps)
+    steps = np.ascontiguousarray(axes * (gains * floor**0.5 - 1))
+    return Rescale(centre, factors * floor**-0.5), Stretch(np.ascontiguousarray(axes.T), steps)
 
 
 def principal_components(points: Points, n_components: Any, standardize: bool) -> Projection:
@@ -114,7 +114,7 @@ def _is_between(value: Any, low: float, high: float) -> bool:
 
 def _projection(centre: Floats, factors: Floats, axes: Floats) -> Projection:
     matrix = factors[:, None] * axes if axes.size else np.zeros((len(centre), 1))
-    return Projection(centre, np.ascontiguousarray(matrix))
+    return Projection(centre, np.ascontiguousarray(matrix.T))
 
 
 def _remove_means(rows: Floats, classes: Rows | None) -> Floats:

@@ -77,25 +77,25 @@ class Rescale:
 
 @dataclass(frozen=True, eq=False)
 class Projection:
-    """`(x - centre) @ matrix`."""
+    """`(x - centre) @ axes.T`."""
 
     centre: Floats
-    matrix: Floats
+    axes: Floats
 
     def apply(self, points: Points, n_threads: int = 1) -> Floats:
-        return project(points, self.centre, self.matrix, n_threads)
+        return project(points, self.centre, self.axes.T, n_threads)
 
 
 @dataclass(frozen=True, eq=False)
 class Stretch:
-    """`x + x @ axes @ steps`: a change along a few axes, with no features x features matrix."""
+    """`x + x @ axes.T @ steps.T`: a change along a few axes, with no square matrix."""
 
     axes: Floats
     steps: Floats
 
     def apply(self, points: Points, n_threads: int = 1) -> Floats:
-        along = project(points, np.zeros(len(self.axes)), self.axes, n_threads)
-        mapped = project(along, np.zeros(len(self.steps)), self.steps, n_threads)
+        along = project(points, np.zeros(points.shape[1]), self.axes.T, n_threads)
+        mapped = project(along, np.zeros(along.shape[1]), self.steps.T, n_threads)
         mapped += points
         return mapped
 

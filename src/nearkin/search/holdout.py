@@ -46,11 +46,6 @@ def resolve(holdout: Holdout, n_references: int) -> tuple[Rows | None, Exclusion
     return rows, Exclusion(groups if rows is None else groups[rows], groups)
 
 
-def part_of(exclusion: Exclusion | None, piece: slice) -> Exclusion | None:
-    """Return the exclusion for a slice of the queries."""
-    return exclusion and Exclusion(exclusion.query_groups[piece], exclusion.reference_groups)
-
-
 def _checked_rows(given: ArrayLike, n_references: int) -> Rows:
     rows = np.asarray(given)
     if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):

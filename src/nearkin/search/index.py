@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from nearkin.arrays import Floats, Rows
 from nearkin.limits import check_size
 from nearkin.search import inputs
+from nearkin.search.searcher import Counts
 from nearkin.search.space import Space
 from nearkin.search.terms import Potential
 from nearkin.threads import thread_count
@@ -76,7 +77,7 @@ class Index:
         return self._space.searcher.strategy
 
     @property
-    def counts(self) -> Any:
+    def counts(self) -> Counts:
         """The pairs `screened` by a cheap bound, and those `scored` exactly, so far."""
         return self._space.searcher.counts
 

@@ -1,17 +1,15 @@
 """Search under a metric that differs by the class of the reference: a searcher for each class."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from nearkin.arrays import Floats, Points, Rows
 from nearkin.metrics.fitted import PerClassMetric
 from nearkin.search.general.blocks import condense_by_columns
-from nearkin.search.holdout import part_of
 from nearkin.search.merge import merge_nearest
 from nearkin.search.pieces import Answer, in_pieces
-from nearkin.search.searcher import Searcher
+from nearkin.search.searcher import Counts, Searcher
 from nearkin.search.terms import Exclusion, Potential, Voters
 
 _PIECE_VALUES = 2**19
@@ -33,16 +31,16 @@ class PerClassSearcher:
         ]
 
     @property
-    def counts(self) -> Any:
+    def counts(self) -> Counts:
         each = [searcher.counts for searcher in self._searchers]
-        return type(each[0])(*map(sum, zip(*each, strict=True)))
+        return Counts(*map(sum, zip(*each, strict=True)))
 
     def matrix(self, queries: Points | None, n_threads: int = 1) -> Floats:
         points = self.references if queries is None else queries
         places = np.argsort(np.concatenate(self._members))
 
         def answer(piece: slice) -> Answer:
-            parts = self._classes(points[piece], None)
+            parts = self._classes(points, None, piece)
             grouped = np.hstack([searcher.matrix(scaled) for searcher, scaled, _, _ in parts])
             return (grouped.take(places, axis=1),)
 
@@ -53,9 +51,7 @@ class PerClassSearcher:
     ) -> tuple[Floats, Rows]:
         def answer(piece: slice) -> Answer:
             found = []
-            for searcher, scaled, left_out, members in self._classes(
-                queries[piece], part_of(exclusion, piece)
-            ):
+            for searcher, scaled, left_out, members in self._classes(queries, exclusion, piece):
                 distances, rows = searcher.nearest(
                     scaled, min(k, len(members)), left_out, n_threads
                 )
@@ -69,9 +65,7 @@ class PerClassSearcher:
     ) -> tuple[Floats, Rows, Rows]:
         def answer(piece: slice) -> Answer:
             found, ends = [], np.zeros(piece.stop - piece.start + 1, np.intp)
-            for searcher, scaled, left_out, members in self._classes(
-                queries[piece], part_of(exclusion, piece)
-            ):
+            for searcher, scaled, left_out, members in self._classes(queries, exclusion, piece):
                 distances, rows, offsets = searcher.within(
                     scaled, radii[piece], left_out, n_threads
                 )
@@ -94,9 +88,7 @@ class PerClassSearcher:
     ) -> Floats:
         def answer(piece: slice) -> Answer:
             votes = np.zeros((piece.stop - piece.start, len(radii), voters.n_classes))
-            for searcher, scaled, left_out, members in self._classes(
-                queries[piece], part_of(exclusion, piece)
-            ):
+            for searcher, scaled, left_out, members in self._classes(queries, exclusion, piece):
                 present, own = _among(voters, members)
                 votes[..., present] += searcher.sphere_votes(
                     scaled, radii, own, left_out, n_threads
@@ -119,9 +111,7 @@ class PerClassSearcher:
 
         def answer(piece: slice) -> Answer:
             found = []
-            for searcher, scaled, left_out, members in self._classes(
-                queries[piece], part_of(exclusion, piece)
-            ):
+            for searcher, scaled, left_out, members in self._classes(queries, exclusion, piece):
                 present, own = _among(voters, members)
                 sums, scales = searcher.potential_sums(
                     scaled, potentials, own, left_out, n_threads, precise=precise
@@ -148,9 +138,9 @@ class PerClassSearcher:
         return max(1, _PIECE_VALUES // max(answer_width, self.references.shape[1]))
 
     def _classes(
-        self, queries: Points, exclusion: Exclusion | None
+        self, queries: Points, exclusion: Exclusion | None, piece: slice
     ) -> Iterator[tuple[Searcher, Floats, Exclusion | None, Rows]]:
-        """Yield each class's searcher, the queries and exclusion as it sees them, and its rows."""
+        """Yield each class's searcher, the piece and exclusion as it sees them, and its rows."""
         for searcher, weights, members in zip(
             self._searchers, self._metric.weights, self._members, strict=True
         ):
@@ -158,8 +148,8 @@ class PerClassSearcher:
             if exclusion:
                 groups = exclusion.reference_groups
                 own_groups = members if groups is None else groups[members]
-                left_out = Exclusion(exclusion.query_groups, own_groups)
-            yield searcher, queries * weights, left_out, members
+                left_out = Exclusion(exclusion.query_groups[piece], own_groups)
+            yield searcher, queries[piece] * weights, left_out, members
 
 
 def _among(voters: Voters, members: Rows) -> tuple[Rows, Voters]:

@@ -13,7 +13,7 @@ from nearkin.metrics.fitted import Metric
 from nearkin.metrics.row_maps import Bits, UnusableValueError
 from nearkin.search import inputs
 from nearkin.search.general.blocks import dense
-from nearkin.search.holdout import Holdout, part_of, resolve
+from nearkin.search.holdout import Holdout, resolve
 from nearkin.search.pieces import Answer, in_pieces
 from nearkin.search.routing import dense_mapping, searcher_for
 from nearkin.search.searcher import Searcher
@@ -163,7 +163,7 @@ class Space:
         n_rows, points, name, given, rows, exclusion, checked = queries
         if exclusion:
             points = points if rows is None else points[rows[piece]]
-            return reduction(self.searcher, points, part_of(exclusion, piece), piece)
+            return reduction(self.searcher, points, exclusion.of_queries(piece), piece)
         try:
             if not checked:
                 points = points[piece] if piece.stop - piece.start < n_rows else points

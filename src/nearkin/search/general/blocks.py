@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Rows
 from nearkin.base_distance import BaseDistance
-from nearkin.search.holdout import part_of
 from nearkin.search.pieces import Answer, in_pieces
-from nearkin.search.searcher import Searcher
+from nearkin.search.searcher import Counts, Searcher
 from nearkin.search.terms import Exclusion, Potential, Voters
 
 BLOCK_VALUES = 2**19  # for each thread
@@ -32,7 +31,7 @@ class BlockSearcher(ABC):
         self._given = given_searcher(references.shape[0])
 
     @property
-    def counts(self) -> Any:
+    def counts(self) -> Counts:
         return self._given.counts
 
     def check(self, rows: Any) -> None:  # noqa: B027
@@ -51,31 +50,31 @@ class BlockSearcher(ABC):
 
     def matrix(self, queries: Any, n_threads: int = 1) -> Floats:
         points = self.references if queries is None else queries
-        return self._over_blocks(points, lambda rows, _: (self._block(rows),), n_threads)[0]
+        return self._over_blocks(points, None, lambda rows, *_: (self._block(rows),), n_threads)[0]
 
     def nearest(
         self, queries: Any, k: int, exclusion: Exclusion | None = None, n_threads: int = 1
     ) -> tuple[Floats, Rows]:
-        def answer(rows: Any, piece: slice) -> Answer:
+        def answer(rows: Any, left_out: Exclusion | None, piece: slice) -> Answer:
             def select(block: Floats) -> Answer:
-                return self._given.nearest(block, k, part_of(exclusion, piece))
+                return self._given.nearest(block, k, left_out)
 
             def doubt(block: Floats) -> NDArray[np.bool_]:
                 return block <= select(block)[0][:, -1:] * (1 + _MARGIN)
 
             return select(self._block_to_reduce(rows, doubt))
 
-        return self._over_blocks(queries, answer, n_threads)
+        return self._over_blocks(queries, exclusion, answer, n_threads)
 
     def within(
         self, queries: Any, radii: Floats, exclusion: Exclusion | None = None, n_threads: int = 1
     ) -> tuple[Floats, Rows, Rows]:
-        def answer(rows: Any, piece: slice) -> Answer:
+        def answer(rows: Any, left_out: Exclusion | None, piece: slice) -> Answer:
             limits = radii[piece, None] * (1 + _MARGIN)
             block = self._block_to_reduce(rows, lambda block: block <= limits)
-            return self._given.within(block, radii[piece], part_of(exclusion, piece))
+            return self._given.within(block, radii[piece], left_out)
 
-        return self._over_blocks(queries, answer, n_threads, ragged=True)
+        return self._over_blocks(queries, exclusion, answer, n_threads, ragged=True)
 
     def sphere_votes(
         self,
@@ -93,11 +92,11 @@ class BlockSearcher(ABC):
             marks[marks] = near >= inner[outer.searchsorted(near)]
             return marks
 
-        def answer(rows: Any, piece: slice) -> Answer:
+        def answer(rows: Any, left_out: Exclusion | None, piece: slice) -> Answer:
             block = self._block_to_reduce(rows, on_a_boundary)
-            return (self._given.sphere_votes(block, radii, voters, part_of(exclusion, piece)),)
+            return (self._given.sphere_votes(block, radii, voters, left_out),)
 
-        return self._over_blocks(queries, answer, n_threads)[0]
+        return self._over_blocks(queries, exclusion, answer, n_threads)[0]
 
     def potential_sums(
         self,
@@ -109,11 +108,11 @@ class BlockSearcher(ABC):
         *,
         precise: bool = False,
     ) -> tuple[Floats, Floats]:
-        def answer(rows: Any, piece: slice) -> Answer:
-            block, left_out = self._block_to_reduce(rows, None), part_of(exclusion, piece)
+        def answer(rows: Any, left_out: Exclusion | None, piece: slice) -> Answer:
+            block = self._block_to_reduce(rows, None)
             return self._given.potential_sums(block, potentials, voters, left_out, precise=precise)
 
-        return self._over_blocks(queries, answer, n_threads)
+        return self._over_blocks(queries, exclusion, answer, n_threads)
 
     def condense(self, labels: Rows, order: Rows) -> Rows:
         return condense_by_columns(self._distances_to, labels, order)
@@ -125,7 +124,8 @@ class BlockSearcher(ABC):
     def _over_blocks(
         self,
         queries: Any,
-        answer: Callable[[Any, slice], Answer],
+        exclusion: Exclusion | None,
+        answer: Callable[[Any, Exclusion | None, slice], Answer],
         n_threads: int,
         *,
         ragged: bool = False,
@@ -135,7 +135,11 @@ class BlockSearcher(ABC):
         share = max(-(-n_queries // n_threads), _SMALLEST_SHARED_BLOCK // width)
         piece_rows = max(1, min(share, BLOCK_VALUES // width))
         return in_pieces(
-            lambda piece: answer(queries if n_queries <= piece_rows else queries[piece], piece),
+            lambda piece: answer(
+                queries if n_queries <= piece_rows else queries[piece],
+                exclusion and exclusion.of_queries(piece),
+                piece,
+            ),
             n_queries,
             piece_rows,
             n_threads,

@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.base_distance import BaseDistance
 from nearkin.search.general.blocks import BlockSearcher, dense
-from nearkin.search.searcher import Searcher
+from nearkin.search.searcher import Counts, Searcher
 from nearkin.search.terms import Exclusion, Voters
 
 
@@ -17,6 +17,10 @@ class HaversineSearcher(BlockSearcher):
     def __init__(self, references: Any) -> None:
         super().__init__(references)
         self._chords = Searcher(_on_sphere(references), BaseDistance("euclidean"))
+
+    @property
+    def counts(self) -> Counts:
+        return self._chords.counts
 
     def nearest(
         self, queries: Any, k: int, exclusion: Exclusion | None = None, n_threads: int = 1

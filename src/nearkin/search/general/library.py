@@ -45,9 +45,11 @@ class CallableSearcher(BlockSearcher):
         super().__init__(references.astype(np.float64, copy=False))
         self._function = partial(metric.function, **metric.params)
 
-    def _over_blocks(self, queries: Any, answer: Any, n_threads: int, **options: Any) -> Any:
+    def _over_blocks(
+        self, queries: Any, exclusion: Any, answer: Any, n_threads: int, **options: Any
+    ) -> Any:
         # Python code gains nothing from threads, and may not be safe on them.
-        return super()._over_blocks(queries, answer, 1, **options)
+        return super()._over_blocks(queries, exclusion, answer, 1, **options)
 
     def _values_per_query(self, queries: Any) -> int:
         return max(self.references.shape)

@@ -24,11 +24,11 @@ class MissingValueSearcher(ExpansionSearcher):
         marked = self._marked(references)
         self._centre = np.nan_to_num(typical_row(marked))
         with np.errstate(over="ignore", invalid="ignore"):
-            present, values, squares, self._floors = self._parts(marked)
-            self._terms = np.ascontiguousarray(np.hstack([squares, -2 * values, present]).T)
+            self._present, values, squares, self._floors = self._parts(marked)
+            self._terms = np.hstack([squares, -2 * values, self._present])
 
     def _values_per_query(self, queries: Any) -> int:
-        return max(len(self.references), len(self._terms))
+        return max(len(self.references), self._terms.shape[1])
 
     def _marked(self, rows: Any) -> Floats:
         return np.where(rows == self._missing_values, np.nan, rows)
@@ -43,10 +43,10 @@ class MissingValueSearcher(ExpansionSearcher):
         n_features = queries.shape[1]
         present, values, squares, query_floors = self._parts(self._marked(dense(queries)))
         terms = np.hstack([present, values, squares])
-        block = project(terms, np.zeros(3 * n_features), self._terms)
+        block = project(terms, np.zeros(3 * n_features), self._terms.T)
         unsure = unsure_pairs(block, query_floors, self._floors)
         block *= n_features
-        block /= project(present, np.zeros(n_features), self._terms[2 * n_features :])
+        block /= project(present, np.zeros(n_features), self._present.T)
         return block if self._squared else np.sqrt(block, out=block), unsure
 
     def _direct(self, queries: Any, query_rows: Rows, reference_rows: Rows) -> Floats:
@@ -58,7 +58,7 @@ class MissingValueSearcher(ExpansionSearcher):
         return squares * units * units if self._squared else np.sqrt(squares) * units
 
     def _pairs_at_once(self, queries: Any) -> int:
-        return max(1, BLOCK_VALUES // len(self._terms))
+        return max(1, BLOCK_VALUES // self._terms.shape[1])
 
     def _block_to_reduce(self, queries: Any, doubt: Doubt | None) -> Floats:
         block = super()._block_to_reduce(queries, doubt)

@@ -6,7 +6,6 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.search.general.blocks import BlockSearcher, Doubt, entry_rows, given_searcher
-from nearkin.search.holdout import part_of
 from nearkin.search.pieces import Answer
 from nearkin.search.terms import Exclusion, Voters
 
@@ -25,14 +24,14 @@ class PrecomputedSearcher(BlockSearcher):
             return super().nearest(queries, k, exclusion, n_threads)
         width = max(k, _longest_row(queries))
 
-        def answer(graph: Any, piece: slice) -> Answer:
-            block = _side_by_side(graph, width, part_of(exclusion, piece))
+        def answer(graph: Any, left_out: Exclusion | None, piece: slice) -> Answer:
+            block = _side_by_side(graph, width, left_out)
             distances, places = given_searcher(width).nearest(block, k)
             found, rows = places >= 0, np.full_like(places, -1)
             rows[found] = graph.indices[(places + graph.indptr[:-1, None])[found]]
             return distances, rows
 
-        distances, rows = self._over_blocks(queries, answer, n_threads, width=width)
+        distances, rows = self._over_blocks(queries, exclusion, answer, n_threads, width=width)
         short = np.flatnonzero(rows[:, -1] < 0)
         if len(short) and (exclusion is None or exclusion.reference_groups is None):
             raise ValueError(
@@ -48,13 +47,13 @@ class PrecomputedSearcher(BlockSearcher):
             return super().within(queries, radii, exclusion, n_threads)
         width = _longest_row(queries)
 
-        def answer(graph: Any, piece: slice) -> Answer:
-            block = _side_by_side(graph, width, part_of(exclusion, piece))
+        def answer(graph: Any, left_out: Exclusion | None, piece: slice) -> Answer:
+            block = _side_by_side(graph, width, left_out)
             distances, places, offsets = given_searcher(width).within(block, radii[piece])
             rows = graph.indices[places + graph.indptr[:-1].repeat(np.diff(offsets))]
             return distances, rows.astype(np.intp), offsets
 
-        return self._over_blocks(queries, answer, n_threads, ragged=True, width=width)
+        return self._over_blocks(queries, exclusion, answer, n_threads, ragged=True, width=width)
 
     def sphere_votes(
         self,

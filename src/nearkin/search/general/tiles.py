@@ -21,7 +21,7 @@ class TileSearcher(BlockSearcher):
             return super().matrix(queries, n_threads)
         distances = np.empty((self.references.shape[0],) * 2)
 
-        def mirror(rows: Any, piece: slice) -> tuple[()]:
+        def mirror(rows: Any, _: Any, piece: slice) -> tuple[()]:
             for start in range(piece.start, piece.stop, 64):
                 stop = min(start + 64, piece.stop)
                 block = self._block_of(self.references[start:stop], self.references[start:])
@@ -29,7 +29,7 @@ class TileSearcher(BlockSearcher):
                 distances[start:stop, start:] = block
             return ()
 
-        self._over_blocks(self.references, mirror, n_threads)
+        self._over_blocks(self.references, None, mirror, n_threads)
         return distances
 
     def _values_per_query(self, queries: Any) -> int:
