@@ -73,8 +73,8 @@ class SurfaceGrid:
         values = np.empty((*self.thresholds.shape, len(points)))
         for part in block_slices(len(points), 8 * len(self.supports)):  # small enough for cache
             products = self.supports @ points[part].T
-            for degree, weights, out in zip(self.degrees, self.weights, values, strict=True):
-                out[:, part] = weights @ kernel(products, points.shape[1], degree)
+            for row, degree in enumerate(self.degrees):
+                values[row, :, part] = self.weights[row] @ kernel(products, points.shape[1], degree)
         return values - self.thresholds[..., None]
 
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.arrays import Floats, Rows
 from nearkin.classifiers import polynomials
-from nearkin.classifiers.base import Verdict
+from nearkin.classifiers.base import Verdict, block_slices
 from nearkin.classifiers.boundary import Boundary, compactness
 from nearkin.classifiers.classes import class_members, stratified_folds
 from nearkin.classifiers.geometric import GeometricClassifier
@@ -134,7 +134,7 @@ class HypersurfaceClassifier(GeometricClassifier):
         max_terms : int, optional
             Show only so many terms, and "..." for the rest.
         digits : int, default=6
-            Significant digits of the coefficients.
+            Significant digits of the coefficients. Terms far below that precision are left out.
         """
         check_is_fitted(self)
         if first is None and second is None and len(self.classes_) == 2:
@@ -145,7 +145,8 @@ class HypersurfaceClassifier(GeometricClassifier):
         coefficients = sign * self.surfaces_.expanded(surface)
         factors = polynomials.monomials(self.n_features_in_, self.degree_)
         sizes = np.abs(coefficients)
-        order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 1e-13 * sizes.max())]
+        n_visible = np.count_nonzero(sizes > sizes.max() / 10 ** (digits + 2))
+        order = np.argsort(-sizes, kind="stable")[:n_visible]
         shown = order[:max_terms]
         units = np.append(1, self.scaling_.factors)[factors[shown]].prod(axis=1)
         variables = self._variables(feature_names, digits)
@@ -186,8 +187,10 @@ class HypersurfaceClassifier(GeometricClassifier):
         closest = _closest_classes(points, labels, self.n_jobs)
         for train, held in stratified_folds(members, _FOLDS, check_random_state(self.random_state)):
             for pair in closest:
-                sides = (points[train[label][:_TUNING_ROWS]] for label in pair)
-                grid = Boundary(*sides, self.max_pairs, self.n_jobs).surfaces(degrees, ridges)
+                first, second = (points[train[label][:_TUNING_ROWS]] for label in pair)
+                grid = Boundary(first, second, self.max_pairs, self.n_jobs).surfaces(
+                    degrees, ridges
+                )
                 for sign, label in zip((1, -1), pair, strict=True):
                     margins.append(sign * grid.values(points[held[label][:_TUNING_ROWS]]))
         joined = np.concatenate(margins, axis=2)
@@ -209,6 +212,20 @@ class HypersurfaceClassifier(GeometricClassifier):
         surfaces = (between(own, other) for own, other in combinations(members, 2))
         degree = self.degree_ if len(members) > 1 else 1
         return polynomials.collect(surfaces, points.shape[1], degree), np.concatenate(pairs)
+
+    def _held_out_scores(self, X: Matrix, labels: Rows, most: int) -> tuple[Rows, Floats]:
+        """Return up to `most` training rows, and their scores by surfaces fitted without them."""
+        points, random = self.scaling_.apply(X), check_random_state(self.random_state)
+        rows, scores = [], []
+        for train, held in stratified_folds(class_members(labels), _FOLDS, random):
+            surfaces = self._fit_surfaces(points, train)[0]
+            rows.append(random.permutation(np.concatenate(held))[:most])
+            for part in block_slices(len(rows[-1]), max(surfaces.width, points.shape[1])):
+                scores.append(self._scores(surfaces, points[rows[-1][part]]))
+            most -= len(rows[-1])
+            if not most:
+                break
+        return np.concatenate(rows), np.concatenate(scores)
 
     def _scores(self, surfaces: polynomials.Surfaces, points: Floats) -> Floats:
         n_classes = len(self.classes_)

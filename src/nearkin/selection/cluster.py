@@ -121,6 +121,9 @@ class ClusterSelector(Selector):
     def _prototypes(self, X: Any) -> Any:
         if self.real_rows:
             return super()._prototypes(X)
-        if hasattr(X, "columns"):  # pandas and Polars both take a dict of columns
+        if hasattr(X, "iloc"):  # pandas, whose index must match that of the labels
+            index = X.index[self.sample_indices_]
+            return type(X)(self.cluster_centers_, index, X.columns, copy=True)
+        if hasattr(X, "columns"):
             return type(X)(dict(zip(X.columns, self.cluster_centers_.T, strict=True)))
         return self.cluster_centers_.copy()

@@ -1,0 +1,190 @@
+"""Aidarkhanov's ensemble: a weighted sum of four measures of closeness to each class."""
+
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval
+
+from nearkin.arrays import Floats, Rows
+from nearkin.classifiers.base import BLOCK_VALUES, Classifier, Verdict
+from nearkin.classifiers.hypersurface import HypersurfaceClassifier
+from nearkin.classifiers.inputs import Matrix
+from nearkin.classifiers.kmeans import cell_means, kmeans_cells
+from nearkin.classifiers.kneighbors import KNeighborsClassifier
+from nearkin.classifiers.potential import PotentialClassifier
+from nearkin.classifiers.radius import RadiusNeighborsClassifier
+from nearkin.classifiers.shares import fit_sharpness, shares_of_scores
+from nearkin.search import Holdout, Index
+
+ALGORITHMS = ("neighbours", "sphere", "potential", "angle")
+_MARGIN = 0.25
+_EVENNESS = 1e-3  # the price of the largest coefficient, which picks among equal solutions
+_FITTING_ROWS = 2000  # ample for four coefficients
+_GLOBAL_ROWS = 200  # a region of this many rows is halfway between its own solution and the whole's
+
+
+class AidarkhanovClassifier(Classifier):
+    """Add up a neighbour count, a sphere count, a potential and an angle for each class.
+
+    The angle grows with the class's score under `HypersurfaceClassifier`. Each algorithm tunes
+    itself, and a linear programme on their held-out answers gives their coefficients.
+
+    Parameters
+    ----------
+    metric : str or callable, default="seuclidean"
+        For the neighbours, the sphere and the potential. Surfaces and regions always work on
+        standardised features.
+    metric_params : dict, optional
+    n_regions : int, default=1
+        Divide the space into so many k-means cells, each with its own coefficients, drawn toward
+        those of the whole.
+    random_state : int, RandomState or None, default=0
+    n_jobs : int, optional
+        Threads. All cores by default.
+
+    Attributes
+    ----------
+    coefficients_ : array of shape (4,)
+        Of the neighbours, the sphere, the potential and the angle. They sum to 1.
+    region_coefficients_ : array of shape (regions, 4)
+    region_centres_ : array of shape (regions, features)
+    voters_ : list
+        The fitted classifiers for the neighbours, the sphere and the potential.
+    hypersurface_ : HypersurfaceClassifier
+
+    Examples
+    --------
+    >>> from nearkin import AidarkhanovClassifier
+    >>> X, y = [[0], [1], [2], [10], [11], [12]], ["a", "a", "a", "b", "b", "b"]
+    >>> model = AidarkhanovClassifier().fit(X, y)
+    >>> model.coefficients_.round(2).tolist()
+    [0.25, 0.25, 0.25, 0.25]
+    >>> model.predict([[3], [9]]).tolist()
+    ['a', 'b']
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "metric": [str, callable],
+        "metric_params": [dict, None],
+        "n_regions": [Interval(Integral, 1, None, closed="left")],
+        "random_state": ["random_state"],
+        "n_jobs": [Integral, None],
+    }
+
+    def __init__(
+        self,
+        metric: Any = "seuclidean",
+        *,
+        metric_params: dict[str, Any] | None = None,
+        n_regions: int = 1,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.metric = metric
+        self.metric_params = metric_params
+        self.n_regions = n_regions
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit the four algorithms on the rows `X` and their labels `y`, then the coefficients."""
+        X, labels = self._start_fit(X, y)
+        if self.metric == "precomputed":
+            raise ValueError('The surfaces need features, so metric cannot be "precomputed".')
+        random = check_random_state(self.random_state)
+        seed = random.randint(2**31)
+        self.hypersurface_ = HypersurfaceClassifier(random_state=seed, n_jobs=self.n_jobs)
+        self.hypersurface_.fit(X, labels)
+        self.voters_ = [voter.fit(X, labels) for voter in self._new_voters()]
+
+        most = min(_FITTING_ROWS * self.n_regions, 4 * BLOCK_VALUES // len(self.classes_))
+        rows, scores = self.hypersurface_._held_out_scores(X, labels, most)
+        measures = self._measures(Holdout(rows), scores)
+        self.coefficients_ = solve_coefficients(measures, labels[rows])
+
+        points = self.hypersurface_.scaling_.apply(X)
+        cells = np.zeros(len(X), np.intp)
+        if self.n_regions > 1:
+            cells = kmeans_cells(points, self.n_regions, random, self.n_jobs)
+        self.centres_ = cell_means(points, cells)
+        self.region_coefficients_ = np.tile(self.coefficients_, (len(self.centres_), 1))
+        for cell in np.unique(cells[rows]) if self.n_regions > 1 else ():
+            inside = cells[rows] == cell
+            local = solve_coefficients(measures[inside], labels[rows[inside]])
+            trust = inside.sum() / (inside.sum() + _GLOBAL_ROWS)
+            self.region_coefficients_[cell] += trust * (local - self.coefficients_)
+        closeness = _combined(measures, self.region_coefficients_[cells[rows]])
+        self.sharpness_ = fit_sharpness(closeness, labels[rows])
+        return self
+
+    @property
+    def region_centres_(self) -> Floats:
+        return self.hypersurface_.scaling_.restore(self.centres_)
+
+    def closeness(self, X: Any) -> Floats:
+        """Return the weighted sum for each query and class, from 0 to 1. The largest wins."""
+        return np.concatenate([self._closeness(part) for part in self._blocks(self._checked(X))])
+
+    def _new_voters(self) -> list[Any]:
+        shared = {"metric": self.metric, "metric_params": self.metric_params, "n_jobs": self.n_jobs}
+        return [
+            KNeighborsClassifier("auto", tie_break="nearest", **shared),
+            RadiusNeighborsClassifier("auto", outlier_label="nearest", **shared),
+            PotentialClassifier("power", **shared),
+        ]
+
+    def _measures(self, queries: Any, scores: Floats) -> Floats:
+        """Return queries x classes x algorithms."""
+        if not len(scores):
+            return np.empty((*scores.shape, len(ALGORITHMS)))
+        shares = [voter.predict_proba(queries) for voter in self.voters_]
+        return np.stack([*shares, 0.5 + np.arctan(2 * scores) / np.pi], axis=2)
+
+    def _closeness(self, queries: Matrix) -> Floats:
+        coefficients = self.region_coefficients_
+        if len(coefficients) > 1:
+            regions = Index(self.centres_, n_jobs=self.n_jobs)
+            coefficients = coefficients[regions.query(self.hypersurface_._points(queries))[1][:, 0]]
+        scores = self.hypersurface_.class_scores(queries)
+        return _combined(self._measures(queries, scores), coefficients)
+
+    def _values_per_query(self) -> int:
+        return max(len(ALGORITHMS) * len(self.classes_), self.n_features_in_)
+
+    def _classify(self, queries: Matrix) -> Verdict:
+        return Verdict.of_shares(shares_of_scores(self._closeness(queries), self.sharpness_))
+
+
+def solve_coefficients(measures: Floats, labels: Rows) -> Floats:
+    """Return the weights, summing to 1, under which rows fall least short of leading by a margin.
+
+    `measures` is rows x classes x algorithms. A row's shortfall is that against its best rival.
+    """
+    n_rows, _, n_algorithms = measures.shape
+    leads = measures[np.arange(n_rows), labels, None] - measures
+    leads[np.arange(n_rows), labels] = np.inf
+    rows, rivals = np.nonzero(leads.min(axis=2) < _MARGIN)  # any weights satisfy the others
+    if not len(rows):
+        return np.full(n_algorithms, 1 / n_algorithms)
+    slacks = np.unique(rows, return_inverse=True)[1]
+    # The unknowns are the coefficients, the largest of them, and each row's shortfall.
+    owners = sparse.coo_array((np.ones(len(rows)), (np.arange(len(rows)), slacks)))
+    inequalities = sparse.block_array(
+        [
+            [-leads[rows, rivals], None, -owners],
+            [np.eye(n_algorithms), -np.ones((n_algorithms, 1)), None],
+        ]
+    )
+    costs = np.r_[np.zeros(n_algorithms), _EVENNESS, np.ones(owners.shape[1])]
+    limits = np.r_[np.full(len(rows), -_MARGIN), np.zeros(n_algorithms)]
+    solution = linprog(costs, inequalities, limits, [costs == 0], [1])
+    coefficients = np.maximum(solution.x[:n_algorithms], 0)
+    return coefficients / coefficients.sum()
+
+
+def _combined(measures: Floats, coefficients: Floats) -> Floats:
+    return (measures * coefficients[:, None, :]).sum(axis=2)

@@ -1,0 +1,217 @@
+"""The least weighted sum of distances to a class wins; the weights expose doubtful rows."""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from nearkin.arrays import Floats, Rows, as_points
+from nearkin.classifiers.base import Classifier, Verdict, block_slices
+from nearkin.classifiers.classes import class_members
+from nearkin.classifiers.inputs import Matrix
+from nearkin.classifiers.object_weights import object_weights, vote_weights
+from nearkin.classifiers.shares import shares_of_distances
+from nearkin.metrics import fit_metric, needs_labels
+from nearkin.metrics.fitted import MappedMetric, Metric, PerClassMetric
+from nearkin.search import Holdout, Index, Potential
+from nearkin.search.searcher import Searcher
+from nearkin.threads import thread_count
+
+_WIDTHS = (np.inf, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)  # times the mean distance
+_WEIGHING_WIDTH = _WIDTHS.index(1 / 8)
+_NOT_FEATURES = ("precomputed", "nan_euclidean")
+_TUNING_ROWS = 2000
+_MEAN_DISTANCE_ROWS = 200
+_SUSPECT_WEIGHT = 0.5
+_LITERAL_SHARE_POWER = 8
+
+
+class InformationWeightClassifier(Classifier):
+    """Give a query to the class whose rows are nearest on a weighted average.
+
+    A distance d counts as `1 - exp(-d / width)`. A row's weight is high where it is far from
+    other classes and near its own, so low weights point to wrong labels.
+
+    Parameters
+    ----------
+    metric : str or callable, default="auto"
+        "auto" takes the fewest leave-one-out errors among the standardised Euclidean metric and
+        the dissipative one, pooled and per class.
+    width : float or "auto", default="auto"
+        In the units of the metric. "auto" weighs the rows at an eighth of the mean distance, and
+        decides at the width with the fewest leave-one-out errors. `numpy.inf` is the literal
+        rule, in which d counts as itself.
+    metric_params : dict, optional
+    random_state : int, RandomState or None, default=0
+        Seeds the sample of rows on which a large table is tuned.
+    n_jobs : int, optional
+        Threads. All cores by default.
+
+    Attributes
+    ----------
+    object_weights_ : array of shape (rows,)
+        One for each training row, in order. Their mean square is 1 in each class.
+    outliers_, suspects_ : arrays of int
+        The training rows with a weight below 0, and below 0.5, lowest first.
+    feature_weights_ : array of shape (classes, features)
+        How much each standardised feature sets each class apart. None under "precomputed" and
+        "nan_euclidean", whose columns are not plain features.
+    metric_ : str or callable
+    metric_params_ : dict
+    width_ : float
+
+    Examples
+    --------
+    >>> from nearkin import InformationWeightClassifier
+    >>> X = [[0], [1], [2], [3], [4], [21], [20], [22], [23], [24]]
+    >>> model = InformationWeightClassifier().fit(X, list("aaaaaabbbb"))
+    >>> model.suspects_.tolist()
+    [5]
+    >>> model.predict([[5], [21]]).tolist()
+    ['a', 'b']
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "metric": [str, callable],
+        "width": [Interval(Real, 0, np.inf, closed="right"), StrOptions({"auto"})],
+        "metric_params": [dict, None],
+        "random_state": ["random_state"],
+        "n_jobs": [Integral, None],
+    }
+
+    def __init__(
+        self,
+        metric: Any = "auto",
+        *,
+        width: float | str = "auto",
+        metric_params: dict[str, Any] | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.metric = metric
+        self.width = width
+        self.metric_params = metric_params
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Weigh the rows `X`, whose labels are `y`, and their features."""
+        X, self.labels_ = self._start_fit(X, y)
+        sample = check_random_state(self.random_state).permutation(len(X))[:_TUNING_ROWS]
+        per_class: Any = None
+        if self.metric not in _NOT_FEATURES:
+            per_class = fit_metric("dissipative", X, {"labels": self.labels_, "per_class": True})
+        self.feature_weights_ = per_class and per_class.weights
+        if self.metric == "auto":
+            metric = self._choose_metric(X, per_class, sample)
+        else:
+            self.metric_, self.metric_params_ = self.metric, dict(self.metric_params or {})
+            params = self.metric_params_
+            if needs_labels(self.metric, params):
+                params = {**params, "labels": self.labels_}
+            self.index_ = Index(X, self.metric, n_jobs=self.n_jobs, **params)
+            metric = fit_metric(self.metric, X, params)
+        widths = self._widths(self.index_, sample)
+        self._weigh(X, metric, widths[_WEIGHING_WIDTH if self.width == "auto" else 0])
+        self.width_ = widths[0]
+        if len(widths) > 1:
+            self.width_ = widths[self._errors(self.index_, widths, self.votes_, sample).argmin()]
+        return self
+
+    @property
+    def outliers_(self) -> Rows:
+        return self._rows_below(0)
+
+    @property
+    def suspects_(self) -> Rows:
+        return self._rows_below(_SUSPECT_WEIGHT)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        return tags
+
+    def _rows_below(self, limit: float) -> Rows:
+        order = np.argsort(self.object_weights_, kind="stable")
+        return order[self.object_weights_[order] < limit]
+
+    def _choose_metric(self, X: Matrix, per_class: Any, sample: Rows) -> Metric:
+        """Try each metric with equal weights, which are free and err as often as solved ones."""
+        if self.metric_params:
+            raise ValueError('metric="auto" takes no metric_params. Name the metric as well.')
+        equal, fewest = 1 / np.bincount(self.labels_)[self.labels_], np.inf
+        for name, params, metric in (
+            ("seuclidean", {}, fit_metric("seuclidean", X, {})),
+            ("dissipative", {}, per_class.pooled()),
+            ("dissipative", {"per_class": True}, per_class),
+        ):
+            index = Index(X, metric, n_jobs=self.n_jobs)
+            errors = self._errors(index, self._widths(index, sample), equal, sample).min()
+            if errors < fewest:
+                fewest, best = errors, metric
+                self.index_, self.metric_, self.metric_params_ = index, name, params
+        return best
+
+    def _widths(self, index: Index, sample: Rows) -> list[float]:
+        if self.width != "auto":
+            return [float(self.width)]
+        unit = _mean_distance(index, sample[:_MEAN_DISTANCE_ROWS])
+        return [unit * width for width in _WIDTHS]
+
+    def _weigh(self, X: Matrix, metric: Metric, width: float) -> None:
+        points = metric.apply(as_points(X, "X")) if isinstance(metric, MappedMetric) else X
+        self.object_weights_, self.votes_ = np.empty(len(X)), np.empty(len(X))
+        for label, own in enumerate(class_members(self.labels_)):
+            foreign = np.flatnonzero(self.labels_ != label)
+            weights = object_weights(self._distances_to(own, points, metric), own, foreign, width)
+            self.object_weights_[own], self.votes_[own] = weights, vote_weights(weights)
+
+    def _distances_to(self, own: Rows, points: Matrix, metric: Metric) -> Callable[[Rows], Floats]:
+        """Return a function from training rows to their distances to the rows of one class."""
+        if isinstance(metric, MappedMetric):
+            if isinstance(metric, PerClassMetric):
+                points = points * metric.weights[metric.classes[own[0]]]
+            searcher, n_threads = Searcher(points[own], metric.base), thread_count(self.n_jobs)
+            return lambda rows: searcher.matrix(points[rows], n_threads)
+        if metric.function == "precomputed":
+            return lambda rows: points[np.ix_(rows, own)].astype(np.float64)
+        index = Index(points[own], metric.function, n_jobs=self.n_jobs, **metric.params)
+        return lambda rows: index.distances(points[rows])
+
+    def _errors(self, index: Index, widths: list[float], votes: Floats, sample: Rows) -> Rows:
+        """Count each width's errors on `sample`, each row's own vote being shared by the rest."""
+        errors = np.zeros(len(widths), np.intp)
+        if len(self.classes_) == 1:
+            return errors
+        potentials = [_potential(width) for width in widths]
+        for part in block_slices(len(sample), len(widths) * len(self.classes_)):
+            rows = sample[part]
+            closeness = index.potential_sums(Holdout(rows), potentials, self.labels_, votes)[0]
+            closeness[:, np.isinf(widths)] *= -1
+            own = np.s_[np.arange(len(rows)), :, self.labels_[rows]]
+            rest, absent = 1 - votes[rows, None], np.full(closeness.shape[:2], -np.inf)
+            closeness[own] = np.divide(closeness[own], rest, out=absent, where=rest > 0)
+            errors += (closeness.argmax(axis=2) != self.labels_[rows, None]).sum(axis=0)
+        return errors
+
+    def _classify(self, queries: Matrix) -> Verdict:
+        potentials = [_potential(self.width_)]
+        sums = self.index_.potential_sums(queries, potentials, self.labels_, self.votes_)[0][:, 0]
+        if np.isinf(self.width_):
+            return Verdict.of_shares(shares_of_distances(sums, _LITERAL_SHARE_POWER))
+        return Verdict.of_shares(sums / sums.sum(axis=1, keepdims=True))
+
+
+def _potential(width: float) -> Potential:
+    return Potential("linear") if np.isinf(width) else Potential("exponential", width)
+
+
+def _mean_distance(index: Index, rows: Rows) -> float:
+    """Return the mean distance from `rows` to the other references, or 1 if that is 0."""
+    parts = block_slices(len(rows), len(index))
+    total = sum(index.distances(Holdout(rows[part])).mean(axis=1).sum() for part in parts)
+    return float(total / len(rows) * len(index) / max(1, len(index) - 1)) or 1.0
