@@ -28,6 +28,13 @@ def documents(n_rows, n_words=50_000, length=80):
     return preprocessing.normalize(counts)
 
 
+def scattered(n_rows, n_features, density):
+    rng = np.random.default_rng(0)
+    return sparse.random_array(
+        (n_rows, n_features), density=density, format="csr", random_state=rng
+    )
+
+
 def gappy(n_rows, n_features):
     rows = dense(n_rows, n_features)
     return np.where(rows < 0.1, np.nan, rows)
@@ -41,6 +48,8 @@ def largest_gap(query, row):
 CASES = {
     "sparse euclidean": ("euclidean", lambda: documents(10_000)),
     "sparse cosine": ("cosine", lambda: documents(10_000)),
+    "sparse euclidean, even columns": ("euclidean", lambda: scattered(10_000, 5_000, 0.005)),
+    "sparse manhattan, 30% full": ("manhattan", lambda: scattered(4_000, 200, 0.3)),
     "sparse manhattan": ("manhattan", lambda: documents(5_000)),
     "canberra, 64 features": ("canberra", lambda: dense(5_000, 64)),
     "canberra, 4 features": ("canberra", lambda: dense(20_000, 4)),

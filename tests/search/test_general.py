@@ -21,6 +21,9 @@ HARD = {
     "tiny": HOLEY * 1e-200,
     "one outlier": np.r_[HOLEY, [[1e160, 0, 0, 1]]],
     "distant clusters": np.r_[X + 1e8, X - 1e8],
+    "rare and common columns": np.c_[
+        HOLEY, rng.normal(size=(40, 60)) * (rng.random((40, 60)) < 0.05)
+    ],
     "empty rows": np.zeros((6, 3)),
 }
 
@@ -60,7 +63,9 @@ def test_hashed_features_cost_no_memory(metric):
 
 @pytest.mark.parametrize("metric", ["seuclidean", "chebyshev", "canberra"])
 def test_sparse_references_are_never_dense_as_a_whole(metric):
-    rows = sparse.random_array((1000, 20_000), density=1e-3, format="csr", random_state=0)
+    rows = sparse.csr_array(
+        (np.ones(1000), (np.arange(1000), np.arange(0, 20_000, 20))), (1000, 20_000)
+    )
     Index(rows[:2], metric)  # imports
     tracemalloc.start()
     Index(rows, metric, n_jobs=1).query(rows[:1], 3)

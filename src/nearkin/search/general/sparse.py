@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
-from sklearn.utils.extmath import safe_sparse_dot
 
 from nearkin.arrays import Floats, Rows
 from nearkin.metrics.fitted import MappedMetric
@@ -12,10 +11,9 @@ from nearkin.metrics.row_maps import OVERFLOWS, Rescale, UnitLength, require, re
 from nearkin.metrics.scaling import power_of_two
 from nearkin.search.general.blocks import BLOCK_VALUES, BlockSearcher, Doubt, entry_rows, stored
 from nearkin.search.general.expansion import ExpansionSearcher, floors, unsure_pairs
+from nearkin.search.general.overlap import Overlap
 from nearkin.search.general.tiles import TileSearcher
 from nearkin.search.searcher import Searcher
-
-_ENTRIES_AT_ONCE = BLOCK_VALUES // 4
 
 
 def sparse_searcher(references: Any, metric: MappedMetric) -> BlockSearcher:
@@ -49,13 +47,10 @@ class _SquareSearcher(ExpansionSearcher):
         self._factors = _factors(metric)
         self.check(references)
         self._most_entries = int(np.diff(references.indptr).max())
-        # The transpose has a row for each column. Of hashed features, most are never used.
-        hashed = references.shape[1] > 16 * references.nnz
-        self._columns = np.unique(np.append(references.indices, 0)) if hashed else None
-        with np.errstate(over="ignore", invalid="ignore"):
-            mapped = self._mapped(references)
+        mapped = self._mapped(references)
+        with np.errstate(over="ignore"):
+            self._overlap = Overlap(mapped)
             self._sizes, self._floors = self._measure(mapped)
-        self._transposed = self._in_shared_columns(mapped).T.tocsr()
 
     def check(self, rows: Any) -> None:
         _require_in_range(rows, self._factors)
@@ -73,23 +68,10 @@ class _SquareSearcher(ExpansionSearcher):
 
     def _measure(self, mapped: Any) -> tuple[Floats, Floats]:
         sizes = _row_sums(mapped, self._magnitudes(mapped.data))
-        return sizes, floors(sizes, np.diff(mapped.indptr))
+        return sizes, floors(sizes, np.diff(mapped.indptr) + self._overlap.n_common)
 
-    def _in_shared_columns(self, rows: Any) -> Any:
-        if self._columns is None:
-            return rows
-        places = self._columns.searchsorted(rows.indices).clip(max=len(self._columns) - 1)
-        shared = self._columns[places] == rows.indices
-        starts = np.append(0, shared.cumsum())[rows.indptr]
-        layout = (rows.data[shared], places[shared], starts)
-        return csr_array(layout, shape=(rows.shape[0], len(self._columns)))
-
-    def _overlaps(self, queries: Any, factor: float) -> Floats:
-        """Return `factor` times the dot product of each mapped query with each reference."""
-        if not (queries.nnz and self._transposed.nnz):
-            return np.zeros((queries.shape[0], len(self._sizes)))
-        shared = self._in_shared_columns(queries) * factor
-        return np.ascontiguousarray(safe_sparse_dot(shared, self._transposed, dense_output=True))
+    def _overlaps(self, mapped: Any, factor: float) -> Floats:
+        return self._overlap.products(mapped, factor)
 
     def _finish(self, values: Floats) -> Floats:
         return values
@@ -141,23 +123,8 @@ class _ManhattanSearcher(_SquareSearcher):
     def _magnitudes(self, values: Floats) -> Floats:
         return np.abs(values)
 
-    def _overlaps(self, queries: Any, factor: float) -> Floats:
-        shared, n_references = self._in_shared_columns(queries), len(self._sizes)
-        block = np.zeros((shared.shape[0], n_references))
-        row_starts = entry_rows(shared) * n_references
-        meetings = np.diff(self._transposed.indptr)[shared.indices]
-        cuts = np.flatnonzero(np.diff(meetings.cumsum() // _ENTRIES_AT_ONCE)) + 1
-        for entries in np.split(np.arange(shared.nnz), cuts):
-            met, counts, values = (
-                self._transposed[shared.indices[entries]],
-                meetings[entries],
-                shared.data[entries],
-            )
-            common = met.data * np.sign(values).repeat(counts)
-            np.clip(common, 0, np.abs(values).repeat(counts), out=common)
-            np.add.at(block.reshape(-1), row_starts[entries].repeat(counts) + met.indices, common)
-        block *= factor
-        return block
+    def _overlaps(self, mapped: Any, factor: float) -> Floats:
+        return self._overlap.minima(mapped, factor)
 
 
 class _CosineSearcher(_SquareSearcher):
