@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_wine, make_blobs
 
 from nearkin import InformationWeightClassifier
-from nearkin.classifiers import base, object_weights
+from nearkin.classifiers import object_weights
 
 
 def dense_weights(distances_to, y, width):
@@ -61,7 +61,7 @@ def test_each_class_is_weighed_in_its_own_metric(blobs):
 
 def test_streamed_blocks_give_the_same_weights(blobs, monkeypatch):
     X, y = blobs
-    monkeypatch.setattr(base, "BLOCK_VALUES", 2000)
+    monkeypatch.setattr(object_weights, "_CACHED_VALUES", 2000)
     monkeypatch.setattr(object_weights, "_KEPT_VALUES", 5000)
     model = InformationWeightClassifier("euclidean", width=3).fit(X, y)
     expected = dense_weights(lambda label: cdist(X[y == label], X), y, 3)
@@ -70,10 +70,10 @@ def test_streamed_blocks_give_the_same_weights(blobs, monkeypatch):
 
 def test_no_square_matrix_is_held(monkeypatch):
     X, y = make_blobs(2000, centers=2, random_state=0)
-    monkeypatch.setattr(base, "BLOCK_VALUES", 2**15)
+    monkeypatch.setattr(object_weights, "_CACHED_VALUES", 2**15)
     monkeypatch.setattr(object_weights, "_KEPT_VALUES", 2**15)
     tracemalloc.start()
-    InformationWeightClassifier("euclidean", width=1).fit(X, y)
+    InformationWeightClassifier("euclidean", width=1, n_jobs=2).fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1000 * 1000 * 8 / 2

@@ -11,6 +11,7 @@ from sklearn.utils._param_validation import Interval
 
 from nearkin.arrays import Floats, Rows
 from nearkin.classifiers.base import BLOCK_VALUES, Classifier, Verdict
+from nearkin.classifiers.blas import one_blas_thread
 from nearkin.classifiers.hypersurface import HypersurfaceClassifier
 from nearkin.classifiers.inputs import Matrix
 from nearkin.classifiers.kmeans import cell_means, kmeans_cells
@@ -90,6 +91,7 @@ class AidarkhanovClassifier(Classifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @one_blas_thread()
     def fit(self, X: Any, y: Any) -> Self:
         """Fit the four algorithms on the rows `X` and their labels `y`, then the coefficients."""
         X, labels = self._start_fit(X, y)

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin.arrays import Floats, Rows
 from nearkin.classifiers import polynomials
 from nearkin.classifiers.base import Verdict, block_slices
+from nearkin.classifiers.blas import one_blas_thread
 from nearkin.classifiers.boundary import Boundary, compactness
 from nearkin.classifiers.classes import class_members, stratified_folds
 from nearkin.classifiers.geometric import GeometricClassifier
@@ -96,6 +97,7 @@ class HypersurfaceClassifier(GeometricClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @one_blas_thread()
     def fit(self, X: Any, y: Any) -> Self:
         """Fit a surface between each two classes of the rows `X`, whose labels are `y`."""
         points, labels = self._start_fit(X, y)

@@ -10,6 +10,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from nearkin.arrays import Floats, Rows
 from nearkin.classifiers.base import Verdict
+from nearkin.classifiers.blas import one_blas_thread
 from nearkin.classifiers.classes import class_members
 from nearkin.classifiers.etalon_placement import STEEPNESS, Etalons, Placement
 from nearkin.classifiers.geometric import GeometricClassifier
@@ -92,6 +93,7 @@ class IdealEtalonClassifier(GeometricClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @one_blas_thread()
     def fit(self, X: Any, y: Any) -> Self:
         """Place the etalons for the rows `X` and their labels `y`."""
         points, labels = self._start_fit(X, y)

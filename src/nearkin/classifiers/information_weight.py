@@ -10,6 +10,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from nearkin.arrays import Floats, Rows, as_points
 from nearkin.classifiers.base import Classifier, Verdict, block_slices
+from nearkin.classifiers.blas import one_blas_thread
 from nearkin.classifiers.classes import class_members
 from nearkin.classifiers.inputs import Matrix
 from nearkin.classifiers.object_weights import object_weights, vote_weights
@@ -97,6 +98,7 @@ class InformationWeightClassifier(Classifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @one_blas_thread()
     def fit(self, X: Any, y: Any) -> Self:
         """Weigh the rows `X`, whose labels are `y`, and their features."""
         X, self.labels_ = self._start_fit(X, y)
@@ -167,7 +169,8 @@ class InformationWeightClassifier(Classifier):
         self.object_weights_, self.votes_ = np.empty(len(X)), np.empty(len(X))
         for label, own in enumerate(class_members(self.labels_)):
             foreign = np.flatnonzero(self.labels_ != label)
-            weights = object_weights(self._distances_to(own, points, metric), own, foreign, width)
+            distances = self._distances_to(own, points, metric)
+            weights = object_weights(distances, own, foreign, width, thread_count(self.n_jobs))
             self.object_weights_[own], self.votes_[own] = weights, vote_weights(weights)
 
     def _distances_to(self, own: Rows, points: Matrix, metric: Metric) -> Callable[[Rows], Floats]:
@@ -175,11 +178,11 @@ class InformationWeightClassifier(Classifier):
         if isinstance(metric, MappedMetric):
             if isinstance(metric, PerClassMetric):
                 points = points * metric.weights[metric.classes[own[0]]]
-            searcher, n_threads = Searcher(points[own], metric.base), thread_count(self.n_jobs)
-            return lambda rows: searcher.matrix(points[rows], n_threads)
+            searcher = Searcher(points[own], metric.base)
+            return lambda rows: searcher.matrix(points[rows])
         if metric.function == "precomputed":
             return lambda rows: points[np.ix_(rows, own)].astype(np.float64)
-        index = Index(points[own], metric.function, n_jobs=self.n_jobs, **metric.params)
+        index = Index(points[own], metric.function, n_jobs=1, **metric.params)
         return lambda rows: index.distances(points[rows])
 
     def _errors(self, index: Index, widths: list[float], votes: Floats, sample: Rows) -> Rows:
