@@ -52,7 +52,7 @@ CASES = {
     "sparse manhattan, 30% full": ("manhattan", lambda: scattered(4_000, 200, 0.3)),
     "sparse manhattan": ("manhattan", lambda: documents(5_000)),
     "canberra, 64 features": ("canberra", lambda: dense(5_000, 64)),
-    "canberra, 4 features": ("canberra", lambda: dense(20_000, 4)),
+    "canberra, 2 features": ("canberra", lambda: dense(20_000, 2)),
     "braycurtis": ("braycurtis", lambda: dense(5_000, 64)),
     "dice": ("dice", lambda: dense(5_000, 256) < 0.2),
     "haversine": ("haversine", lambda: dense(20_000, 2)),

@@ -67,6 +67,10 @@ def standardised(Q, X):
     return cdist(Q, X, "seuclidean", V=np.where(np.ptp(X, axis=0), X.var(axis=0, ddof=1), np.inf))
 
 
+def over_common_features(Q, X):
+    return np.sqrt(np.nanmean((Q[:, None] - X) ** 2, axis=2) * N_FEATURES)
+
+
 def by_class(Q, X):
     """The matrix is checked against the definition in test_dissipative.py."""
     return pairwise_distances(Q, X, "dissipative", labels=np.arange(len(X)) % 4, per_class=True)
@@ -89,7 +93,8 @@ CASES = [
     case("dissipative", truth=by_class, sparse=False, per_class=True),
     case("jensenshannon", positive),
     case("haversine", places, pairwise.haversine_distances),
-    case("nan_euclidean", gappy, pairwise.nan_euclidean_distances, sparse=False),
+    case("nan_euclidean", gappy, over_common_features, sparse=False),
+    case("dice", binary, w=W),
     case(uphill, cost=2),
 ]
 

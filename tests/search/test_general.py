@@ -24,6 +24,7 @@ HARD = {
     "rare and common columns": np.c_[
         HOLEY, rng.normal(size=(40, 60)) * (rng.random((40, 60)) < 0.05)
     ],
+    "many ties": rng.integers(0, 2, (90, 3)) / 10,
     "empty rows": np.zeros((6, 3)),
 }
 

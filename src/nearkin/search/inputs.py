@@ -33,6 +33,7 @@ def as_table(data: Any, name: str, metric_name: str | None) -> Any:
             f"explicit zeros: {name} cannot tell a distance of 0 from none. Use CSR."
         )
     table = sparse.csr_array(data, dtype=np.float64)
+    table.check_format()  # SciPy's own loops trust the indices
     if not table.has_canonical_format:
         table = table.copy()
         table.sum_duplicates()

@@ -93,8 +93,6 @@ class Space:
     def restore(cls, references: Any, **state: Any) -> Self:
         """Rebuild from a saved state, which may be damaged and so is checked like any input."""
         name, metric_name = "The saved index", state["metric_name"]
-        if not isinstance(references, np.ndarray):
-            references.check_format()
         table = inputs.as_table(references, name, metric_name)
         try:
             references = inputs.checked_values(table, metric_name, 1)

@@ -15,7 +15,7 @@ from nearkin.search.terms import Exclusion, Potential, Voters
 
 BLOCK_VALUES = 2**19  # for each thread
 _SMALLEST_SHARED_BLOCK = 2**14
-_MARGIN = 1e-11  # well above the relative error of any block
+MARGIN = 1e-11  # well above the relative error of any block
 
 # Given a block, marks the pairs whose last digits could change a reduction's answer.
 Doubt = Callable[[Floats], NDArray[np.bool_]]
@@ -24,11 +24,13 @@ Doubt = Callable[[Floats], NDArray[np.bool_]]
 class BlockSearcher(ABC):
     """The reductions of `Searcher`, for checked rows that are dense or CSR on either side."""
 
-    strategy = "blocks"
-
     def __init__(self, references: Any) -> None:
         self.references = references
         self._given = given_searcher(references.shape[0])
+
+    @property
+    def strategy(self) -> str:
+        return "blocks"
 
     @property
     def counts(self) -> Counts:
@@ -56,13 +58,7 @@ class BlockSearcher(ABC):
         self, queries: Any, k: int, exclusion: Exclusion | None = None, n_threads: int = 1
     ) -> tuple[Floats, Rows]:
         def answer(rows: Any, left_out: Exclusion | None, piece: slice) -> Answer:
-            def select(block: Floats) -> Answer:
-                return self._given.nearest(block, k, left_out)
-
-            def doubt(block: Floats) -> NDArray[np.bool_]:
-                return block <= select(block)[0][:, -1:] * (1 + _MARGIN)
-
-            return select(self._block_to_reduce(rows, doubt))
+            return self._given.nearest(self._block_to_reduce(rows, None), k, left_out)
 
         return self._over_blocks(queries, exclusion, answer, n_threads)
 
@@ -70,7 +66,7 @@ class BlockSearcher(ABC):
         self, queries: Any, radii: Floats, exclusion: Exclusion | None = None, n_threads: int = 1
     ) -> tuple[Floats, Rows, Rows]:
         def answer(rows: Any, left_out: Exclusion | None, piece: slice) -> Answer:
-            limits = radii[piece, None] * (1 + _MARGIN)
+            limits = radii[piece, None] * (1 + MARGIN)
             block = self._block_to_reduce(rows, lambda block: block <= limits)
             return self._given.within(block, radii[piece], left_out)
 
@@ -84,7 +80,7 @@ class BlockSearcher(ABC):
         exclusion: Exclusion | None = None,
         n_threads: int = 1,
     ) -> Floats:
-        inner, outer = radii * (1 - _MARGIN), radii * (1 + _MARGIN)
+        inner, outer = radii * (1 - MARGIN), radii * (1 + MARGIN)
 
         def on_a_boundary(block: Floats) -> NDArray[np.bool_]:
             marks = block <= outer[-1]

@@ -12,9 +12,13 @@ from typing import Any
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
-from nearkin.search.general.blocks import BlockSearcher, Doubt
+from nearkin.search.general.blocks import MARGIN, BlockSearcher, Doubt
+from nearkin.search.merge import merge_nearest
+from nearkin.search.pieces import Answer
+from nearkin.search.terms import Exclusion
 
 _TOLERANCE = 1e-12
+_SPARE_NEIGHBOURS = 8
 _SMALLEST_SURE = 1e-280  # below this, underflow may have cost digits
 _LARGEST_SIZE = 1e300  # above this, a sum of sizes may overflow
 
@@ -39,6 +43,29 @@ def unsure_pairs(block: Floats, query_floors: Floats, reference_floors: Floats) 
 class ExpansionSearcher(BlockSearcher):
     """A searcher with a quick formula for all pairs, and an exact one for a few."""
 
+    _RESCORES = True  # False where the quick formula is the definition, short of cancellation
+
+    def nearest(
+        self, queries: Any, k: int, exclusion: Exclusion | None = None, n_threads: int = 1
+    ) -> tuple[Floats, Rows]:
+        if not self._RESCORES:
+            return super().nearest(queries, k, exclusion, n_threads)
+
+        def answer(points: Any, left_out: Exclusion | None, _: slice) -> Answer:
+            block = self._block_to_reduce(points, None)
+            distances, rows = self._given.nearest(block, k + _SPARE_NEIGHBOURS, left_out)
+            limits = distances[:, k - 1 : k] * (1 + MARGIN)
+            close = distances <= limits
+            if close[:, -1].any():  # the ties run on beyond the spare neighbours
+                self._settle(points, block, np.flatnonzero(block <= limits))
+                return self._given.nearest(block, k, left_out)
+            positions = (rows + np.arange(0, block.size, block.shape[1])[:, None])[close]
+            self._settle(points, block, positions)
+            distances[close] = block.take(positions)
+            return merge_nearest([(distances, rows)], k)
+
+        return self._over_blocks(queries, exclusion, answer, n_threads)
+
     @abstractmethod
     def _estimate(self, queries: Any) -> tuple[Floats, Rows]:
         """Return a block of distances, and the flat positions that may be far off."""
@@ -62,12 +89,18 @@ class ExpansionSearcher(BlockSearcher):
 
     def _block_to_reduce(self, queries: Any, doubt: Doubt | None) -> Floats:
         block = self._block(queries)
-        if doubt:
-            positions = np.flatnonzero(doubt(block))
-            self._rescore(queries, block, self._worth_rescoring(queries, block, positions))
+        if doubt and self._RESCORES:
+            self._settle(queries, block, np.flatnonzero(doubt(block)))
         return block
 
+    def _settle(self, queries: Any, block: Floats, positions: Rows) -> None:
+        """Make exact the pairs that decide a search."""
+        positions = positions[np.isfinite(block.take(positions))]
+        self._rescore(queries, block, self._worth_rescoring(queries, block, positions))
+
     def _rescore(self, queries: Any, block: Floats, positions: Rows) -> None:
+        if not len(positions):
+            return
         step = self._pairs_at_once(queries)
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             for start in range(0, len(positions), step):

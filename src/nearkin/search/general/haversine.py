@@ -19,6 +19,10 @@ class HaversineSearcher(BlockSearcher):
         self._chords = Searcher(_on_sphere(references), BaseDistance("euclidean"))
 
     @property
+    def strategy(self) -> str:
+        return self._chords.strategy
+
+    @property
     def counts(self) -> Counts:
         return self._chords.counts
 

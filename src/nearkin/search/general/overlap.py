@@ -17,21 +17,20 @@ from nearkin.maps import project
 from nearkin.search.general.blocks import entry_rows
 from nearkin.search.searcher import Searcher
 
-_COMMON_SHARE = 0.15  # of the references; a column in more is quicker dense
 _MEETINGS_AT_ONCE = 2**17
 
 
 class Overlap:
     """The columns of finite CSR references, arranged to meet those of a query."""
 
-    def __init__(self, references: Any) -> None:
+    def __init__(self, references: Any, common_share: float) -> None:
         n_references, n_columns = references.shape
         # Of hashed features most are never used, and those must take no room.
         hashed = n_columns > 16 * references.nnz
         self._used = np.unique(np.append(references.indices, 0)) if hashed else None
         by_column = self._renumbered(references).T.tocsr()
         uses = np.diff(by_column.indptr)
-        common = np.flatnonzero(uses > _COMMON_SHARE * n_references)
+        common = np.flatnonzero(uses > common_share * n_references)
         most_used_first = common[np.argsort(-uses[common], kind="stable")]
         self._common = np.sort(most_used_first[: 3 * references.nnz // (2 * n_references)])
         self._strip = by_column[self._common].T.toarray(order="C")

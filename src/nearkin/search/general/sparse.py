@@ -9,7 +9,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.metrics.fitted import MappedMetric
 from nearkin.metrics.row_maps import OVERFLOWS, Rescale, UnitLength, require, require_bits
 from nearkin.metrics.scaling import power_of_two
-from nearkin.search.general.blocks import BLOCK_VALUES, BlockSearcher, Doubt, entry_rows, stored
+from nearkin.search.general.blocks import BLOCK_VALUES, BlockSearcher, entry_rows, stored
 from nearkin.search.general.expansion import ExpansionSearcher, floors, unsure_pairs
 from nearkin.search.general.overlap import Overlap
 from nearkin.search.general.tiles import TileSearcher
@@ -42,6 +42,8 @@ class _MappedTileSearcher(TileSearcher):
 class _SquareSearcher(ExpansionSearcher):
     """|q|^2 + |x|^2 - 2 q.x. The subclasses vary its steps."""
 
+    _COMMON_SHARE = 0.3  # a column that more of the references use is quicker dense
+
     def __init__(self, references: Any, metric: MappedMetric) -> None:
         super().__init__(references)
         self._factors = _factors(metric)
@@ -49,7 +51,7 @@ class _SquareSearcher(ExpansionSearcher):
         self._most_entries = int(np.diff(references.indptr).max())
         mapped = self._mapped(references)
         with np.errstate(over="ignore"):
-            self._overlap = Overlap(mapped)
+            self._overlap = Overlap(mapped, self._COMMON_SHARE)
             self._sizes, self._floors = self._measure(mapped)
 
     def check(self, rows: Any) -> None:
@@ -120,6 +122,8 @@ class _EuclideanSearcher(_SquareSearcher):
 class _ManhattanSearcher(_SquareSearcher):
     """|q| + |x|, less twice the smaller magnitude wherever both have the same sign."""
 
+    _COMMON_SHARE = 0.1
+
     def _magnitudes(self, values: Floats) -> Floats:
         return np.abs(values)
 
@@ -129,6 +133,8 @@ class _ManhattanSearcher(_SquareSearcher):
 
 class _CosineSearcher(_SquareSearcher):
     """1 - q.x of unit rows, so that rows with nothing in common tie at exactly 1."""
+
+    _RESCORES = False
 
     def _mapped(self, rows: Any) -> Any:
         values, lengths, _ = _in_own_units(self._weighted(rows))
@@ -146,12 +152,11 @@ class _CosineSearcher(_SquareSearcher):
         gaps = self._mapped(chosen) - self._mapped(self.references[reference_rows])
         return _row_sums(gaps, np.square(gaps.data)) / 2
 
-    def _block_to_reduce(self, queries: Any, doubt: Doubt | None) -> Floats:
-        return self._block(queries)
-
 
 class _TanimotoSearcher(_SquareSearcher):
     """Counts of ones, which no formula rounds."""
+
+    _RESCORES = False
 
     def check(self, rows: Any) -> None:
         require_bits(stored(rows), rows)
@@ -163,9 +168,6 @@ class _TanimotoSearcher(_SquareSearcher):
         either -= both
         differing = np.subtract(either, both, out=both)
         return np.divide(differing, np.maximum(either, 1, out=either), out=differing)
-
-    def _block_to_reduce(self, queries: Any, doubt: Doubt | None) -> Floats:
-        return self._block(queries)
 
 
 _OVERLAP_SEARCHERS: dict[str, type[_SquareSearcher]] = {
