@@ -1,15 +1,19 @@
 """What the automatic choices share: held-out queries, candidate metrics and trials."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Rows
+from nearkin.classifiers.base import block_slices
 from nearkin.classifiers.inputs import Matrix
 from nearkin.metrics.scaling import Standardiser, reciprocal, sparse_deviations
 from nearkin.search import Holdout, Index
+
+# From held-out queries and their rows to errors and Brier scores: 2 x queries x candidates.
+Score = Callable[[Holdout, Rows], Floats]
 
 _FEWEST_QUERIES = 2000  # enough to tell error rates about a point apart
 _PAIRS_PER_TRIAL = 10**9
@@ -84,6 +88,17 @@ class Training(NamedTuple):
     def reach(self) -> int:
         """Return how many references every held-out row is sure to have left."""
         return _reach(len(self.targets), self.groups)
+
+    def trial(
+        self, candidates: dict[str, NDArray[Any]], score: Score, most: int, values_per_query: int
+    ) -> Trial:
+        """Average `score` over about `most` held-out rows, taken in blocks of bounded memory."""
+        losses = np.zeros((2, max(map(len, candidates.values()))))
+        held, shares = self.sample(most)
+        for part in block_slices(len(held), values_per_query) if self.reach() else ():
+            block = score(Holdout(held[part], self.groups), held[part])
+            losses += np.einsum("q,lqc->lc", shares[part], block)
+        return Trial(candidates, *losses)
 
     def sample(self, most: int) -> tuple[Rows, Floats]:
         """Return the rows to hold out in turn, and how much each counts. That adds up to 1.

@@ -7,9 +7,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.arrays import Rows
@@ -28,7 +29,7 @@ from nearkin.search import Holdout, Index
 Queries = Any  # a checked matrix, or a `Holdout` whose rows are spelt out
 
 METRIC_CONSTRAINTS: dict[str, Any] = {
-    "metric": [str, callable],
+    "metric": [str, callable, HasMethods("rdist_to_dist")],
     "metric_params": [dict, None],
     "n_jobs": [Integral, None],
 }
@@ -53,6 +54,20 @@ def take_queries(queries: Queries, part: Any) -> Queries:
     if isinstance(queries, Holdout):
         return Holdout(np.asarray(queries.rows)[part], queries.groups)
     return queries[part]
+
+
+def _named_metric(distance_metric: Any) -> tuple[Any, dict[str, Any]]:
+    """Return the name and parameters of a `sklearn.metrics.DistanceMetric`, from its pickle."""
+    name = type(distance_metric).__name__.partition("Distance")[0].lower()
+    power, vector, matrix, *function = distance_metric.__getstate__()
+    if function:
+        return function[0], function[1]
+    params: dict[str, dict[str, Any]] = {
+        "minkowski": {"p": power, "w": vector if len(vector) else None},
+        "seuclidean": {"V": vector},
+        "mahalanobis": {"VI": matrix},
+    }
+    return name, params.get(name, {})
 
 
 class IndexedEstimator(BaseEstimator):
@@ -83,7 +98,15 @@ class IndexedEstimator(BaseEstimator):
     def _check_fit(self, X: Any, y: Any) -> tuple[Matrix, Any]:
         vars(self).pop("index_", None)  # a fit that fails must not leave half of the last one
         self._validate_params()
+        self._require_explicit_zeros(X)
         return check_training(self, X, y, check_values=self.metric == "auto")
+
+    def _require_explicit_zeros(self, X: Any) -> None:
+        if self.metric == "precomputed" and issparse(X) and X.format in ("bsr", "dia", "dok"):
+            raise TypeError(
+                f"Sparse {X.format} format is not supported due to its handling of explicit "
+                "zeros, which here are distances. Use CSR."
+            )
 
     def _stated_metric(self) -> tuple[Any, dict[str, Any]]:
         """Return the metric and its parameters, with `p` folded in as scikit-learn does."""
@@ -92,6 +115,8 @@ class IndexedEstimator(BaseEstimator):
         if "p" in params and own_power is not None:
             message = "metric_params has its own p, which is used in place of the estimator's."
             warnings.warn(message, SyntaxWarning, stacklevel=4)
+        if hasattr(self.metric, "rdist_to_dist"):
+            return _named_metric(self.metric)
         if self.metric != "minkowski":
             return self.metric, params
         power, weights = params.pop("p", own_power or 2), params.pop("w", None)
@@ -108,6 +133,7 @@ class IndexedEstimator(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         if X is not None and not isinstance(X, Holdout):
+            self._require_explicit_zeros(X)
             return check_queries(self, X)
         holdout = X or Holdout()
         rows = np.arange(self.n_samples_fit_) if holdout.rows is None else np.asarray(holdout.rows)

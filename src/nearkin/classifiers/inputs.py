@@ -16,6 +16,8 @@ from nearkin.limits import MAX_CLASSES, MAX_FEATURES, MAX_REFERENCES, check_coun
 
 Matrix = Any  # a 2-D array of real numbers, or a CSR matrix where the estimator's tags allow one
 
+_FEWEST_ROWS_TO_HASH = 1000
+
 
 def check_training(
     estimator: BaseEstimator, X: Any, y: Any, *, check_values: bool = True
@@ -67,9 +69,12 @@ def check_queries(estimator: BaseEstimator, X: Any) -> Matrix:
 
 def encode_labels(y: NDArray[Any]) -> tuple[NDArray[Any], Rows]:
     """Return the sorted classes of one column of labels, and each row's position among them."""
-    if y.dtype.kind not in "biuU":
-        check_classification_targets(y)
-    classes, positions = np.unique(y, return_inverse=True)
+    if y.dtype == object and isinstance(y[0], str):
+        classes, positions = _encode_texts(y.tolist())
+    else:
+        if y.dtype.kind not in "biuU":
+            check_classification_targets(y)
+        classes, positions = _encode_by_hash(y) or np.unique(y, return_inverse=True)
     check_count(len(classes), MAX_CLASSES, "classes")
     return classes, positions
 
@@ -102,6 +107,36 @@ def encode_groups(groups: ArrayLike | None, n_rows: int) -> Rows | None:
     if names.shape != (n_rows,):
         raise ValueError(f"groups has shape {names.shape}, but X has {n_rows} rows.")
     return np.unique(names, return_inverse=True)[1]
+
+
+def _encode_texts(labels: list[Any]) -> tuple[NDArray[Any], Rows]:
+    distinct = set(labels)
+    if not all(isinstance(label, str) for label in distinct):
+        row = next(row for row, label in enumerate(labels) if not isinstance(label, str))
+        raise ValueError(f"y holds text, but row {row} has {labels[row]!r}.")
+    places = {label: position for position, label in enumerate(sorted(distinct))}
+    return np.array(list(places), object), np.fromiter(
+        map(places.get, labels), np.intp, len(labels)
+    )
+
+
+def _encode_by_hash(y: NDArray[Any]) -> tuple[NDArray[Any], Rows] | None:
+    """Sort one row of each class in place of all rows. Give up if two classes share a hash."""
+    if len(y) < _FEWEST_ROWS_TO_HASH or y.dtype.kind not in "biuU":
+        return None
+    if y.dtype.kind == "U":
+        words = np.ascontiguousarray(y).view(np.uint32).reshape(len(y), -1)
+        factors = np.full(words.shape[1], 0x9E3779B1, np.uint32).cumprod(dtype=np.uint32)
+        hashes = (np.einsum("ij,j->i", words, factors) >> 20).astype(np.intp)
+    else:
+        words, hashes = y, y.astype(np.intp) & 4095
+    table = np.full(4096, -1)
+    table[hashes] = np.arange(len(y))
+    used = np.flatnonzero(table >= 0)
+    if not np.array_equal(words.take(table.take(hashes), axis=0), words):
+        return None
+    classes, table[used] = np.unique(y[table[used]], return_inverse=True)
+    return classes, table.take(hashes)
 
 
 def _is_plain(X: Any) -> bool:

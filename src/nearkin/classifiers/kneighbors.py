@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
 from nearkin.arrays import Floats, Rows
-from nearkin.classifiers.base import NO_CLASS, Verdict, block_slices
+from nearkin.classifiers.base import NO_CLASS, Verdict
 from nearkin.classifiers.choice import Training, Trial, checked_candidates
 from nearkin.classifiers.indexed import Queries
 from nearkin.classifiers.nearest_neighbors import COUNT, KNeighborsQueries
@@ -58,14 +58,14 @@ class KNeighborsEstimator(KNeighborsQueries, NeighborsEstimator):
         reach = max(1, training.reach())
         candidates = candidates[: max(1, np.count_nonzero(candidates <= reach))]
         counts = np.minimum(candidates, reach)
-        held, shares = training.sample(_NEIGHBORS_PER_TRIAL // counts[-1])
-        losses = np.zeros((2, len(candidates)))
+
+        def score(holdout: Holdout, held: Rows) -> Floats:
+            neighbors = Neighbors(*index.query(holdout, counts[-1]))
+            return self._losses(neighbors, counts[None], training, held)
+
         width = max(counts[-1], super()._values_per_query())
-        for part in block_slices(len(held), width):
-            neighbors = Neighbors(*index.query(Holdout(held[part], training.groups), counts[-1]))
-            block = self._losses(neighbors, counts[None], training, held[part])
-            losses += np.einsum("q,lqc->lc", shares[part], block)
-        return Trial({"n_neighbors": candidates}, *losses)
+        most = _NEIGHBORS_PER_TRIAL // counts[-1]
+        return training.trial({"n_neighbors": candidates}, score, most, width)
 
     def _refuse_if_function_is_silent(self, silent: Any) -> None:
         if callable(self.weights) and self.reference_weights_ is None and silent.any():

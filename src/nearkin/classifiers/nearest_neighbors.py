@@ -99,7 +99,7 @@ class RadiusQueries(IndexedEstimator):
             The estimator's own by default.
         return_distance : bool
         sort_results : bool
-            Changes nothing: the results are always sorted by distance and then by row.
+            Whether to sort by distance and then by row, in place of by row alone.
 
         Returns
         -------
@@ -109,7 +109,7 @@ class RadiusQueries(IndexedEstimator):
         """
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True.")
-        distances, rows, offsets = self._within(X, radius)
+        distances, rows, offsets = self._within(X, radius, sort_results)
         if return_distance:
             return ragged(distances, offsets), ragged(rows, offsets)
         return ragged(rows, offsets)
@@ -126,14 +126,19 @@ class RadiusQueries(IndexedEstimator):
         It holds ones if `mode` is "connectivity", and distances if it is "distance".
         """
         _check_mode(mode)
-        return _graph(*self._within(X, radius), self.n_samples_fit_, mode)
+        return _graph(*self._within(X, radius, sort_results), self.n_samples_fit_, mode)
 
     def _radius(self) -> float:
         return self.radius
 
-    def _within(self, X: Any, radius: ArrayLike | None) -> tuple[Floats, Rows, Rows]:
+    def _within(self, X: Any, radius: Any, by_distance: bool) -> tuple[Floats, Rows, Rows]:
         queries = self._checked(X)
-        return self.index_.query_radius(queries, self._radius() if radius is None else radius)
+        found = self.index_.query_radius(queries, self._radius() if radius is None else radius)
+        if by_distance:
+            return found
+        graph = csr_array(found, (self._count(queries), self.n_samples_fit_))
+        graph.sort_indices()
+        return graph.data, graph.indices.astype(np.intp, copy=False), found[2]
 
 
 class UnsupervisedEstimator(IndexedEstimator):

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from nearkin.classifiers.base import Verdict, block_slices
+from nearkin.arrays import Floats, Rows
+from nearkin.classifiers.base import Verdict
 from nearkin.classifiers.choice import Training, Trial, checked_candidates, typical_gap
 from nearkin.classifiers.indexed import METRIC_CONSTRAINTS, Queries
 from nearkin.classifiers.targets import CLASS_WEIGHT_CONSTRAINT, IndexedClassifier
@@ -20,7 +21,7 @@ _WIDTHS = {
     "inverse": np.array([1e-9]),
 }
 _POWERS = {"exponential": [1], "power": [2, 4, 8, 16], "inverse": [1, 2, 3, 4, 6, 8, 12, 16, 24]}
-_PAIRS_PER_TRIAL = 2**26
+_PAIRS_PER_TRIAL = 2**25
 _NUMBER_OR_CHOICE = [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"}), "array-like"]
 
 
@@ -123,10 +124,10 @@ class PotentialClassifier(IndexedClassifier):
         widths, powers = map(np.ravel, np.meshgrid(self._widths(index, training), self._powers()))
         potentials = [Potential(self.kernel, *pair) for pair in zip(widths, powers, strict=True)]
         labels = training.targets[:, 0]
-        held, shares = training.sample(_PAIRS_PER_TRIAL // len(index))
-        losses = np.zeros((2, len(potentials)))
-        for part in block_slices(len(held), len(potentials) * self._n_classes()):
-            holdout = Holdout(held[part], training.groups)
+
+        def score(holdout: Holdout, held: Rows) -> Floats:
             sums = index.potential_sums(holdout, potentials, labels, training.weights)[0]
-            losses += np.einsum("q,lqc->lc", shares[part], vote_losses(sums, labels[held[part]]))
-        return Trial({"width": widths, "power": powers}, *losses)
+            return vote_losses(sums, labels[held])
+
+        most, width = _PAIRS_PER_TRIAL // len(index), len(potentials) * self._n_classes()
+        return training.trial({"width": widths, "power": powers}, score, most, width)

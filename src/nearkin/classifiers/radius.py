@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -10,8 +11,8 @@ from numpy.typing import NDArray
 from sklearn.utils._param_validation import StrOptions
 
 from nearkin.arrays import Floats, Rows
-from nearkin.classifiers.base import NO_CLASS, Verdict, block_slices, with_extra_label
-from nearkin.classifiers.choice import Training, Trial, checked_candidates, typical_gap
+from nearkin.classifiers.base import NO_CLASS, Verdict, with_extra_label
+from nearkin.classifiers.choice import Training, Trial, checked_candidates, sample_rows, typical_gap
 from nearkin.classifiers.indexed import Queries, count_queries, take_queries
 from nearkin.classifiers.nearest_neighbors import RADIUS, RadiusQueries, ragged
 from nearkin.classifiers.neighborhoods import (
@@ -28,12 +29,19 @@ from nearkin.search import Holdout, Index
 
 _RADIUS_CONSTRAINT = [RADIUS, StrOptions({"auto"}), "array-like", None]
 _RADII = 2.0 ** (np.arange(-4, 17) / 4)  # in units of the typical gap
-_PAIRS_PER_TRIAL = 2**27
-_LARGEST_LISTED_SPHERE = 1024  # on average; "auto" stops there, unless it only has to count
+_LARGEST_AUTOMATIC_SPHERE = 512  # references in the median sphere
+_PILOT_ROWS = 64
+_QUERIES_PER_TRIAL = 5000
 
 
 class RadiusEstimator(RadiusQueries, NeighborsEstimator):
     """Chooses the radius: the members of the largest sphere start with those of all others."""
+
+    def chosen_params(self) -> dict[str, Any]:
+        """Return the parameters that repeat this fit's automatic choices on other data."""
+        chosen = super().chosen_params()
+        # As a lone candidate, the radius keeps its answer for an empty sphere.
+        return {**chosen, "radius": [self.radius_]} if "radius" in chosen else chosen
 
     def _radius(self) -> Any:
         # As in scikit-learn, a number set after the fit takes effect.
@@ -68,25 +76,28 @@ class RadiusEstimator(RadiusQueries, NeighborsEstimator):
         return weigh
 
     def _radii(self, index: Index, training: Training) -> Floats:
-        if isinstance(self.radius, str):
-            return _RADII * typical_gap(index, training.groups)
-        return checked_candidates(self.radius, "radius")
+        if not isinstance(self.radius, str):
+            return checked_candidates(self.radius, "radius")
+        radii = _RADII * typical_gap(index, training.groups)
+        pilot = Holdout(sample_rows(len(index), _PILOT_ROWS), training.groups)
+        sizes = np.median(sphere_sizes(index, pilot, radii), axis=0)
+        # Copies of a row are in its every sphere, so they do not count against a larger one.
+        return radii[sizes <= sizes[0] + _LARGEST_AUTOMATIC_SPHERE]
 
     def _trial(self, index: Index, training: Training) -> Trial:
         radii = self._radii(index, training)
-        held, shares = training.sample(_PAIRS_PER_TRIAL // len(index))
-        sizes = sphere_sizes(index, Holdout(held, training.groups), radii)
-        if isinstance(self.radius, str):
-            radii = radii[: max(1, np.count_nonzero(shares @ sizes <= _LARGEST_LISTED_SPHERE))]
-        losses = np.zeros((2, len(radii)))
-        falls_back = self._falls_back()
-        for part in block_slices(len(held), self._values_per_query()):
-            holdout = Holdout(held[part], training.groups)
-            for batch, neighbors in list_spheres(index, holdout, radii[-1], or_nearest=falls_back):
-                counts = np.maximum(sizes[part][batch, : len(radii)], falls_back)
-                block = self._losses(neighbors, counts, training, held[part][batch])
-                losses += np.einsum("q,lqc->lc", shares[part][batch], block)
-        return Trial({"radius": radii}, *losses)
+        score = partial(self._score_radii, index, training, radii)
+        width = len(radii) * self._values_per_query()
+        return training.trial({"radius": radii}, score, _QUERIES_PER_TRIAL, width)
+
+    def _score_radii(
+        self, index: Index, training: Training, radii: Floats, holdout: Holdout, held: Rows
+    ) -> Floats:
+        losses, falls_back = np.empty((2, len(held), len(radii))), self._falls_back()
+        counts = np.maximum(sphere_sizes(index, holdout, radii), falls_back)
+        for batch, neighbors in list_spheres(index, holdout, radii[-1], or_nearest=falls_back):
+            losses[:, batch] = self._losses(neighbors, counts[batch], training, held[batch])
+        return losses
 
 
 class RadiusNeighborsClassifier(RadiusEstimator, NeighborsClassifier):
@@ -99,6 +110,7 @@ class RadiusNeighborsClassifier(RadiusEstimator, NeighborsClassifier):
     outlier_label : label, "most_frequent", "nearest" or a list with a label for each output
         The answer for an empty sphere; "nearest" is the label of the nearest reference. By
         default an empty sphere is an error if the radius was stated, and "nearest" if chosen.
+        With `class_weight`, that error is a warning, and the heaviest class is the answer.
     weights, algorithm, leaf_size, p, metric, metric_params, n_jobs, tie_break, class_weight
         As in `KNeighborsClassifier`.
 
@@ -212,13 +224,19 @@ class RadiusNeighborsClassifier(RadiusEstimator, NeighborsClassifier):
         if self._falls_back() or not empty.any():
             return self._or_prior(verdict, output)
         if self.outlier_label_ is None:
-            raise ValueError(
-                f"No neighbors found within radius {self._radius()} of {empty.sum()} of the "
-                'queries. Use a larger radius, radius="auto", or an outlier_label.'
-            )
+            found = f"No neighbors found within {self._radius()} of {empty.sum()} of the queries"
+            advice = 'Use a larger radius, radius="auto", or an outlier_label.'
+            if self.class_weight is None:
+                raise ValueError(f"{found}, so they have no class. {advice}")
+            warnings.warn(f"{found}, so the class weights decide them. {advice}", stacklevel=2)
+            return self._or_prior(verdict, output)
         label = self.outlier_label_[output]
-        for position in np.flatnonzero(self._output_classes()[output] == label):
+        position = np.flatnonzero(self._output_classes()[output] == label)
+        if len(position):
             verdict.positions[empty], verdict.shares[empty, position] = position, 1
+        else:
+            message = f"Outlier label {label} is not in training classes, so its shares are all 0."
+            warnings.warn(message, stacklevel=2)
         return verdict
 
     def _output_labels(self, output: int, positions: Rows) -> NDArray[Any]:
@@ -227,19 +245,13 @@ class RadiusNeighborsClassifier(RadiusEstimator, NeighborsClassifier):
             return classes[positions]
         return with_extra_label(classes, self.outlier_label_[output], "outlier_label")[positions]
 
-    def _trial(self, index: Index, training: Training) -> Trial:
+    def _score_radii(
+        self, index: Index, training: Training, radii: Floats, holdout: Holdout, held: Rows
+    ) -> Floats:
         if not self._only_counts():
-            return super()._trial(index, training)
-        radii = self._radii(index, training)
-        held, shares = training.sample(_PAIRS_PER_TRIAL // len(index))
-        losses = np.zeros((2, len(radii)))
-        for part in block_slices(len(held), len(radii) * self._n_classes()):
-            votes = self._count_classes(
-                index, Holdout(held[part], training.groups), radii, training
-            )
-            block = vote_losses(votes, training.targets[held[part], 0])
-            losses += np.einsum("q,lqc->lc", shares[part], block)
-        return Trial({"radius": radii}, *losses)
+            return super()._score_radii(index, training, radii, holdout, held)
+        votes = self._count_classes(index, holdout, radii, training)
+        return vote_losses(votes, training.targets[held, 0])
 
 
 class RadiusNeighborsRegressor(RadiusEstimator, NeighborsRegressor):

@@ -1,0 +1,217 @@
+"""The references that decided each prediction."""
+
+from functools import singledispatch
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from nearkin.arrays import Floats, Rows
+from nearkin.classifiers.aidarkhanov import AidarkhanovClassifier
+from nearkin.classifiers.base import Classifier, block_slices
+from nearkin.classifiers.ideal_etalon import IdealEtalonClassifier
+from nearkin.classifiers.indexed import Queries, count_queries, take_queries
+from nearkin.classifiers.information_weight import InformationWeightClassifier
+from nearkin.classifiers.kneighbors import KNeighborsClassifier
+from nearkin.classifiers.neighborhoods import Neighbors, NeighborsClassifier
+from nearkin.classifiers.potential import PotentialClassifier
+from nearkin.classifiers.radius import RadiusNeighborsClassifier
+from nearkin.classifiers.rejecting import RejectingClassifier, last_step
+from nearkin.limits import check_size
+from nearkin.reference import log_potential
+from nearkin.search import Index, Potential
+
+
+class Explanation(NamedTuple):
+    """A table with a line for each query and reference that voted on it, nearest first.
+
+    `pandas.DataFrame(explanation._asdict())` makes a data frame of it.
+
+    Attributes
+    ----------
+    query : array of int
+        The query's position.
+    rank : array of int
+        The line's place among those of its query, from 0.
+    row : array of int
+        The training row; for an `IdealEtalonClassifier`, the row of `etalons_`.
+    id : array
+        That row's entry in `ids`, or else the row again.
+    label : array
+        The reference's class.
+    distance : array of float
+        In the units of the model's metric.
+    share : array of float
+        The reference's part of the whole vote.
+    """
+
+    query: Rows
+    rank: Rows
+    row: Rows
+    id: NDArray[Any]
+    label: NDArray[Any]
+    distance: Floats
+    share: Floats
+
+
+class _Votes(NamedTuple):
+    """Queries x neighbours, nearest first. Places with a share of 0 mean nothing."""
+
+    rows: Rows
+    labels: Rows
+    distances: Floats
+    shares: Floats
+
+    @classmethod
+    def none(cls, n_queries: int, n: int) -> "_Votes":
+        return cls._make(
+            np.zeros((n_queries, n), kind) for kind in (np.intp, np.intp, float, float)
+        )
+
+    def put(self, positions: Any, votes: "_Votes") -> None:
+        """Copy in as many of the votes on these queries as there is room for."""
+        for own, given in zip(self, votes, strict=True):
+            own[positions, : given.shape[1]] = given[:, : own.shape[1]]
+
+
+def explain(model: Any, X: Any, n: int = 5, *, ids: ArrayLike | None = None) -> Explanation:
+    """List the references that voted on each query, among its `n` nearest.
+
+    Parameters
+    ----------
+    model : fitted classifier
+        One that decides by references, alone, in a `RejectingClassifier` or ending a pipeline.
+        Hypersurfaces and perceptrons keep none. `AidarkhanovClassifier` leaves part of the vote
+        to its surfaces, and `SplittingEtalonClassifier` has no lines where a sphere decided.
+    X : array of shape (queries, features)
+    n : int, default=5
+    ids : array, optional
+        A name for each training row.
+
+    Returns
+    -------
+    Explanation
+
+    Examples
+    --------
+    >>> from nearkin import KNeighborsClassifier
+    >>> model = KNeighborsClassifier(2, weights="distance").fit([[0], [4], [9]], ["a", "b", "b"])
+    >>> found = explain(model, [[3]], ids=["ethanol", "phenol", "toluene"])
+    >>> found.id.tolist(), found.label.tolist(), found.share.tolist()
+    (['phenol', 'ethanol'], ['b', 'a'], [0.75, 0.25])
+    """
+    if not isinstance(n, Integral) or n < 1:
+        raise ValueError(f"n must be a whole number from 1, not {n!r}.")
+    model, X = last_step(model, X)
+    if isinstance(model, RejectingClassifier):
+        model._checked(X)
+        return explain(model.estimator_, X, n, ids=ids)
+    if _votes.dispatch(type(model)) is _votes.dispatch(object):
+        raise TypeError(f"{type(model).__name__} keeps no references that explain can list.")
+    queries = model._checked(X)
+    if getattr(model, "outputs_2d_", False):
+        raise ValueError("explain takes a model of one output.")
+    n_queries = count_queries(queries)
+    check_size((n_queries, n), 64, "The explanation")
+    votes = _Votes.none(n_queries, n)
+    for part in block_slices(n_queries, max(n, model._values_per_query())):
+        votes.put(part, _votes(model, take_queries(queries, part), n))
+    voted = votes.shares > 0
+    rows, labels, distances, shares = (column[voted] for column in votes)
+    query, rank = np.nonzero(voted)[0], voted.cumsum(axis=1)[voted] - 1
+    names = rows if ids is None else _names(model, ids, rows)
+    return Explanation(query, rank, rows, names, model.classes_[labels], distances, shares)
+
+
+def _names(model: Classifier, ids: ArrayLike, rows: Rows) -> NDArray[Any]:
+    if isinstance(model, IdealEtalonClassifier):
+        return rows  # etalons are free points, not training rows
+    names = np.asarray(ids)
+    n_rows = getattr(model, "n_samples_fit_", len(names))
+    if names.shape != (n_rows,) or n_rows <= rows.max(initial=-1):
+        raise ValueError(f"ids needs a name for each training row, but its shape is {names.shape}.")
+    return names[rows]
+
+
+@singledispatch
+def _votes(model: Any, queries: Queries, n: int) -> _Votes:
+    """Return the votes of each query's nearest references: `n` of them, or all that voted."""
+    raise NotImplementedError
+
+
+@_votes.register
+def _of_nearest(model: KNeighborsClassifier, queries: Queries, n: int) -> _Votes:
+    return _listed(model, Neighbors(*model._nearest(queries)))
+
+
+@_votes.register
+def _of_sphere(model: RadiusNeighborsClassifier, queries: Queries, n: int) -> _Votes:
+    votes = _Votes.none(count_queries(queries), n)
+    for batch, neighbors in model._spheres(queries):
+        votes.put(batch, _listed(model, neighbors))
+    return votes
+
+
+@_votes.register
+def _of_potentials(model: PotentialClassifier, queries: Queries, n: int) -> _Votes:
+    labels, weights = model.targets_[:, 0], model.reference_weights_
+    return _summed(model.index_, queries, n, model._potential(), labels, weights)
+
+
+@_votes.register
+def _of_weighted_rows(model: InformationWeightClassifier, queries: Queries, n: int) -> _Votes:
+    if np.isinf(model.width_):
+        raise ValueError(
+            "With an infinite width, classes are compared by their mean distance, so no nearby "
+            "references decide. Fit with a finite width to get explanations."
+        )
+    potential = Potential("exponential", model.width_)
+    return _summed(model.index_, queries, n, potential, model.labels_, model.votes_)
+
+
+@_votes.register
+def _of_ensemble(model: AidarkhanovClassifier, queries: Queries, n: int) -> _Votes:
+    # The voters share a metric, so their lists agree as far as each goes. The last lists all.
+    shares, member = np.zeros((count_queries(queries), n)), _Votes.none(0, n)
+    for voter, coefficient in zip(model.voters_, model.coefficients_, strict=False):
+        member = _Votes.none(len(shares), n)
+        member.put(slice(None), _votes(voter, queries, n))
+        shares += coefficient * member.shares
+    return member._replace(shares=shares)
+
+
+@_votes.register
+def _of_etalons(model: IdealEtalonClassifier, queries: Queries, n: int) -> _Votes:
+    """Give a class's share to its nearest etalon, or under the sum rule split it by weight."""
+    etalons = model.placed_
+    distances, rows = model.index_.query(model._points(queries), len(etalons.labels))
+    labels = etalons.labels[rows]
+    shares = np.take_along_axis(model._classify(queries).shares, labels, axis=1)
+    if etalons.weights is not None:
+        return _Votes(rows, labels, distances, shares * etalons.weights[rows])
+    leading = np.zeros(rows.shape, bool)
+    np.put_along_axis(leading, labels.argsort(axis=1, kind="stable")[:, etalons.starts], True, 1)
+    return _Votes(rows, labels, distances, shares * leading)
+
+
+def _listed(model: NeighborsClassifier, neighbors: Neighbors) -> _Votes:
+    strengths = model._strengths(neighbors, model.reference_weights_)
+    totals = strengths.sum(axis=1, keepdims=True)
+    shares = strengths / np.where(totals > 0, totals, 1)
+    return _Votes(neighbors.rows, model.targets_[neighbors.rows, 0], neighbors.distances, shares)
+
+
+def _summed(
+    index: Index, queries: Queries, n: int, potential: Potential, labels: Rows, weights: Any
+) -> _Votes:
+    most = len(index) - (not hasattr(queries, "shape"))  # a held-out row leaves itself out
+    neighbors = Neighbors(*index.query(queries, min(n, most)))
+    sums, log_scales = index.potential_sums(queries, [potential], labels, weights)
+    # A reference nearer than any that has weight would overflow the scale of the sums.
+    logs = np.minimum(log_potential(neighbors.distances, *potential) - log_scales, 700)
+    factors = neighbors.weights(weights)
+    terms = np.exp(logs) * (1 if factors is None else factors)
+    totals = sums.sum(axis=2)
+    shares = terms / np.where(totals > 0, totals, 1)
+    return _Votes(neighbors.rows, labels[neighbors.rows], neighbors.distances, shares)

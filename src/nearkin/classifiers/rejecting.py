@@ -1,0 +1,322 @@
+"""A classifier that declines to answer when it is unsure, or when the query is unfamiliar."""
+
+import warnings
+from collections.abc import Iterator
+from numbers import Real
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
+from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.utils import Tags, get_tags, indexable
+from sklearn.utils._param_validation import HasMethods, Interval
+from sklearn.utils.metaestimators import _safe_split
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from nearkin.arrays import Floats, Rows
+from nearkin.classifiers.base import NO_CLASS, Classifier, Verdict, with_extra_label
+from nearkin.classifiers.choice import sample_rows
+from nearkin.classifiers.domain import ApplicabilityDomain
+from nearkin.classifiers.inputs import check_sample_weight, encode_groups
+from nearkin.classifiers.kneighbors import KNeighborsClassifier
+from nearkin.classifiers.margins import leads, safe_margin
+from nearkin.classifiers.targets import IndexedClassifier
+from nearkin.metrics import needs_labels
+from nearkin.search import Holdout
+
+_DEFAULT_MARGIN = 0.2  # 60 to 40, between two classes
+_FOLDS = 5
+_MOST_HELD_OUT = 20_000
+
+
+class Assessment(NamedTuple):
+    """The wrapped classifier's verdict on each query, and the grounds for declining it.
+
+    Attributes
+    ----------
+    verdict : Verdict
+        Nothing in it is declined.
+    out_of_domain, low_margin : bool arrays of shape (queries,)
+    """
+
+    verdict: Verdict
+    out_of_domain: NDArray[np.bool_]
+    low_margin: NDArray[np.bool_]
+
+    @property
+    def accepted(self) -> NDArray[np.bool_]:
+        """Whether each query is answered."""
+        return ~(self.out_of_domain | self.low_margin)
+
+    @property
+    def reasons(self) -> NDArray[np.str_]:
+        """For each query "out of domain", else "low margin", else the empty string."""
+        names = np.array(["", "low margin", "out of domain"])
+        return names[np.where(self.out_of_domain, 2, self.low_margin)]
+
+
+class RejectingClassifier(MetaEstimatorMixin, Classifier):
+    """Answers only where the winning class leads by enough, and the query is like the references.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        Any classifier. By default, k-NN with distance weights and an automatic k and metric.
+    max_error : float, optional
+        The highest error rate to allow among the answers. It sets the margin, from held-out
+        predictions.
+    margin : float, optional
+        How far the winner's share must exceed the next. It is 0.2 if `max_error` is not given.
+    confidence : float, default=0.95
+        How sure the fit must be that `max_error` holds for new rows drawn as the training rows.
+    domain_quantile : float or None, default=0.99
+        The share of such rows that should count as in the domain. None declines no row for that.
+    reject_label : label, optional
+        What `predict` gives for a declined row: -1 among numbers and "rejected" among strings
+        by default. It must not be a class.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+    margin_ : float
+        It is infinite if no margin could be shown to meet `max_error`.
+    rejection_curve_ : RejectionCurve or None
+        With `max_error`, the held-out error and share answered at each margin.
+    domain_ : ApplicabilityDomain or None
+    reject_label_ : label
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], ["a", "a", "b", "b"]
+    >>> model = RejectingClassifier(KNeighborsClassifier(2)).fit(X, y)
+    >>> model.predict([[0.5], [1.5], [50]]).tolist()
+    ['a', 'rejected', 'rejected']
+    >>> model.reasons([[0.5], [1.5], [50]]).tolist()
+    ['', 'low margin', 'out of domain']
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "estimator": [HasMethods(["fit", "predict"]), None],
+        "max_error": [Interval(Real, 0, 1, closed="neither"), None],
+        "margin": [Interval(Real, 0, 1, closed="both"), None],
+        "confidence": [Interval(Real, 0, 1, closed="neither")],
+        "domain_quantile": [Interval(Real, 0, 1, closed="right"), None],
+        "reject_label": [Real, str, None],
+    }
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        max_error: float | None = None,
+        *,
+        margin: float | None = None,
+        confidence: float = 0.95,
+        domain_quantile: float | None = 0.99,
+        reject_label: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.max_error = max_error
+        self.margin = margin
+        self.confidence = confidence
+        self.domain_quantile = domain_quantile
+        self.reject_label = reject_label
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the classifier, and measure its domain and the margin.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (rows, features)
+        y : array of shape (rows,)
+        sample_weight : array of shape (rows,), optional
+            For the classifier. In `max_error` every row counts once.
+        groups : array of shape (rows,), optional
+            Rows of one group are held out together.
+        """
+        vars(self).pop("classes_", None)
+        self._validate_params()
+        if self.margin is not None and self.max_error is not None:
+            raise ValueError("max_error sets the margin, so pass only one of the two.")
+        self.estimator_ = _fitted(self._unfitted(), X, y, sample_weight, groups)
+        classes = self.estimator_.classes_
+        if isinstance(classes, list) or np.shape(np.asarray(y))[1:] not in ((), (1,)):
+            raise ValueError("RejectingClassifier takes one column of labels.")
+        self.reject_label_ = self._checked_reject_label(classes)
+        self.domain_ = None
+        if self.domain_quantile is not None:
+            model, features = last_step(self.estimator_, X)
+            self.domain_ = ApplicabilityDomain.fit(
+                model, features, groups, quantile=self.domain_quantile
+            )
+        self.margin_ = _DEFAULT_MARGIN if self.margin is None else float(self.margin)
+        self.rejection_curve_ = None
+        if self.max_error is not None:
+            self._set_margin(X, np.asarray(y).ravel(), sample_weight, groups, self.max_error)
+        self.classes_ = classes
+        return self
+
+    def assess(self, X: Any) -> Assessment:
+        """Return the classifier's own verdict and the grounds for declining, from one pass."""
+        verdicts, far, unsure = zip(*map(self._assess, self._blocks(self._checked(X))), strict=True)
+        return Assessment(Verdict.joined(verdicts), np.concatenate(far), np.concatenate(unsure))
+
+    def accepted(self, X: Any) -> NDArray[np.bool_]:
+        """Say which queries `predict` answers."""
+        return self.assess(X).accepted
+
+    def reasons(self, X: Any) -> NDArray[np.str_]:
+        """Return "out of domain" or "low margin" for each declined query, and "" for the rest."""
+        return self.assess(X).reasons
+
+    def labels_at(self, positions: Rows) -> NDArray[Any]:
+        """Return the labels at these positions, with the reject label for -1."""
+        return with_extra_label(self.classes_, self.reject_label_, "reject_label")[positions]
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        return self.estimator_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self._unfitted()).input_tags
+        return tags
+
+    def _unfitted(self) -> Any:
+        if self.estimator is not None:
+            return clone(self.estimator)
+        return KNeighborsClassifier("auto", weights="distance", metric="auto", tie_break="nearest")
+
+    def _checked_reject_label(self, classes: NDArray[Any]) -> Any:
+        label = self.reject_label
+        if label is None:
+            label = "rejected" if isinstance(classes[0], str) else -1
+        with_extra_label(classes, label, "reject_label")
+        if label in classes.tolist():
+            raise ValueError(f"{label!r} is a class, so pass another label as reject_label.")
+        return label
+
+    def _set_margin(self, X: Any, y: Any, weights: Any, groups: Any, max_error: float) -> None:
+        held = self._held_out(
+            X, y, check_sample_weight(weights, len(y)), encode_groups(groups, len(y))
+        )
+        held_leads, wrong = map(np.concatenate, zip(*held, strict=True))
+        self.margin_, self.rejection_curve_ = safe_margin(
+            held_leads, wrong, max_error, self.confidence
+        )
+        if np.isinf(self.margin_):
+            warnings.warn(
+                f"The {len(wrong):,} held-out predictions show no margin that keeps the error "
+                f"within {max_error:g}, so every query will be declined. Allow more error, or "
+                "give more training rows.",
+                stacklevel=3,
+            )
+
+    def _held_out(
+        self, X: Any, y: NDArray[Any], weights: Floats | None, groups: Rows | None
+    ) -> Iterator[tuple[Floats, NDArray[np.bool_]]]:
+        """Yield the leads of predictions on rows that a model has not seen, and which are wrong."""
+        model, template = self.estimator_, self._unfitted()
+        if isinstance(model, IndexedClassifier):
+            if not needs_labels(model.effective_metric_, model.effective_metric_params_):
+                rows = sample_rows(len(y), _MOST_HELD_OUT)
+                yield _graded(model, Holdout(rows, groups), y[rows])
+                return
+            # A lead means something else under another k, so the folds must not choose again.
+            template.set_params(**model.chosen_params())
+        X, folds, n_held = indexable(X)[0], _folds(y, groups), 0
+        for fold in np.unique(folds):
+            train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+            extras = (None if column is None else column[train] for column in (weights, groups))
+            trained = _fitted(clone(template), *_safe_split(template, X, y, train), *extras)
+            test = test[sample_rows(len(test), _MOST_HELD_OUT)]
+            yield _graded(trained, *_safe_split(template, X, y, test, train))
+            n_held += len(test)
+            if n_held >= _MOST_HELD_OUT:
+                return
+
+    def _assess(self, queries: Any) -> Assessment:
+        model, features = last_step(self.estimator_, queries)
+        verdict = _verdict(model, features, checked=model is self.estimator_)
+        if self.domain_ is None:
+            far = np.zeros(len(verdict.positions), bool)
+        else:
+            far = self.domain_.outside(model, features, verdict)
+        return Assessment(verdict, far, ~(leads(verdict) >= self.margin_))
+
+    def _classify(self, queries: Any) -> Verdict:
+        assessment = self._assess(queries)
+        positions = np.where(assessment.accepted, assessment.verdict.positions, NO_CLASS)
+        return assessment.verdict._replace(positions=positions)
+
+    # Any other classifier checks the queries itself, and takes them all at once.
+
+    def _checked(self, X: Any) -> Any:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self.estimator_._checked(X) if isinstance(self.estimator_, Classifier) else X
+
+    def _count(self, queries: Any) -> int:
+        return self.estimator_._count(queries) if isinstance(self.estimator_, Classifier) else 0
+
+    def _blocks(self, queries: Any) -> Iterator[Any]:
+        ours = isinstance(self.estimator_, Classifier)
+        return self.estimator_._blocks(queries) if ours else iter([queries])
+
+
+def last_step(model: Any, X: Any) -> tuple[Any, Any]:
+    """Return the classifier at the end of a pipeline, and the features that reach it."""
+    if not hasattr(model, "steps"):
+        return model, X
+    for _, step in model.steps[:-1]:
+        X = step.transform(X) if hasattr(step, "transform") else X  # samplers act only in a fit
+    return last_step(model.steps[-1][1], X)
+
+
+def _fitted(model: Any, X: Any, y: Any, weights: Any, groups: Any) -> Any:
+    extras = {} if weights is None else {"sample_weight": weights}
+    if groups is not None and has_fit_parameter(model, "groups"):
+        extras["groups"] = groups
+    return model.fit(X, y, **extras)
+
+
+def _verdict(model: Any, X: Any, *, checked: bool = False) -> Verdict:
+    if isinstance(model, Classifier):
+        return model._classify(X) if checked else model.classify(X)
+    order = np.argsort(model.classes_)
+    positions = order[np.searchsorted(model.classes_, np.ravel(model.predict(X)), sorter=order)]
+    if hasattr(model, "predict_proba"):
+        return Verdict(positions, np.asarray(model.predict_proba(X), np.float64))
+    if hasattr(model, "decision_function"):
+        scores = model.decision_function(X)
+        both = np.stack([-scores, scores], axis=1) if scores.ndim == 1 else scores
+        return Verdict(positions, softmax(both, axis=1))
+    return Verdict(positions, np.equal.outer(positions, np.arange(len(order))).astype(np.float64))
+
+
+def _graded(model: Any, X: Any, y: NDArray[Any]) -> tuple[Floats, NDArray[np.bool_]]:
+    verdict = _verdict(*last_step(model, X))
+    return leads(verdict), model.classes_[verdict.positions] != y
+
+
+def _folds(y: NDArray[Any], groups: Rows | None) -> Rows:
+    """Deal out the rows of each class in turn, or else whole groups."""
+    random = np.random.default_rng(0)
+    if groups is None:
+        shuffled = random.permutation(len(y))
+        folds = shuffled[np.argsort(y[shuffled], kind="stable")].argsort() % _FOLDS
+    else:
+        folds = random.permutation(groups.max() + 1)[groups] % _FOLDS
+    if not folds.any():
+        raise ValueError("max_error needs at least two rows, or groups, to hold one out.")
+    return folds
