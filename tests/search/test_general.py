@@ -167,6 +167,22 @@ def test_a_precomputed_graph_offers_only_its_stored_pairs():
 
 
 @pytest.mark.parametrize(
+    ("distances", "columns"),
+    [
+        ([1, 1, 2], [1, 2, 0]),
+        ([1, 1, 2], [2, 1, 0]),
+        ([2, 1, 1], [0, 1, 2]),
+        ([1, 2, 1], [2, 0, 1]),
+    ],
+)
+def test_ties_in_a_graph_go_to_the_lower_row_however_it_is_stored(distances, columns):
+    graph = sparse.csr_array((distances, columns, [0, 3]), shape=(1, 3))
+    index = Index(np.eye(3), "precomputed")
+    assert index.query(graph, 3)[1].tolist() == [[1, 2, 0]]
+    assert index.query_radius(graph, 1)[1].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
     ("call", "error", "message"),
     [
         (lambda: Index(np.ones((3, 2)), "precomputed"), ValueError, "must be square"),

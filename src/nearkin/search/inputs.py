@@ -34,10 +34,20 @@ def as_table(data: Any, name: str, metric_name: str | None) -> Any:
         )
     table = sparse.csr_array(data, dtype=np.float64)
     table.check_format()  # SciPy's own loops trust the indices
-    if not table.has_canonical_format:
+    if not (table.has_canonical_format or (metric_name == "precomputed" and is_ranked(table))):
         table = table.copy()
         table.sum_duplicates()
     return table
+
+
+def is_ranked(graph: Any) -> bool:
+    """Say whether each row of a CSR array is stored by (distance, column), as a search gives it."""
+    values, columns = graph.data, graph.indices
+    in_order = np.ones(len(values) + 1, bool)
+    in_order[1:-1] = values[1:] > values[:-1]
+    in_order[graph.indptr] = True
+    rest = np.flatnonzero(~in_order)
+    return bool(((values[rest] == values[rest - 1]) & (columns[rest] > columns[rest - 1])).all())
 
 
 def checked_values(

@@ -43,6 +43,9 @@ class BlockSearcher(ABC):
     def _block(self, queries: Any) -> Floats:
         """Return a new C-contiguous matrix of distances, in which NaN means no such pair."""
 
+    def _write_block(self, queries: Any, out: Floats) -> None:
+        out[:] = self._block(queries)
+
     def _block_to_reduce(self, queries: Any, doubt: Doubt | None) -> Floats:
         """Return the block, exact at least where there is `doubt`."""
         return self._block(queries)
@@ -52,7 +55,14 @@ class BlockSearcher(ABC):
 
     def matrix(self, queries: Any, n_threads: int = 1) -> Floats:
         points = self.references if queries is None else queries
-        return self._over_blocks(points, None, lambda rows, *_: (self._block(rows),), n_threads)[0]
+        distances = np.empty((points.shape[0], self.references.shape[0]))
+
+        def fill(rows: Any, _: Exclusion | None, piece: slice) -> Answer:
+            self._write_block(rows, distances[piece])
+            return ()
+
+        self._over_blocks(points, None, fill, n_threads)
+        return distances
 
     def nearest(
         self, queries: Any, k: int, exclusion: Exclusion | None = None, n_threads: int = 1

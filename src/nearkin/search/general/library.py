@@ -30,11 +30,19 @@ class SciPySearcher(TileSearcher):
         if self._name == "jaccard":
             require_bits(stored(rows), rows)
 
-    def _between(self, queries: Any, references: Any) -> Floats:
+    def _write_block(self, queries: Any, out: Floats) -> None:
+        if isinstance(self.references, np.ndarray):
+            self._between(dense(queries), self.references, out)
+        else:
+            super()._write_block(queries, out)
+
+    def _between(self, queries: Any, references: Any, out: Floats | None = None) -> Floats:
+        rows = queries.astype(self._dtype)
         with np.errstate(invalid="ignore", divide="ignore"):
-            block = cdist(queries.astype(self._dtype), references, self._name, **self._params)
+            block = cdist(rows, references, self._name, out=out, **self._params)
         # SciPy gives 0 / 0 for two empty rows, which are equal, or for a row with no direction.
-        np.copyto(block, float(self._name == "correlation"), where=np.isnan(block))
+        if np.isnan(block.min(initial=0)):
+            block[np.isnan(block)] = self._name == "correlation"
         return block
 
 

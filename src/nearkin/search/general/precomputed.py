@@ -6,6 +6,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.search.general.blocks import BlockSearcher, Doubt, entry_rows, given_searcher
+from nearkin.search.inputs import is_ranked
 from nearkin.search.pieces import Answer
 from nearkin.search.terms import Exclusion, Voters
 
@@ -22,6 +23,9 @@ class PrecomputedSearcher(BlockSearcher):
     ) -> tuple[Floats, Rows]:
         if isinstance(queries, np.ndarray):
             return super().nearest(queries, k, exclusion, n_threads)
+        if exclusion is None and np.diff(queries.indptr).min(initial=k) >= k and is_ranked(queries):
+            first = queries.indptr[:-1, None] + np.arange(k)
+            return queries.data.take(first), queries.indices.take(first).astype(np.intp)
         width = max(k, _longest_row(queries))
 
         def answer(graph: Any, left_out: Exclusion | None, piece: slice) -> Answer:
@@ -103,7 +107,7 @@ def _without(exclusion: Exclusion | None, graph: Any) -> Floats:
 
 
 def _side_by_side(graph: Any, width: int, exclusion: Exclusion | None) -> Floats:
-    """Return each row's stored distances, still in the order of their columns, then NaN."""
+    """Return each row's stored distances, then NaN. Equal ones are in column order."""
     block = np.full((graph.shape[0], width), np.nan)
     block[np.arange(width) < np.diff(graph.indptr)[:, None]] = _without(exclusion, graph)
     return block
