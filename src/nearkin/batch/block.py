@@ -35,7 +35,8 @@ class Block:
 
     def place(self, row: int, column: str) -> str:
         """Name one cell."""
-        return f'{self.source}, {self.unit} {self.positions[row]}, column "{column}"'
+        named = f'column "{column}"' if self.has_header else column
+        return f"{self.source}, {self.unit} {self.positions[row]}, {named}"
 
     def blank_rows(self) -> NDArray[np.bool_]:
         """Mark the rows in which every cell is empty."""

@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from nearkin.batch.block import BLOCK_ROWS, Block, column_names
 from nearkin.batch.header import HEAD_CHARACTERS, HEAD_ROWS, Cells, find_start, usual_rows
-from nearkin.batch.numbers import decimal_mark, is_number
+from nearkin.batch.numbers import AMBIGUOUS, decimal_mark, is_ambiguous, is_number
 
 _ALIGNED = " "  # any run of spaces and tabs
 _DELIMITERS = ("\t", ";", ",", "|", _ALIGNED)  # the earlier wins a tie
@@ -38,6 +38,10 @@ def read_delimited(
     start = find_start(rows, known_names)
     names = column_names(start.header, source)
     decimal = decimal or decimal_mark(chain.from_iterable(rows[start.first_row :]))
+    if delimiter == ";" and decimal is None:  # where semicolons are used, 1.234 is often 1234
+        for row, lines_above in list(zip(rows, line_ends, strict=False))[start.first_row :]:
+            if cell := next(filter(is_ambiguous, row), None):
+                raise ValueError(f'{source}, line {lines_above + 1}: "{cell}" {AMBIGUOUS}')
     lines_read = line_ends[start.first_row]
     expected = f"the header on line {lines_read} has" if start.has_header else "the others have"
     chunk = "".join(head[lines_read:])

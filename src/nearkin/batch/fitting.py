@@ -41,4 +41,6 @@ class Recipe(NamedTuple):
                 params.setdefault("n_neighbors", 1)
             selector = SELECTORS[self.selector].make(**{**metric, **self.selector_params})
             X, y = selector.fit_resample(X, y)
+        if isinstance(k := params.get("n_neighbors"), int) and k > len(y):
+            raise ValueError(f"k is {k}, but there are only {len(y):,} training rows.")
         return METHODS[self.method].make(**params).fit(X, y), len(y)

@@ -36,6 +36,7 @@ def unfinished_targets(
         "inputs": {name: _identity(source) for name, source in named.items()},
     }
     folder.mkdir(exist_ok=True)
+    _stale_outputs(folder, manifest)  # refuses another's folder before the lock is put in it
     with _locked(folder):
         for leftover in folder.glob(PARTIAL_FILES):
             leftover.unlink()

@@ -37,8 +37,10 @@ def read_labels(blocks: Sequence[Block], name: str) -> tuple[NDArray[Any], Rows]
     if all(map(pa.types.is_integer, kinds)) or kinds == {pa.bool_()}:
         labels = encoded.dictionary.cast(max(kinds, key=lambda kind: kind.bit_width)).to_pylist()
     else:
-        spellings: dict[str, str] = {}
-        labels = [spellings.setdefault(_key(text), text) for text in encoded.dictionary.to_pylist()]
+        typed = encoded.dictionary.to_pylist()
+        rarest_first = np.bincount(encoded.indices.to_numpy()).argsort(kind="stable")
+        commonest = {_key(typed[position]): typed[position] for position in rarest_first}
+        labels = [commonest[_key(text)] for text in typed]
         check_count(max(map(len, labels)), _LONGEST_LABEL, f'characters in a label of "{name}"')
     classes, positions = np.unique(labels, return_inverse=True)
     return classes, positions[encoded.indices.to_numpy()]

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.batch.atomic import whole_file
 from nearkin.batch.model_state import decode, encode
-from nearkin.batch.table_model import TableModel
+from nearkin.batch.table_model import TableModel, without_names
+from nearkin.classifiers.base import Classifier
 from nearkin.limits import check_size
 from nearkin.search import Index
 
@@ -144,4 +145,7 @@ def _parse(file: Any, description_bytes: int, bytes_left: int) -> Any:
         raise ValueError(f"{bytes_left:,} of its bytes belong to no array")
     if not isinstance(model, BaseEstimator | Index | TableModel):
         raise ValueError(f"it holds a {type(model).__name__}")
+    classifier = model.classifier if isinstance(model, TableModel) else model
+    if isinstance(model, TableModel | Classifier):  # a state with parts amiss fails here, not later
+        without_names(classifier).predict(np.empty((0, classifier.n_features_in_)))
     return model

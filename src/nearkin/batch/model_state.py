@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from nearkin.batch.model_checks import is_consistent
+
 # The only classes that a file can name. A class may move, but its name is part of the format.
 _MODULES = {
     name: f"nearkin.{module}"
@@ -20,15 +22,19 @@ _MODULES = {
         "batch.table_model": "TableModel",
         "classifiers.aidarkhanov": "AidarkhanovClassifier",
         "classifiers.choice": "ErrorCurve",
+        "classifiers.domain": "ApplicabilityDomain",
+        "classifiers.etalon_placement": "Etalons",
         "classifiers.hypersurface": "HypersurfaceClassifier",
         "classifiers.ideal_etalon": "IdealEtalonClassifier",
         "classifiers.information_weight": "InformationWeightClassifier",
         "classifiers.kneighbors": "KNeighborsClassifier KNeighborsRegressor",
+        "classifiers.margins": "RejectionCurve",
         "classifiers.nearest_neighbors": "KNeighborsTransformer NearestNeighbors",
         "classifiers.perceptron": "PerceptronClassifier",
         "classifiers.polynomials": "KernelSurfaces MonomialSurfaces",
         "classifiers.potential": "PotentialClassifier",
         "classifiers.radius": "RadiusNeighborsClassifier RadiusNeighborsRegressor",
+        "classifiers.rejecting": "RejectingClassifier",
         "classifiers.splitting_etalon": "Cut Leaf Spheres SplittingEtalonClassifier Store",
         "metrics.fitted": "GeneralMetric MappedMetric PerClassMetric",
         "metrics.row_maps": "Bits Projection Rescale Stretch UnitLength",
@@ -54,12 +60,10 @@ def encode(value: Any, arrays: list[NDArray[Any]], where: str = "model") -> Any:
         return value
     if type(value) is float:
         return value if math.isfinite(value) else {"float": repr(value)}
-    if type(value) is list:
+    if type(value) in (list, range):
         return each(value)
     if type(value) is tuple:
         return {"tuple": each(value)}
-    if type(value) is range:
-        return {"range": [value.start, value.stop, value.step]}
     if type(value) is dict:
         return {"dict": [each(item) for item in value.items()]}
     if isinstance(value, sparse.csr_array | sparse.csr_matrix):
@@ -99,8 +103,6 @@ def decode(node: Any, take: Callable[[int], Any]) -> Any:
             return decode(array, take).reshape(())[()]
         case {"tuple": list(items)}:
             return tuple(decode(items, take))
-        case {"range": [int(start), int(stop), int(step)]}:
-            return range(start, stop, step)
         case {"dict": list(pairs)}:
             return dict(decode(pairs, take))
         case {"items": [list(items), list(shape)]}:
@@ -114,7 +116,9 @@ def decode(node: Any, take: Callable[[int], Any]) -> Any:
             return matrix
         case {"object": [str(name), dict(fields)]}:
             state = {key: decode(field, take) for key, field in fields.items()}
-            return _restore(_class_named(name), state)
+            if not is_consistent(value := _restore(_class_named(name), state)):
+                raise ValueError(f"the parts of its {name} do not fit together")
+            return value
     raise ValueError(f"it describes a value of no known kind: {node!r:.80}")
 
 

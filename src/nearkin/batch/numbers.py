@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from nearkin.batch.block import Block, is_text, trimmed
 
 MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null", "none")  # in any letter case
+AMBIGUOUS = "can be read in two ways. Pass --decimal with the decimal mark, . or ,"
 
 # Python and Arrow both read these patterns.
 _SPACES = " '\u2019\u00a0\u202f"  # these group digits whatever the decimal mark
@@ -39,6 +40,11 @@ def is_number(cell: str) -> bool:
 def is_word(cell: str) -> bool:
     """Say whether a cell is neither a number nor a missing value."""
     return cell.strip().lower() not in MISSING and not is_number(cell)
+
+
+def is_ambiguous(cell: str) -> bool:
+    """Say whether a cell, such as 1.234, is one number or another by the decimal mark."""
+    return re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", cell.strip()) is not None
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -103,8 +109,8 @@ def read_numbers(block: Block, name: str, width: int) -> NDArray[Any]:
         first = int(bad.argmax())
         cell = str(cells[first].as_py()).strip()
         problem = f'is not a finite number. Fix the cell, or pass --ignore "{name}".'
-        if block.decimal is None and all(re.match(form, cell) for form in _SPELLINGS.values()):
-            problem = "can be read in two ways. Pass --decimal with the decimal mark, . or ,"
+        if is_ambiguous(cell):
+            problem = AMBIGUOUS
         raise ValueError(f'{block.place(filled[first // width], name)}: "{cell:.60}" {problem}')
     if len(filled) == len(column):
         return values.reshape(-1, width)

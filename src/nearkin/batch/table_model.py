@@ -13,6 +13,13 @@ from nearkin.batch.columns import Layout, listed
 from nearkin.classifiers.base import Classifier
 
 
+def without_names(classifier: Any) -> Classifier:
+    """Return a shallow copy that takes arrays, even if it was fitted on a data frame."""
+    nameless = copy(classifier)
+    vars(nameless).pop("feature_names_in_", None)
+    return nameless
+
+
 @dataclass(frozen=True, eq=False)
 class TableModel:
     """What `nearkin fit` saves, and `nearkin.load` then returns.
@@ -31,6 +38,19 @@ class TableModel:
     layout: Layout
     medians: Floats | None
 
+    def __post_init__(self) -> None:
+        columns, features, label, carried, _ = self.layout
+        names = [*columns, *features, *carried, label or ""]
+        n_features = self.classifier.n_features_in_
+        if not (
+            all(isinstance(name, str) for name in names)
+            and features.keys() <= set(columns)
+            and all(isinstance(width, int) and width > 0 for width in features.values())
+            and sum(features.values()) == n_features
+            and (self.medians is None or np.isfinite(self.medians).sum() == n_features)
+        ):
+            raise ValueError("The table's columns do not fit the classifier.")
+
     @classmethod
     def of(cls, model: Any) -> "TableModel":
         """Return `model`, wrapped if it is a classifier that was fitted in Python."""
@@ -40,11 +60,10 @@ class TableModel:
             raise ValueError(f"The model must be a fitted classifier, not {model!r:.80}.")
         if not isinstance(model.classes_, np.ndarray):
             raise ValueError("The model predicts several labels for each row, and a table has one.")
-        classifier: Any = copy(model)
-        typed = vars(classifier).pop("feature_names_in_", None)
+        typed = getattr(model, "feature_names_in_", None)
         names = list(map(positional_name, range(model.n_features_in_)) if typed is None else typed)
         layout = Layout(names, dict.fromkeys(names, 1), None, [], has_header=typed is not None)
-        return cls(classifier, layout, None)
+        return cls(without_names(model), layout, None)
 
     @property
     def classes_(self) -> NDArray[Any]:

@@ -55,12 +55,12 @@ def _sheet_rows(
         wanted = next(iter(tables + names), "")
     if wanted not in names:
         raise ValueError(f'{source} has no sheet "{wanted}". Its sheets are {names}.')
-    sheet = book.get_sheet_by_name(wanted)
+    sheet = book.get_sheet_by_name(wanted, load_merged_cells=False)
     return sheet.to_python(), sheet.start[0] if sheet.start else 0
 
 
 def _has_table(book: CalamineWorkbook, name: str) -> bool:
-    rows = book.get_sheet_by_name(name).to_python(nrows=HEAD_ROWS)
+    rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
     return any(is_number(_text(cell, ".")) for row in rows for cell in row)
 
 

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from functools import partial
 from typing import Any
 
 import click
@@ -16,6 +17,7 @@ class _Group(click.Group):
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is signal.SIG_DFL:
                 signal.signal(number, lambda number, _: sys.exit(128 + number))
+                ctx.call_on_close(partial(signal.signal, number, signal.SIG_DFL))
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

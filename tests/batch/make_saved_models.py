@@ -1,0 +1,86 @@
+"""Write the version 1 model files that every later release must open, and what they answer.
+
+    python tests/batch/make_saved_models.py [--force]
+
+A file that exists is kept, since it stands for those that users have. Add a case for each new
+class that a model file can hold, and run this to write it.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import csr_array
+
+import nearkin
+from nearkin.batch.columns import Layout
+from nearkin.batch.table_model import TableModel
+
+FOLDER = Path(__file__).parent / "saved_models"
+
+RANDOM = np.random.default_rng(0)
+CLASSES = np.arange(24) % 3
+X = (RANDOM.normal(size=(24, 3)) + np.eye(3)[CLASSES]).round(2)
+QUERIES = (RANDOM.normal(size=(6, 3)) + 0.3).round(2)
+LABELS = np.array(["ash", "elm", "oak"])[CLASSES]
+
+
+def cases():
+    """Yield a name, a fitted model and queries for it."""
+    for name in nearkin.__all__:
+        if name.endswith("Classifier"):
+            params = {"radius": "auto"} if name.startswith("Radius") else {}
+            yield name, getattr(nearkin, name)(**params).fit(X, LABELS), QUERIES
+    variants = {
+        "hypersurface-degree-7": nearkin.HypersurfaceClassifier(degree=7),
+        "ideal-etalon-sum": nearkin.IdealEtalonClassifier(rule="sum"),
+        "splitting-etalon-tree": nearkin.SplittingEtalonClassifier(hybrid=False),
+        "rejecting-max-error": nearkin.RejectingClassifier(max_error=0.5),
+        "knn-chosen": nearkin.KNeighborsClassifier("auto", metric="auto", weights="distance"),
+    }
+    for name, model in variants.items():
+        yield name, model.fit(X, CLASSES), QUERIES
+
+    def wide(rows):
+        return np.sin(rows @ np.arange(90).reshape(3, 30)).round(2)
+
+    def bits(rows):
+        return (wide(rows)[:, :11] > 0).astype(np.uint8)
+
+    def knn(metric, rows=np.asarray, **params):
+        model = nearkin.KNeighborsClassifier(3, weights="distance", metric=metric, p=None)
+        model.set_params(metric_params=params).fit(rows(X), LABELS)
+        return model, rows(QUERIES)
+
+    yield "metric-minkowski", *knn("minkowski", p=3, w=[1, 2, 3])
+    for metric in ("manhattan", "chebyshev", "cosine", "correlation", "seuclidean", "canberra"):
+        yield f"metric-{metric}", *knn(metric)
+    for metric in ("mahalanobis", "principal", "dissipative", "nan_euclidean"):
+        yield f"metric-{metric}", *knn(metric)
+    yield "metric-mahalanobis-wide", *knn("mahalanobis", wide)
+    yield "metric-dissipative-per-class", *knn("dissipative", per_class=True)
+    yield "metric-tanimoto", *knn("tanimoto", bits)
+    yield "metric-hamming", *knn("hamming", bits)
+    yield (
+        "metric-precomputed",
+        *knn("precomputed", lambda rows: nearkin.pairwise_distances(rows, X)),
+    )
+    yield "sparse", knn("euclidean", csr_array)[0], QUERIES
+
+    layout = Layout(["id", "a", "bc", "tree"], {"a": 1, "bc": 2}, "tree", ["id"], has_header=True)
+    gaps = np.where(np.eye(6, 3), np.nan, QUERIES)
+    yield "table", TableModel(knn("euclidean")[0], layout, np.median(X, axis=0)), gaps
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for name, model, queries in cases():
+        if "--force" in sys.argv or not (FOLDER / f"{name}.nearkin").exists():
+            nearkin.save(model, FOLDER / f"{name}.nearkin")
+            expected = {
+                "queries": queries.tolist(),
+                "labels": model.predict(queries).tolist(),
+                "shares": model.predict_proba(queries).tolist(),
+            }
+            (FOLDER / f"{name}.json").write_text(json.dumps(expected) + "\n")

@@ -1,0 +1,222 @@
+"""Whatever goes wrong, an output is whole or absent, and a folder holds one job."""
+
+import fcntl
+import os
+import pty
+import resource
+import signal
+import subprocess
+import sys
+import termios
+import time
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from nearkin.batch import block
+from nearkin.batch.job import Target, run_job
+from nearkin.batch.model_file import load
+from nearkin.batch.queries import Settings
+from nearkin.batch.tables import Source
+
+MANY_ROWS = "a,b\n" + "0.25,1.5\n9.25,9.5\n" * 300_000  # more than one block of text
+
+
+@pytest.fixture(autouse=True)
+def model(run):
+    run("fit train.csv --label kind -k 1 -o m")
+
+
+@pytest.fixture
+def parts(run):
+    Path("parts").mkdir()
+    for part in range(3):
+        Path(f"parts/p{part}.csv").write_text(f"id,a,b\nq{part},{part * 5},{part * 5}\n")
+
+
+def files(folder="."):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
+
+
+def start(*arguments, **options):
+    return subprocess.Popen([sys.executable, "-m", "nearkin", *arguments], **options)
+
+
+@pytest.mark.parametrize("name", ["in.csv", "in.parquet", "in.npy"])
+def test_rows_keep_their_order_across_blocks(run, name):
+    high = np.random.default_rng(0).random(2 * block.BLOCK_ROWS + 5) < 0.5
+    frame = pd.DataFrame({"a": high * 9, "b": high * 9})
+    frame.to_csv("in.csv", index=False) if name == "in.csv" else frame.to_parquet("in.parquet")
+    np.save("in.npy", frame)
+    run(f"predict m {name} -o out.parquet")
+    assert np.array_equal(pd.read_parquet("out.parquet").prediction == "high", high)
+
+
+def test_memory_does_not_grow_with_the_input(run, monkeypatch):
+    monkeypatch.setattr(block, "BLOCK_ROWS", 2000)
+    peaks = []
+    for n_rows in (40_000, 400_000):
+        frame = pd.DataFrame(np.random.default_rng(0).random((n_rows, 2)), columns=["a", "b"])
+        frame.to_parquet("in.parquet", use_dictionary=False, data_page_size=2**14)
+        held, before = [], pa.total_allocated_bytes()
+
+        def measure(rows, share, held=held, before=before):
+            held.append(tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes() - before)
+
+        tracemalloc.start()
+        target = Target("out.csv", "csv", [Source("in.parquet")])
+        run_job(load("m"), [target], Settings(), progress=measure)
+        tracemalloc.stop()
+        peaks.append(max(held))
+    assert peaks[1] < peaks[0] + 2**20
+
+
+@pytest.mark.parametrize("output", ["-o out.csv", "-o out.parquet", "-o new.csv", ""])
+def test_a_late_error_leaves_everything_as_it_was(run, output):
+    Path("in.csv").write_text(MANY_ROWS + "1,oops\n")
+    for name in ("out.csv", "out.parquet"):
+        Path(name).write_text("earlier")
+    before = files()
+    result = run(f"predict m in.csv {output}", fails=True)
+    assert 'line 600002, column "b": "oops"' in result.stderr
+    assert (files(), result.stdout) == (before, "")
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_a_write_that_fails_leaves_everything_as_it_was(run, name):
+    Path("in.csv").write_text(MANY_ROWS[:90_004])
+    Path(name).write_text("earlier")
+    before, limits = files(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))  # as on a full disk
+    try:
+        result = run(f"predict m in.csv -o {name}", fails=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert f"{name}: File too large" in result.stderr
+    assert files() == before
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_job_leaves_the_earlier_output(run, stop):
+    Path("out.csv").write_text("earlier")
+    with start(
+        *["predict", "m", "-", "-o", "out.csv"],
+        stdin=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as job:
+        job.stdin.write(MANY_ROWS.encode())  # the input stays open, so the job cannot end
+        while not any(path.stat().st_size for path in Path().glob(".*.partial")):
+            assert job.poll() is None
+            time.sleep(0.02)
+        job.send_signal(stop)
+    assert job.returncode
+    assert Path("out.csv").read_text() == "earlier"
+    assert stop == signal.SIGKILL or not list(Path().glob(".*.partial"))
+
+
+def test_an_input_is_never_overwritten(run, parts):
+    Path("link.csv").symlink_to("train.csv")
+    before = files()
+    for command in (
+        "predict m train.csv -o ./train.csv",
+        "predict m train.csv -o link.csv",
+        "predict m train.csv -o m",
+        "fit train.csv --label kind -o train.csv",
+        "classify train.csv parts --label kind -o train.csv",
+    ):
+        assert "is also an input" in run(command, fails=True).stderr
+    assert "in the input folder" in run("predict m parts -o parts/out/", fails=True).stderr
+    assert "no job wrote" in run("predict m parts/p0.csv -o parts", fails=True).stderr
+    assert files() == before
+    assert sorted(os.listdir("parts")) == ["p0.csv", "p1.csv", "p2.csv"]
+
+
+def test_a_replaced_output_keeps_its_permissions(run):
+    Path("out.csv").touch(0o600)
+    run("predict m train.csv -o out.csv")
+    assert Path("out.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_many_inputs_go_to_one_output_in_order(run, parts):
+    assert [row["id"] for row in run("predict m parts/p2.csv parts").rows] == [
+        "q2",
+        "q0",
+        "q1",
+        "q2",
+    ]
+    Path("parts/p3.csv").write_text("a,b\n1,1\n")
+    assert 'differ in "id"' in run("predict m parts", fails=True).stderr
+
+
+def test_a_folder_job_resumes_after_the_faulty_file_is_mended(run, parts):
+    Path("parts/p1.csv").write_text("id,a,b\nq1,1,oops\n")
+    run("predict m parts -o out/", fails=True)
+    assert [path.name for path in Path("out").glob("*.csv")] == ["p0.csv"]
+    done = Path("out/p0.csv").stat().st_ino
+    Path("out/.nearkin-0.partial").write_text("of a killed run")
+    Path("parts/p1.csv").write_text("id,a,b\nq1,1,1\n")
+    assert "1 of 3 files were done" in run("predict m parts -o out/").stderr
+    assert Path("out/p0.csv").stat().st_ino == done
+    labels = [pd.read_csv(f"out/p{part}.csv").prediction.item() for part in range(3)]
+    assert labels == ["low", "low", "high"]
+    assert not list(Path("out").glob(".*.partial"))
+
+
+def test_a_changed_input_is_done_again_even_with_its_old_size_and_time(run, parts):
+    run("predict m parts -o out/")
+    old = os.stat("parts/p0.csv")
+    Path("parts/p0.csv").write_text("id,a,b\nq0,9,9\n")
+    os.utime("parts/p0.csv", ns=(old.st_atime_ns, old.st_mtime_ns))
+    assert "2 of 3 files were done" in run("predict m parts -o out/").stderr
+    assert pd.read_csv("out/p0.csv").prediction.item() == "high"
+
+
+def test_classify_resumes_too_on_any_number_of_threads(run, parts):
+    run("classify train.csv parts --label kind -o out/ --threads 1")
+    assert "3 of 3" in run("classify train.csv parts --label kind -o out/ --threads 2").stderr
+
+
+def test_a_folder_never_mixes_jobs(run, parts):
+    run("predict m parts -o out/")
+    run("fit train.csv --label kind -k 2 -o other")
+    before = files("out")
+    for command, reason in {
+        "predict other parts": "another model",
+        "predict m parts --shares": "other options",
+        "predict m parts --format parquet": "no part of this job",
+        "predict m train.csv": "no part of this job",
+        "predict m parts parts": "would both be written",
+    }.items():
+        assert reason in run(f"{command} -o out/", fails=True).stderr
+    with open("out/.lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "Another job" in run("predict m parts -o out/", fails=True).stderr
+    assert files("out") == before
+
+
+def test_a_folder_of_parquet_gives_a_parquet_dataset(run):
+    for year in (1, 2):
+        Path(f"set/year={year}").mkdir(parents=True)
+        pd.DataFrame({"a": [0, 9], "b": [0, 9]}).to_parquet(f"set/year={year}/part.parquet")
+    run("predict m set -o out/ --id year")
+    result = pd.read_parquet("out")
+    assert (result.year + result.prediction).tolist() == ["1low", "1high", "2low", "2high"]
+
+
+def test_a_terminal_shows_the_rate_and_the_time_left(run, monkeypatch):
+    from nearkin.cli.messages import progress_bar
+
+    screen, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (24, 100))
+    with open(terminal, "w") as stream:
+        monkeypatch.setattr(sys, "stderr", stream)
+        with progress_bar() as progress:
+            time.sleep(0.35)
+            progress(5000, 0.25)
+        shown = os.read(screen, 999).decode()
+    os.close(screen)
+    assert all(part in shown for part in ("25%", "/20.0k", "<00:0", "rows/s"))

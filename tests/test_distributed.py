@@ -1,0 +1,156 @@
+"""A real cluster of two worker processes on the loopback interface."""
+
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import nearkin
+from nearkin.batch import block
+from nearkin.batch.job import Target, run_job
+from nearkin.batch.queries import Settings
+from nearkin.batch.table_model import TableModel
+from nearkin.batch.tables import Source
+from nearkin.cli import main
+
+pytest.importorskip("distributed")
+
+import dask.array as da
+import dask.dataframe as dd
+import pandas as pd
+from distributed import Client, LocalCluster
+
+from nearkin import distributed
+
+RANDOM = np.random.default_rng(0)
+# Few distinct values, so that neighbours tie across shards; and sorted, so that a metric fitted
+# on one shard would differ from that of another.
+X = np.sort(RANDOM.integers(0, 4, (300, 3)) * [1.0, 10, 100], axis=0)
+X[:, 1] = RANDOM.permutation(X[:, 1])
+Y = RANDOM.choice(["ash", "elm", "oak"], 300)
+QUERIES = RANDOM.integers(0, 8, (2000, 3)) * [0.5, 5, 50]
+MODEL = nearkin.KNeighborsClassifier(7, metric="seuclidean", weights="distance").fit(X, Y)
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            memory_limit="2GB",
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def job(tmp_path, monkeypatch):
+    """Give a model and an input of twenty blocks, and return the output of one process."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(block, "BLOCK_ROWS", 100)
+    nearkin.save(MODEL, "m")
+    np.save("in.npy", QUERIES)
+    return predict("in.npy").stdout
+
+
+def predict(*arguments):
+    return CliRunner().invoke(
+        main, ["predict", "m", "--shares", *arguments], catch_exceptions=False
+    )
+
+
+@pytest.mark.parametrize("shards", [[], ["--shards", "3"]])
+def test_the_command_writes_the_bytes_of_one_process(client, job, shards):
+    assert len(job.splitlines()) == 2001
+    assert predict("in.npy", "--scheduler", client.scheduler.address, *shards).stdout == job
+    left = client.run(
+        lambda dask_worker: [name for name in dask_worker.plugins if "nearkin" in name]
+    )
+    assert not any(left.values())
+
+
+@pytest.mark.parametrize(
+    ("metric", "params", "shards"),
+    [
+        ("euclidean", None, 1),
+        ("mahalanobis", None, 4),
+        ("dissipative", {"per_class": True}, 3),
+        ("canberra", None, 2),
+        ("manhattan", None, 50),  # each smaller than k
+    ],
+)
+def test_an_array_gets_the_labels_of_one_process(client, metric, params, shards):
+    model = nearkin.KNeighborsClassifier(7, metric=metric, metric_params=params).fit(X, Y)
+    labels = distributed.predict(model, da.from_array(QUERIES, (700, 2)), shards=shards)
+    assert labels.compute().tolist() == model.predict(QUERIES).tolist()
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+def test_a_data_frame_is_matched_by_name_and_keeps_its_index(client, shards):
+    model = nearkin.KNeighborsClassifier().fit(pd.DataFrame(X, columns=list("abc")), Y)
+    frame = pd.DataFrame(QUERIES, range(5, 2005), list("abc"))
+    shuffled = dd.from_pandas(frame.assign(row=frame.index)[["c", "row", "a", "b"]], npartitions=4)
+    kept = shuffled[shuffled.row > 600]  # which empties a partition
+    labels = distributed.predict(model, kept, shards=shards).compute()
+    assert labels.index.tolist() == list(range(601, 2005))
+    assert labels.tolist() == model.predict(frame.loc[601:]).tolist()
+
+
+def test_other_methods_run_whole_and_refuse_shards(client):
+    model = nearkin.PotentialClassifier().fit(X, Y)
+    queries = da.from_array(QUERIES, 500)
+    assert distributed.predict(model, queries).compute().tolist() == model.predict(QUERIES).tolist()
+    with pytest.raises(ValueError, match="Only k-NN"):
+        distributed.predict(model, queries, shards=2)
+
+
+def test_the_model_reaches_each_worker_once(client, tmp_path):
+    log = str(tmp_path / "arrivals")
+
+    class Logged(nearkin.KNeighborsClassifier):
+        def __setstate__(self, state):
+            vars(self).update(state)
+            with open(log, "a") as file:
+                print(os.getpid(), file=file)
+
+    with distributed.cluster_search(Logged().fit(X, Y), client.scheduler.address, None) as search:
+        assert len(list(search(iter(np.split(QUERIES, 20))))) == 20
+    arrivals = Path(log).read_text().split()
+    assert [arrivals.count(str(pid)) for pid in client.run(os.getpid).values()] == [1, 1]
+
+
+def test_references_too_large_for_a_worker_are_sharded_unasked(client, monkeypatch):
+    assert distributed._shards_needed(MODEL, client) == 1
+    monkeypatch.setattr(distributed, "_SHARE_OF_WORKER", X.nbytes / 2.5 / 2e9)
+    assert distributed._shards_needed(MODEL, client) == 3
+
+
+def test_the_files_before_a_faulty_one_are_finished(client, job):
+    Path("bad.csv").write_text("1,2,3\n1,2,oops\n4,5,6\n")
+    result = predict("in.npy", "bad.csv", "-o", "out/", "--scheduler", client.scheduler.address)
+    assert "oops" in result.stderr
+    assert Path("out/in.csv").read_text() == job
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+def test_a_worker_killed_in_mid_job_costs_no_row(client, job, shards):
+    client.wait_for_workers(2)
+    victims = list(client.run(os.getpid).values())[:1]
+
+    def kill(rows, share):
+        if rows >= 500 and victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    target = Target("out.csv", "csv", [Source("in.npy")])
+    with distributed.cluster_search(MODEL, client.scheduler.address, shards) as search:
+        run_job(TableModel.of(MODEL), [target], Settings(shares=True), search, kill)
+    assert not victims
+    assert Path("out.csv").read_text() == job
