@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_digits
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.pipeline import make_pipeline
@@ -71,6 +72,17 @@ def test_a_lead_equal_to_the_margin_is_enough_and_declining_scores_as_wrong(marg
     assert model.predict(X[:1]).tolist() == [label]
     assert model.score(X[:1], ["a"]) == score
     assert model.assess(X[:1]).verdict.positions.tolist() == [0]
+
+
+def test_an_automatic_k_grows_where_few_voters_could_prove_nothing():
+    X, y = load_digits(return_X_y=True)
+    automatic = KNeighborsClassifier("auto", weights="distance")
+    model = RejectingClassifier(automatic, max_error=0.005).fit(X, y)
+    k = automatic.fit(X, y).n_neighbors_
+    assert model.estimator_.n_neighbors_ > k
+    assert model.accepted(None).mean() > 0.5
+    with pytest.warns(UserWarning, match="every query will be declined"):
+        model.set_params(estimator__n_neighbors=k).fit(X, y)
 
 
 def test_the_reject_label_must_not_be_a_class():

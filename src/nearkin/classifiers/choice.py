@@ -83,7 +83,8 @@ class Training(NamedTuple):
 
     def take(self, rows: Rows) -> "Training":
         """Keep these references only."""
-        return self._make(None if column is None else column[rows] for column in self)
+        columns: list[Any] = [None if column is None else column[rows] for column in self]
+        return Training(*columns)
 
     def reach(self) -> int:
         """Return how many references every held-out row is sure to have left."""

@@ -17,7 +17,8 @@ from nearkin.classifiers.kneighbors import KNeighborsClassifier
 from nearkin.classifiers.neighborhoods import Neighbors, NeighborsClassifier
 from nearkin.classifiers.potential import PotentialClassifier
 from nearkin.classifiers.radius import RadiusNeighborsClassifier
-from nearkin.classifiers.rejecting import RejectingClassifier, last_step
+from nearkin.classifiers.rejecting import RejectingClassifier
+from nearkin.classifiers.wrapped import last_features, last_step
 from nearkin.limits import check_size
 from nearkin.reference import log_potential
 from nearkin.search import Index, Potential
@@ -103,7 +104,7 @@ def explain(model: Any, X: Any, n: int = 5, *, ids: ArrayLike | None = None) -> 
     """
     if not isinstance(n, Integral) or n < 1:
         raise ValueError(f"n must be a whole number from 1, not {n!r}.")
-    model, X = last_step(model, X)
+    model, X = last_step(model), last_features(model, X)
     if isinstance(model, RejectingClassifier):
         model._checked(X)
         return explain(model.estimator_, X, n, ids=ids)

@@ -46,7 +46,7 @@ _MOST_ROWS_TO_COMPARE_METRICS = 10_000
 
 def count_queries(queries: Queries) -> int:
     """Return the number of checked queries."""
-    return np.shape(queries.rows)[0] if isinstance(queries, Holdout) else queries.shape[0]
+    return len(np.asarray(queries.rows)) if isinstance(queries, Holdout) else queries.shape[0]
 
 
 def take_queries(queries: Queries, part: Any) -> Queries:
@@ -96,7 +96,7 @@ class IndexedEstimator(BaseEstimator):
         return tags
 
     def _check_fit(self, X: Any, y: Any) -> tuple[Matrix, Any]:
-        vars(self).pop("index_", None)  # a fit that fails must not leave half of the last one
+        self.__dict__.pop("index_", None)  # a fit that fails must not leave half of the last one
         self._validate_params()
         self._require_explicit_zeros(X)
         return check_training(self, X, y, check_values=self.metric == "auto")

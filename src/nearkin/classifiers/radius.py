@@ -202,7 +202,7 @@ class RadiusNeighborsClassifier(RadiusEstimator, NeighborsClassifier):
         labels, weights = training.targets[:, 0], training.weights
         votes = index.sphere_votes(queries, radii, labels, weights)
         if self._falls_back():
-            empty = ~votes.any(axis=2)
+            empty = votes.sum(axis=2) == 0
             lonely = np.flatnonzero(empty[:, 0])
             if len(lonely):
                 rows = index.query(take_queries(queries, lonely), 1)[1][:, 0]

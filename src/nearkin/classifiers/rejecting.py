@@ -7,12 +7,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import softmax
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.metaestimators import _safe_split
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
 from nearkin.arrays import Floats, Rows
 from nearkin.classifiers.base import NO_CLASS, Classifier, Verdict, with_extra_label
@@ -20,8 +19,9 @@ from nearkin.classifiers.choice import sample_rows
 from nearkin.classifiers.domain import ApplicabilityDomain
 from nearkin.classifiers.inputs import check_sample_weight, encode_groups
 from nearkin.classifiers.kneighbors import KNeighborsClassifier
-from nearkin.classifiers.margins import leads, safe_margin
+from nearkin.classifiers.margins import RejectionCurve, leads, safe_margin
 from nearkin.classifiers.targets import IndexedClassifier
+from nearkin.classifiers.wrapped import classify_any, fit_any, last_features, last_step
 from nearkin.metrics import needs_labels
 from nearkin.search import Holdout
 
@@ -65,7 +65,7 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         Any classifier. By default, k-NN with distance weights and an automatic k and metric.
     max_error : float, optional
         The highest error rate to allow among the answers. It sets the margin, from held-out
-        predictions.
+        predictions. It may also raise an automatic k, if that lets more queries be answered.
     margin : float, optional
         How far the winner's share must exceed the next. It is 0.2 if `max_error` is not given.
     confidence : float, default=0.95
@@ -140,23 +140,23 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         groups : array of shape (rows,), optional
             Rows of one group are held out together.
         """
-        vars(self).pop("classes_", None)
+        self.__dict__.pop("classes_", None)
         self._validate_params()
         if self.margin is not None and self.max_error is not None:
             raise ValueError("max_error sets the margin, so pass only one of the two.")
-        self.estimator_ = _fitted(self._unfitted(), X, y, sample_weight, groups)
+        self.estimator_ = fit_any(self._unfitted(), X, y, sample_weight, groups)
         classes = self.estimator_.classes_
         if isinstance(classes, list) or np.shape(np.asarray(y))[1:] not in ((), (1,)):
             raise ValueError("RejectingClassifier takes one column of labels.")
         self.reject_label_ = self._checked_reject_label(classes)
         self.domain_ = None
         if self.domain_quantile is not None:
-            model, features = last_step(self.estimator_, X)
+            model, features = last_step(self.estimator_), last_features(self.estimator_, X)
             self.domain_ = ApplicabilityDomain.fit(
                 model, features, groups, quantile=self.domain_quantile
             )
         self.margin_ = _DEFAULT_MARGIN if self.margin is None else float(self.margin)
-        self.rejection_curve_ = None
+        self.rejection_curve_: RejectionCurve | None = None
         if self.max_error is not None:
             self._set_margin(X, np.asarray(y).ravel(), sample_weight, groups, self.max_error)
         self.classes_ = classes
@@ -207,47 +207,64 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         return label
 
     def _set_margin(self, X: Any, y: Any, weights: Any, groups: Any, max_error: float) -> None:
-        held = self._held_out(
-            X, y, check_sample_weight(weights, len(y)), encode_groups(groups, len(y))
-        )
-        held_leads, wrong = map(np.concatenate, zip(*held, strict=True))
-        self.margin_, self.rejection_curve_ = safe_margin(
-            held_leads, wrong, max_error, self.confidence
-        )
+        ks, codes = self._candidate_ks(), encode_groups(groups, len(y))
+        if len(y) < 2 or (codes is not None and not codes.any()):
+            raise ValueError("max_error needs at least two rows, or groups, to hold one out.")
+        held = self._held_out(X, y, check_sample_weight(weights, len(y)), codes)
+        grades = np.concatenate([_graded(*fold, ks) for fold in held], axis=2)
+        confidence = 1 - (1 - self.confidence) / len(grades)
+        outcomes = [safe_margin(lead, wrong > 0, max_error, confidence) for lead, wrong in grades]
+        answered = [
+            np.sum(lead >= out[0]) for lead, out in zip(grades[:, 0], outcomes, strict=True)
+        ]
+        best = int(np.argmax(answered))
+        self.margin_, self.rejection_curve_ = outcomes[best]
+        if ks:
+            last_step(self.estimator_).n_neighbors_ = ks[best]
         if np.isinf(self.margin_):
             warnings.warn(
-                f"The {len(wrong):,} held-out predictions show no margin that keeps the error "
+                f"The {grades.shape[2]:,} held-out predictions show no margin that keeps the error "
                 f"within {max_error:g}, so every query will be declined. Allow more error, or "
                 "give more training rows.",
                 stacklevel=3,
             )
 
+    def _candidate_ks(self) -> list[int]:
+        """Offer an automatic k-NN larger k too: with few voters, even many errors are unanimous."""
+        model = last_step(self.estimator_)
+        curve = model.error_curve_ if isinstance(model, KNeighborsClassifier) else None
+        if curve is None or not isinstance(model.n_neighbors, str):
+            return []
+        largest = curve.values[-1]
+        return np.unique(np.minimum(model.n_neighbors_ * np.array([1, 4, 16]), largest)).tolist()
+
     def _held_out(
         self, X: Any, y: NDArray[Any], weights: Floats | None, groups: Rows | None
-    ) -> Iterator[tuple[Floats, NDArray[np.bool_]]]:
-        """Yield the leads of predictions on rows that a model has not seen, and which are wrong."""
+    ) -> Iterator[tuple[Any, Any, NDArray[Any]]]:
+        """Yield fitted models, each with queries that it has not seen and their labels."""
         model, template = self.estimator_, self._unfitted()
         if isinstance(model, IndexedClassifier):
             if not needs_labels(model.effective_metric_, model.effective_metric_params_):
                 rows = sample_rows(len(y), _MOST_HELD_OUT)
-                yield _graded(model, Holdout(rows, groups), y[rows])
+                yield model, Holdout(rows, groups), y[rows]
                 return
-            # A lead means something else under another k, so the folds must not choose again.
+            # The margin is for this model, so the folds refit its metric but keep its choices.
             template.set_params(**model.chosen_params())
         X, folds, n_held = indexable(X)[0], _folds(y, groups), 0
         for fold in np.unique(folds):
             train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
             extras = (None if column is None else column[train] for column in (weights, groups))
-            trained = _fitted(clone(template), *_safe_split(template, X, y, train), *extras)
+            trained = fit_any(clone(template), *_safe_split(template, X, y, train), *extras)
             test = test[sample_rows(len(test), _MOST_HELD_OUT)]
-            yield _graded(trained, *_safe_split(template, X, y, test, train))
+            yield trained, *_safe_split(template, X, y, test, train)
             n_held += len(test)
             if n_held >= _MOST_HELD_OUT:
                 return
 
     def _assess(self, queries: Any) -> Assessment:
-        model, features = last_step(self.estimator_, queries)
-        verdict = _verdict(model, features, checked=model is self.estimator_)
+        model, features = last_step(self.estimator_), last_features(self.estimator_, queries)
+        checked = isinstance(self.estimator_, Classifier)
+        verdict = model._classify(features) if checked else classify_any(model, features)
         if self.domain_ is None:
             far = np.zeros(len(verdict.positions), bool)
         else:
@@ -274,39 +291,15 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         return self.estimator_._blocks(queries) if ours else iter([queries])
 
 
-def last_step(model: Any, X: Any) -> tuple[Any, Any]:
-    """Return the classifier at the end of a pipeline, and the features that reach it."""
-    if not hasattr(model, "steps"):
-        return model, X
-    for _, step in model.steps[:-1]:
-        X = step.transform(X) if hasattr(step, "transform") else X  # samplers act only in a fit
-    return last_step(model.steps[-1][1], X)
-
-
-def _fitted(model: Any, X: Any, y: Any, weights: Any, groups: Any) -> Any:
-    extras = {} if weights is None else {"sample_weight": weights}
-    if groups is not None and has_fit_parameter(model, "groups"):
-        extras["groups"] = groups
-    return model.fit(X, y, **extras)
-
-
-def _verdict(model: Any, X: Any, *, checked: bool = False) -> Verdict:
-    if isinstance(model, Classifier):
-        return model._classify(X) if checked else model.classify(X)
-    order = np.argsort(model.classes_)
-    positions = order[np.searchsorted(model.classes_, np.ravel(model.predict(X)), sorter=order)]
-    if hasattr(model, "predict_proba"):
-        return Verdict(positions, np.asarray(model.predict_proba(X), np.float64))
-    if hasattr(model, "decision_function"):
-        scores = model.decision_function(X)
-        both = np.stack([-scores, scores], axis=1) if scores.ndim == 1 else scores
-        return Verdict(positions, softmax(both, axis=1))
-    return Verdict(positions, np.equal.outer(positions, np.arange(len(order))).astype(np.float64))
-
-
-def _graded(model: Any, X: Any, y: NDArray[Any]) -> tuple[Floats, NDArray[np.bool_]]:
-    verdict = _verdict(*last_step(model, X))
-    return leads(verdict), model.classes_[verdict.positions] != y
+def _graded(model: Any, X: Any, y: NDArray[Any], ks: list[int]) -> Floats:
+    """Return the lead of each prediction and whether it is wrong, for each of `ks` if any."""
+    final, features = last_step(model), last_features(model, X)
+    if ks:
+        distances, rows = final.kneighbors(features, min(ks[-1], max(1, final.n_samples_fit_ - 1)))
+        verdicts = [final.classify_neighbors(distances[:, :k], rows[:, :k]) for k in ks]
+    else:
+        verdicts = [classify_any(final, features)]
+    return np.array([(leads(each), final.classes_[each.positions] != y) for each in verdicts])
 
 
 def _folds(y: NDArray[Any], groups: Rows | None) -> Rows:
@@ -317,6 +310,4 @@ def _folds(y: NDArray[Any], groups: Rows | None) -> Rows:
         folds = shuffled[np.argsort(y[shuffled], kind="stable")].argsort() % _FOLDS
     else:
         folds = random.permutation(groups.max() + 1)[groups] % _FOLDS
-    if not folds.any():
-        raise ValueError("max_error needs at least two rows, or groups, to hold one out.")
     return folds

@@ -53,7 +53,7 @@ def vote(
     n_cells = n_queries * n_classes
     cells = labels + np.arange(0, n_cells, n_classes)[:, None]
     flat_strengths = None if strengths is None else strengths.ravel()
-    votes = np.bincount(cells.ravel(), flat_strengths, n_cells).reshape(n_queries, n_classes)
+    votes: Any = np.bincount(cells.ravel(), flat_strengths, n_cells).reshape(n_queries, n_classes)
     if tie_break == "first":
         positions = votes.argmax(axis=1)
     else:
