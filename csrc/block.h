@@ -63,14 +63,14 @@ static void pad_block(Block *block, int64_t width, uint32_t *words) {
 /* The median of three medians of three... of sampled rows: a centre that outliers cannot move.
  * `out` has room for 2 * level + 1 padded rows. */
 static void find_centre(const Matrix *points, const int32_t *rows, int64_t n_rows, int level,
-                        uint64_t seed, double *out) {
+                        int64_t seed, double *out) {
     int64_t padded = round_up(points->width, GROUP);
     if (level == 0) {
         read_row(points, rows[scatter(seed, n_rows)], out);
         return;
     }
     for (int i = 0; i < 3; i++)
-        find_centre(points, rows, n_rows, level - 1, 3 * seed + (uint64_t)i, out + i * padded);
+        find_centre(points, rows, n_rows, level - 1, 3 * seed + i, out + i * padded);
     for (int64_t j = 0; j < padded; j += DOUBLE_LANES) {
         Doubles a = load_doubles(out + j), b = load_doubles(out + padded + j);
         Doubles c = min_doubles(max_doubles(a, b), load_doubles(out + 2 * padded + j));

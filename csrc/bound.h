@@ -15,7 +15,7 @@
 
 /* A hit has   size - 2 step merit <= (reach + margin)^power,   in code units, for both forms. */
 typedef struct {
-    double step;
+    double step, inverse_step;
     double sizes[2], margins[2];
     double floor; /* no row of the block is nearer than this */
 } Bound;
@@ -34,18 +34,19 @@ INLINE bool encode_query(Norm norm, const Block *block, const double *coordinate
         double margin = error + coded.error - (norm == L1 ? coded.excess / ROUNDING_SLACK : 0);
         /* Float32 rounds a merit by less than this. */
         double size = coded.size - 1e-6 * 255 * (double)width;
-        *bound = (Bound){1, {size, size}, {margin, margin}, coded.excess / ROUNDING_SLACK - error};
+        *bound = (Bound){1, 1, {size, size}, {margin, margin}, coded.excess / ROUNDING_SLACK - error};
         return !(bound->floor > reach && bound->floor < INFINITY);
     }
     double nearest = reach + block->radius + error;
     if (extent.squared_length > nearest * nearest * ROUNDING_SLACK) return false;
-    double step = larger(extent.step, 0.25), radius = block->radius;
-    Coded coded = encode_gaps(L2, true, gaps, 1 / step, width, words);
+    double step = larger(extent.step, 0.25), inverse_step = 1 / step, radius = block->radius;
+    Coded coded = encode_gaps(L2, true, gaps, inverse_step, width, words);
     double own_error = step * (coded.error + CODE_SLACK);
     /* Float32 rounds 2 t merit by less than this, and float64 the rest. */
     double rounding = 1e-6 * (step * (coded.size + radius * radius + 1) + radius * radius) +
                       (ROUNDING_SLACK - 1) * extent.squared_length;
     *bound = (Bound){.step = step,
+ .inverse_step = inverse_step,
                      .sizes = {step * step * coded.size - rounding,
                                extent.squared_length - 2 * own_error * radius - rounding},
                      .margins = {error + own_error, error}};
@@ -61,7 +62,7 @@ INLINE double bit_reach(const Space *space, const Block *block, double query_bit
 static bool encode_bit_query(const Space *space, const Block *block, const uint8_t *bits,
                              double reach, uint32_t *words, Bound *bound) {
     double size = encode_bits(bits, space->references.width, words).size;
-    *bound = (Bound){1, {size, size}, {0, 0}, larger(size - block->radius, block->fewest - size)};
+    *bound = (Bound){1, 1, {size, size}, {0, 0}, larger(size - block->radius, block->fewest - size)};
     return bound->floor <= bit_reach(space, block, size, reach);
 }
 
@@ -70,8 +71,7 @@ INLINE float threshold_of(const Space *space, const Block *block, const Bound *b
                           double reach) {
     double first = reach + bound->margins[0], second = reach + bound->margins[1], least;
     if (space->norm == L2) {
-        least = larger(bound->sizes[0] - first * first, bound->sizes[1] - second * second) /
-                (2 * bound->step);
+        least = larger(bound->sizes[0] - first * first, bound->sizes[1] - second * second) * (bound->inverse_step / 2);
     } else if (space->norm == BITS) {
         least = (bound->sizes[0] - bit_reach(space, block, bound->sizes[0], reach)) / 2;
     } else {

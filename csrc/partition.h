@@ -13,12 +13,12 @@ typedef struct {
 /* Judge each feature by the smaller of two gaps in a sample, which a far outlier cannot inflate. */
 static int64_t widest_feature(const Partition *self, const Ranked *items, int64_t count) {
     int64_t width = self->points->width, padded = round_up(width, GROUP);
-    int64_t n_samples = min_int(count / 4 + 3, 96);
+    int64_t n_samples = min_int(count / 8 + 4, 96);
     memset(self->spreads, 0, (size_t)padded * sizeof(double));
     for (int64_t i = 0; i < n_samples; i++) {
         double *a = self->samples + i % 3 * padded, *b = self->samples + (i + 1) % 3 * padded;
         double *c = self->samples + (i + 2) % 3 * padded;
-        read_row(self->points, items[scatter((uint64_t)i, count)].row, a);
+        read_row(self->points, items[scatter(i, count)].row, a);
         for (int64_t j = 0; i >= 2 && j < padded; j += DOUBLE_LANES) {
             Doubles x = load_doubles(a + j), y = load_doubles(b + j), z = load_doubles(c + j);
             Doubles gap = min_doubles(abs_doubles(x - y), abs_doubles(x - z));

@@ -3,10 +3,14 @@
 
 #include "simd.h"
 
-INLINE Ranked rank_of(double value, int64_t row) {
+INLINE uint64_t bits_of(double value) {
     uint64_t bits;
-    value += 0.0; /* -0 becomes 0 */
     memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+INLINE Ranked rank_of(double value, int64_t row) {
+    uint64_t bits = bits_of(value + 0.0); /* -0 becomes 0 */
     return (Ranked){bits ^ ((0 - (bits >> 63)) | 1ull << 63), row};
 }
 
@@ -31,37 +35,45 @@ INLINE void insert_ranked(Ranked *items, int64_t count, Ranked item) {
     items[count] = item;
 }
 
-INLINE uint64_t scramble(uint64_t x) {
-    x = (x ^ x >> 31) * 0x9e3779b97f4a7c15;
-    return x ^ x >> 29;
+/* The i-th of a sequence of well spread positions below `count`, which is under 2^32. */
+INLINE int64_t scatter(int64_t i, int64_t count) {
+    return (int64_t)((uint64_t)((uint32_t)(i + 1) * 0x9e3779b9u) * (uint64_t)count >> 32);
 }
 
-/* A repeatable, scattered position below `count`, which is under 2^32. */
-INLINE int64_t scatter(uint64_t seed, int64_t count) {
-    return (int64_t)((scramble(scramble(seed + 1)) >> 32) * (uint64_t)count >> 32);
-}
-
-/* Split the items around a pivot near their middle, and return the pivot's position. */
-static int64_t split_ranked(Ranked *items, int64_t count) {
-    Ranked *a = items + scatter((uint64_t)count, count), *b = items + count / 2;
-    Ranked *c = items + count - 1;
-    bool ab = ranks_before(*a, *b), bc = ranks_before(*b, *c), ac = ranks_before(*a, *c);
-    swap_ranked(ab == bc ? b : ab == ac ? c : a, c);
-    Ranked pivot = *c;
-    int64_t n_before = 0;
-    for (int64_t i = 0; i < count - 1; i++) { /* swapping always is faster than a branch */
-        Ranked item = items[i];
-        items[i] = items[n_before], items[n_before] = item;
-        n_before += ranks_before(item, pivot);
+/* Split the items around the one at `position`, and return where that one ends up. */
+static int64_t split_ranked(Ranked *items, int64_t count, int64_t position) {
+    swap_ranked(items + position, items + --count);
+    Ranked pivot = items[count], *next = items;
+    /* Comparing 64 items before moving any avoids both branches and waits on stores. */
+    for (int64_t first = 0; first < count; first += 64) {
+        uint64_t before = 0;
+        for (int64_t i = min_int(first + 64, count) - 1; i >= first; i--)
+            before = 2 * before + ranks_before(items[i], pivot);
+        for (; before; before &= before - 1)
+            swap_ranked(next++, items + first + __builtin_ctzll(before));
     }
-    swap_ranked(items + n_before, c);
-    return n_before;
+    swap_ranked(next, items + count);
+    return next - items;
+}
+
+INLINE int64_t median_of_three(const Ranked *items, int64_t count) {
+    int64_t a = scatter(count, count), b = count / 2, c = count - 1;
+    bool ab = ranks_before(items[a], items[b]), bc = ranks_before(items[b], items[c]);
+    return ab == bc ? b : ab == ranks_before(items[a], items[c]) ? c : a;
 }
 
 /* Put the item of this `rank` in its place, with those that come before it on its left. */
 static void select_ranked(Ranked *items, int64_t count, int64_t rank) {
     while (count > 1) {
-        int64_t pivot = split_ranked(items, count);
+        int64_t pivot = median_of_three(items, count);
+        if (count > 200) { /* aim just past the rank with a sample, so that the larger side goes */
+            int64_t root = (int64_t)sqrt((double)count);
+            for (int64_t i = 0; i < root; i++) swap_ranked(items + i, items + scatter(i, count));
+            int64_t margin = (int64_t)(0.4 * sqrt((double)root));
+            pivot = rank * root / count + (2 * rank < count ? margin : -margin);
+            select_ranked(items, root, pivot);
+        }
+        pivot = split_ranked(items, count, pivot);
         if (pivot == rank) return;
         if (pivot > rank) {
             count = pivot;
@@ -73,7 +85,8 @@ static void select_ranked(Ranked *items, int64_t count, int64_t rank) {
 
 static void sort_ranked(Ranked *items, int64_t count) {
     while (count > 12) {
-        int64_t pivot = split_ranked(items, count), n_after = count - pivot - 1;
+        int64_t pivot = split_ranked(items, count, median_of_three(items, count));
+        int64_t n_after = count - pivot - 1;
         if (pivot < n_after) { /* recursing on the smaller side bounds the stack */
             sort_ranked(items, pivot);
             items += pivot + 1, count = n_after;
@@ -83,4 +96,16 @@ static void sort_ranked(Ranked *items, int64_t count) {
         }
     }
     for (int64_t i = 1; i < count; i++) insert_ranked(items, i, items[i]);
+}
+
+enum { FEW = 32 };
+
+/* The rank of each of FEW distinct keys, by counting, which takes no branches. */
+INLINE void rank_few(const int32_t *keys, int32_t *ranks) {
+    Ints counts[FEW / WORD_LANES] = {0};
+    for (int i = 0; i < FEW; i++) {
+        UNROLLED for (int v = 0; v < FEW / WORD_LANES; v++)
+            counts[v] -= (Ints)load_words(keys + v * WORD_LANES) > keys[i];
+    }
+    memcpy(ranks, counts, sizeof counts);
 }

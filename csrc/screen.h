@@ -13,6 +13,8 @@ enum {
     SLAB_BYTES = 192 << 10, /* codes that stay in the second-level cache while the tiles pass */
     COSTLY_ROW_BYTES = 256,
     MAX_POSTPONED = 512,
+    PASS_ROWS = 256,
+    ENOUGH_HITS = 32, /* to score together, once their rows have come from memory */
 };
 
 /* A hit that is unlikely to be a neighbour waits, as a later threshold will probably rule it out. */
@@ -32,6 +34,10 @@ typedef struct {
 } Seeker;
 
 typedef struct {
+    int32_t seeker, row;
+} Hit;
+
+typedef struct {
     const Space *space;
     const Screen *screen;
     Job *job;
@@ -47,6 +53,9 @@ typedef struct {
     int32_t *visitors;
     uint32_t *words;
     Bound *bounds;
+    Pass *pass;
+    Hit hits[ENOUGH_HITS + 64];
+    int64_t n_hits;
 } Batch;
 
 INLINE void update_reach(Batch *batch, int64_t i) {
@@ -54,26 +63,42 @@ INLINE void update_reach(Batch *batch, int64_t i) {
     batch->reaches[i] = reach_of(batch->space, seeker->collector.worst) + seeker->slack;
 }
 
-INLINE void score(Batch *batch, Seeker *seeker, int64_t row) {
-    double distance = exact_distance(batch->space, seeker->query, row);
-    offer(&seeker->collector, batch->space, batch->job, distance, row);
-    batch->job->scored++;
+/* Score the waiting hits. Their distances come first, as those do not wait on one another. */
+static void score_hits(Batch *batch) {
+    const Space *space = batch->space;
+    const Hit *hits = batch->hits;
+    int64_t n_hits = batch->n_hits;
+    double distances[ENOUGH_HITS + 64];
+    for (int64_t h = 0; h < n_hits; h++) {
+        if (h + 1 < n_hits) prefetch_row(&space->references, hits[h + 1].row);
+        distances[h] = exact_distance(space, batch->seekers[hits[h].seeker].query, hits[h].row);
+    }
+    for (int64_t h = 0; h < n_hits; h++) {
+        offer(&batch->seekers[hits[h].seeker].collector, space, batch->job, distances[h],
+              hits[h].row);
+    }
+    for (int64_t h = 0; h < n_hits; h++) update_reach(batch, hits[h].seeker);
+    batch->job->scored += n_hits, batch->n_hits = 0;
+}
+
+INLINE void add_hit(Batch *batch, int64_t seeker, int64_t row) {
+    __builtin_prefetch(row_at(&batch->space->references, row));
+    batch->hits[batch->n_hits++] = (Hit){(int32_t)seeker, (int32_t)row};
 }
 
 /* Drop the postponed hits that are now out of reach, and score the rest if over `room` remain. */
 static void settle_postponed(Batch *batch, int64_t i, int64_t room) {
     Seeker *seeker = batch->seekers + i;
     int64_t count = 0;
-    for (int64_t j = 0; j < seeker->n_postponed; j++) {
-        seeker->postponed[count] = seeker->postponed[j];
-        count += !(seeker->postponed[j].at_least > batch->reaches[i]);
-    }
+    score_hits(batch);
+    for (int64_t j = 0; j < seeker->n_postponed; j++)
+        if (!(seeker->postponed[j].at_least > batch->reaches[i]))
+            seeker->postponed[count++] = seeker->postponed[j];
     seeker->n_postponed = count > room ? 0 : count;
     for (int64_t j = 0; count > room && j < count; j++) {
-        if (j + 2 < count) prefetch_row(&batch->space->references, seeker->postponed[j + 2].row);
-        score(batch, seeker, seeker->postponed[j].row);
+        add_hit(batch, i, seeker->postponed[j].row);
+        if (batch->n_hits == ENOUGH_HITS || j == count - 1) score_hits(batch);
     }
-    update_reach(batch, i);
 }
 
 INLINE double reach_in_codes(const Batch *batch, const Block *block, int64_t i) {
@@ -85,42 +110,108 @@ INLINE float visitor_threshold(const Batch *batch, const Block *block, int64_t v
     return threshold_of(batch->space, block, batch->bounds + visitor, reach);
 }
 
-static void score_hits(Batch *batch, const Block *block, int64_t first_visitor, Pass *pass,
-                       int n_hits) {
-    int n_urgent = 0;
-    for (int h = 0; h < n_hits; h++) {
-        Hit hit = pass->hits[h];
-        int64_t visitor = first_visitor + hit.query, row = block->rows[hit.position];
-        if (row < 0) continue;
-        if (batch->postpones) {
-            int64_t i = batch->visitors[visitor];
-            Estimate estimate = estimate_of(batch->space->norm, batch->bounds + visitor, hit.merit);
-            if (estimate.likely > reach_in_codes(batch, block, i) && estimate.likely < INFINITY) {
-                Seeker *seeker = batch->seekers + i;
-                seeker->postponed[seeker->n_postponed++] =
-                    (Postponed){estimate.at_least / block->scale, row};
-                if (seeker->n_postponed == MAX_POSTPONED)
-                    settle_postponed(batch, i, MAX_POSTPONED * 3 / 4);
-                continue;
-            }
+/* Return true if this hit can wait. */
+static bool postpone(Batch *batch, const Block *block, int64_t visitor, int64_t row, float merit) {
+    int64_t i = batch->visitors[visitor];
+    Estimate estimate = estimate_of(batch->space->norm, batch->bounds + visitor, merit);
+    if (!(estimate.likely > reach_in_codes(batch, block, i) && estimate.likely < INFINITY))
+        return false;
+    Seeker *seeker = batch->seekers + i;
+    seeker->postponed[seeker->n_postponed++] = (Postponed){estimate.at_least / block->scale, row};
+    if (seeker->n_postponed == MAX_POSTPONED) settle_postponed(batch, i, MAX_POSTPONED * 3 / 4);
+    return true;
+}
+
+/* The merits of a pass for one visitor, and the rows that they belong to. */
+typedef struct {
+    float *merits; /* up to a multiple of 64 */
+    const int32_t *rows;
+    int64_t count, visitor;
+} Results;
+
+/* Give a seeker that has no threshold yet a good one at once: score the best of FEW interleaved
+ * groups of rows, best first. Their merits become NaN, so that they do not hit again. */
+static void seed(Batch *batch, Results results) {
+    int32_t keys[FEW], ranks[FEW], leaders[FEW];
+    UNROLLED for (int v = 0; v < FEW / WORD_LANES; v++) {
+        Words position;
+        UNROLLED for (int i = 0; i < WORD_LANES; i++) position[i] = (uint32_t)(v * WORD_LANES + i);
+        Floats best = floats_of(-FLT_MAX);
+        for (int64_t first = 0; first + FEW <= results.count; first += FEW, position += FEW) {
+            Words merits = load_words(results.merits + first + v * WORD_LANES);
+            best = max_floats(best, (Floats)((merits & -(uint32_t)MAX_PASS_ROWS) | position));
         }
-        __builtin_prefetch(row_at(&batch->space->references, row));
-        pass->hits[n_urgent++] = hit;
+        best = (Floats)(((Words)best & -(uint32_t)FEW) | position % FEW); /* if flushed to zero */
+        /* As integers, with the highest merit lowest. */
+        store_words(keys + v * WORD_LANES, ~((Words)best ^ (Words)((Ints)best >> 31) >> 1));
+        store_words(leaders + v * WORD_LANES, (Words)best % MAX_PASS_ROWS);
     }
-    for (int h = 0; h < n_urgent; h++) {
-        Hit hit = pass->hits[h];
-        if (h + 1 < n_urgent)
-            prefetch_row(&batch->space->references, block->rows[pass->hits[h + 1].position]);
-        if (hit.merit < pass->thresholds[hit.query]) continue;
-        int64_t visitor = first_visitor + hit.query, i = batch->visitors[visitor];
-        score(batch, batch->seekers + i, block->rows[hit.position]);
-        update_reach(batch, i);
-        pass->thresholds[hit.query] = visitor_threshold(batch, block, visitor);
+    rank_few(keys, ranks);
+    int32_t in_order[FEW];
+    for (int i = 0; i < FEW; i++) in_order[ranks[i]] = leaders[i];
+    for (int i = 0; i < min_int(batch->job->k, FEW); i++) {
+        add_hit(batch, batch->visitors[results.visitor], results.rows[in_order[i]]);
+        results.merits[in_order[i]] = NAN;
+    }
+    score_hits(batch);
+}
+
+/* Take the rows whose merit reaches the threshold. Returns true if thresholds may have risen. */
+static bool take_hits(Batch *batch, const Block *block, Results results, float threshold) {
+    bool scored = false;
+    for (int64_t first = 0; first < results.count; first += 64) {
+        uint64_t hits = 0;
+        UNROLLED for (int i = 0; i < 64; i += WORD_LANES) {
+            Floats merits = (Floats)load_words(results.merits + first + i);
+            hits |= (uint64_t)floats_at_least(merits, floats_of(threshold)) << i;
+        }
+        if (results.count - first < 64) hits &= (1ull << (results.count - first)) - 1;
+        for (; hits; hits &= hits - 1) {
+            int64_t at = first + __builtin_ctzll(hits), row = results.rows[at];
+            if (!batch->postpones || !postpone(batch, block, results.visitor, row, results.merits[at]))
+                add_hit(batch, batch->visitors[results.visitor], row);
+        }
+        if (batch->n_hits >= ENOUGH_HITS) {
+            score_hits(batch);
+            threshold = visitor_threshold(batch, block, results.visitor), scored = true;
+        }
+    }
+    return scored;
+}
+
+/* Pass a tile of visitors, from `first`, over the block's rows from `start` up to `end`. */
+static void pass_tile(Batch *batch, const Block *block, int64_t first, int64_t n_queries,
+                      int64_t start, int64_t end, bool seeds) {
+    Pass *pass = batch->pass;
+    float thresholds[TILE_QUERIES];
+    for (int q = 0; q < TILE_QUERIES; q++)
+        pass->bias_weights[q] = q < n_queries ? (float)batch->bounds[first + q].inverse_step : 0;
+    pass->words = batch->words + first * batch->stride;
+    for (bool stale = true; start < end; seeds = false) {
+        int64_t count = min_int(seeds ? MAX_PASS_ROWS : PASS_ROWS, end - start);
+        for (int q = 0; stale && q < n_queries; q++)
+            thresholds[q] = visitor_threshold(batch, block, first + q);
+        pass->codes = block->codes + start * pass->n_steps, pass->biases = block->biases + start;
+        pass->n_panels = divide_up(count, PANEL_ROWS);
+        run_pass(batch->space->norm, n_queries == 1, pass);
+        unsigned hopeful = 0;
+        for (int q = 0; q < n_queries; q++)
+            hopeful |= (unsigned)(floats_at_least(pass->best[q], floats_of(thresholds[q])) != 0) << q;
+        for (stale = seeds; hopeful; hopeful &= hopeful - 1) {
+            int q = __builtin_ctz(hopeful);
+            Results results = {(float *)pass->merits[q], block->rows + start, count, first + q};
+            if (seeds && count >= FEW) {
+                seed(batch, results);
+                thresholds[q] = visitor_threshold(batch, block, first + q);
+            }
+            stale |= take_hits(batch, block, results, thresholds[q]);
+        }
+        start += count;
     }
 }
 
 /* Pass the first `n_visitors` over the block, if their codes do not rule it out. */
-static void visit_block(Batch *batch, const Block *block, int64_t n_visitors) {
+static void visit_block(Batch *batch, const Block *block, int64_t n_visitors, bool seeds) {
     const Space *space = batch->space;
     int64_t width = batch->screen->width, count = 0;
     for (int64_t j = 0; j < n_visitors; j++) {
@@ -129,33 +220,23 @@ static void visit_block(Batch *batch, const Block *block, int64_t n_visitors) {
         double reach = reach_in_codes(batch, block, i);
         uint32_t *words = batch->words + count * batch->stride;
         Bound *bound = batch->bounds + count;
-        count += space->norm == BITS
+        bool visits = space->norm == BITS
                      ? encode_bit_query(space, block, seeker->query.bytes, reach, words, bound)
                      : FOR_NORM(space->norm, encode_query, block, seeker->coordinates, width, reach,
                                 batch->gaps, words, bound);
+        if (visits) count++;
     }
     batch->job->screened += count * block->n_rows;
 
-    Pass pass;
-    pass.codes = block->codes, pass.biases = block->biases;
-    pass.n_steps = count_steps(width), pass.stride = batch->stride;
-    int64_t n_panels = divide_up(block->n_rows, PANEL_ROWS);
-    int64_t slab = max_int(1, SLAB_BYTES / (pass.n_steps * PANEL_ROWS * 4));
-    for (int64_t first_panel = 0; count && first_panel < n_panels; first_panel += slab) {
-        pass.last_panel = min_int(first_panel + slab, n_panels);
-        for (int64_t first = 0; first < count;) {
-            bool alone = count - first <= TILE_QUERIES / 2;
-            for (int q = 0; q < TILE_QUERIES; q++) {
-                bool present = first + q < count;
-                pass.bias_weights[q] = present ? (float)(1 / batch->bounds[first + q].step) : 0;
-                pass.thresholds[q] = present ? visitor_threshold(batch, block, first + q) : INFINITY;
-            }
-            pass.words = batch->words + first * batch->stride;
-            for (pass.next_panel = first_panel; pass.next_panel < pass.last_panel;)
-                score_hits(batch, block, first, &pass, advance_pass(space->norm, alone, &pass));
-            first += alone ? 1 : TILE_QUERIES;
+    int64_t slab = round_up(SLAB_BYTES / 4 / batch->pass->n_steps, PANEL_ROWS);
+    if (seeds) slab = block->n_rows;
+    for (int64_t start = 0; start < block->n_rows; start += slab) {
+        for (int64_t first = 0, n_queries; first < count; first += n_queries) {
+            n_queries = count - first <= 2 ? 1 : min_int(TILE_QUERIES, count - first);
+            pass_tile(batch, block, first, n_queries, start, min_int(start + slab, block->n_rows), seeds);
         }
     }
+    score_hits(batch);
 }
 
 /* The folded distance, on the keys, from a vector of seekers to a box. */
@@ -180,8 +261,8 @@ INLINE int64_t list_visitors(Norm norm, Batch *batch, int64_t block_number) {
         Doubles folded = box_distances(norm, batch, first, block->lows, block->highs);
         for (uint32_t near = doubles_above(folded, limit) ^ ALL_DOUBLES; near; near &= near - 1) {
             int64_t i = first + __builtin_ctz(near);
-            batch->visitors[count] = (int32_t)i;
-            count += i < batch->count && batch->seekers[i].home != block_number;
+            if (i < batch->count && batch->seekers[i].home != block_number)
+                batch->visitors[count++] = (int32_t)i;
         }
     }
     return count;
@@ -221,7 +302,7 @@ static void visit_homes(Batch *batch) {
              count++)
             batch->visitors[count] = (int32_t)by_home[first + count].row;
         int64_t home = batch->seekers[by_home[first].row].home;
-        if (home >= 0) visit_block(batch, batch->screen->blocks[home], count);
+        if (home >= 0) visit_block(batch, batch->screen->blocks[home], count, batch->job->reduction == NEAREST);
     }
 }
 
@@ -263,11 +344,11 @@ static bool search_batch(Batch *batch, const int32_t *order) {
     for (int64_t j = 0; j < n_blocks; j++) {
         int64_t b = batch->itinerary[j].row;
         int64_t n_visitors = FOR_NORM(batch->space->norm, list_visitors, batch, b);
-        if (n_visitors) visit_block(batch, batch->screen->blocks[b], n_visitors);
+        if (n_visitors) visit_block(batch, batch->screen->blocks[b], n_visitors, false);
     }
     bool fine = true;
     for (int64_t i = 0; i < batch->count; i++) {
-        settle_postponed(batch, i, 0);
+        if (batch->postpones) settle_postponed(batch, i, 0);
         fine &= finish_collector(&batch->seekers[i].collector, batch->job);
     }
     return fine;
@@ -279,6 +360,7 @@ static int64_t lay_out_batch(Batch *batch, int64_t n_seekers, char *memory) {
 #define PLACE(array, count)                                  \
     batch->array = memory ? (void *)(memory + used) : NULL, \
     used += round_up((count) * (int64_t)sizeof *batch->array, 64)
+    PLACE(pass, 1);
     PLACE(seekers, n_seekers);
     PLACE(keys, batch->screen->n_keys * batch->capacity);
     PLACE(reaches, batch->capacity);
@@ -310,6 +392,7 @@ static bool search_screen(const Space *space, const Screen *screen, Job *job) {
     char *memory = allocate(lay_out_batch(&batch, size, NULL), 1);
     if (!memory) return false;
     lay_out_batch(&batch, size, memory);
+    batch.pass->n_steps = count_steps(screen->width), batch.pass->stride = batch.stride;
     /* A tile that is not full reads the words of absent queries. */
     memset(batch.words, 0, (size_t)((size + TILE_QUERIES) * batch.stride) * sizeof *batch.words);
     bool fine = true;

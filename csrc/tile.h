@@ -35,7 +35,7 @@ INLINE Words tile_step(Norm norm, Words sums, Words references, Words query) {
         case L2: return dot_step(sums, references, query);
         case L1: return add_bytes(sums, min_bytes(x, q));
         case LINF: return (Words)max_bytes((Bytes)sums, max_bytes(x, q) - min_bytes(x, q));
-        case BITS: return (Words)((Bytes)sums + count_common_bits(references, query));
+        case BITS: return add_common_bits(sums, references, query);
         default: return (Words)fma_floats((Floats)references, (Floats)query, (Floats)sums);
     }
 }
@@ -62,9 +62,10 @@ INLINE void tile_run(Norm norm, int n_queries, const uint32_t *panel, const uint
     sums[q][v] = words_of(norm == L2 ? words[q * stride + n_steps + first / RUN_STEPS] : 0);
     int64_t step = first;
     do {
-        FOR_TILE(n_queries)
-        sums[q][v] = tile_step(norm, sums[q][v], load_words(panel + step * PANEL_ROWS + v * WORD_LANES),
-                               words_of(words[q * stride + step]));
+        FOR_TILE(n_queries) {
+            Words references = load_words(panel + step * PANEL_ROWS + v * WORD_LANES);
+            sums[q][v] = tile_step(norm, sums[q][v], references, words_of(words[q * stride + step]));
+        }
     } while (++step < last);
     FOR_TILE(n_queries) out[q][v] = tile_widen(norm, sums[q][v]);
 }
@@ -88,75 +89,55 @@ INLINE void tile_scores(Norm norm, int n_queries, bool one_run, const uint32_t *
     }
 }
 
-typedef struct {
-    int32_t query, position; /* within the tile and the block */
-    float merit;
-} Hit;
+enum { MAX_PASS_ROWS = 1024 };
 
-enum { ENOUGH_HITS = 12, MAX_HITS = ENOUGH_HITS + TILE_QUERIES * PANEL_ROWS };
-
-/* A pass of one tile of queries over panels. A pair is a hit if its merit, which is
- * score + bias * bias_weight, reaches the query's threshold. */
+/* One tile of queries over some panels. A pair's merit is score + bias * bias_weight. */
 typedef struct {
     const uint32_t *codes;
     const float *biases;
-    int64_t n_steps, next_panel, last_panel;
+    int64_t n_steps, n_panels;
     const uint32_t *words;
     int64_t stride;
-    float bias_weights[TILE_QUERIES], thresholds[TILE_QUERIES];
-    Hit hits[MAX_HITS];
+    float bias_weights[TILE_QUERIES];
+    Floats best[TILE_QUERIES]; /* the highest merit in each lane */
+    Floats merits[TILE_QUERIES][MAX_PASS_ROWS / WORD_LANES];
 } Pass;
 
-INLINE int pass_panels(Norm norm, int n_queries, bool one_run, Pass *pass) {
-    int n_hits = 0;
-    int64_t n_steps = pass->n_steps, panel = pass->next_panel;
-    for (; panel < pass->last_panel && n_hits < ENOUGH_HITS; panel++) {
+INLINE void pass_panels(Norm norm, int first, int n_queries, bool one_run, Pass *restrict pass) {
+    const uint32_t *codes = pass->codes, *words = pass->words + first * pass->stride;
+    const float *biases = pass->biases;
+    int64_t n_steps = pass->n_steps, n_panels = pass->n_panels, stride = pass->stride;
+    UNROLLED for (int q = 0; q < n_queries; q++) pass->best[first + q] = floats_of(-INFINITY);
+    for (int64_t panel = 0; panel < n_panels; panel++) {
         Tile scores;
-        tile_scores(norm, n_queries, one_run, pass->codes + panel * n_steps * PANEL_ROWS,
-                    pass->words, pass->stride, n_steps, scores);
-        const float *biases = pass->biases + panel * PANEL_ROWS;
-        Floats merits[TILE_QUERIES][TILE_VECTORS], lead = {0};
-        FOR_TILE(n_queries)
-        merits[q][v] = fma_floats((Floats)load_words(biases + v * WORD_LANES), floats_of(pass->bias_weights[q]),
-                                  __builtin_convertvector((Ints)scores[q][v], Floats));
-        UNROLLED for (int q = 0; q < n_queries; q++) {
-            Floats best = merits[q][0];
-            UNROLLED for (int v = 1; v < TILE_VECTORS; v++) best = max_floats(best, merits[q][v]);
-            lead = q ? max_floats(lead, best - pass->thresholds[q]) : best - pass->thresholds[q];
-        }
-        if (__builtin_expect(!floats_at_least(lead, floats_of(0)), 1)) continue;
-
-        float found[TILE_QUERIES][PANEL_ROWS];
-        uint64_t lanes[TILE_QUERIES] = {0};
-        unsigned queries = 0;
+        tile_scores(norm, n_queries, one_run, codes, words, stride, n_steps, scores);
         FOR_TILE(n_queries) {
-            store_words(found[q] + v * WORD_LANES, (Words)merits[q][v]);
-            uint64_t mask = floats_at_least(merits[q][v], floats_of(pass->thresholds[q]));
-            lanes[q] |= mask << v * WORD_LANES;
+            Floats merit = fma_floats((Floats)load_words(biases + v * WORD_LANES),
+                                      floats_of(pass->bias_weights[first + q]),
+                                      __builtin_convertvector((Ints)scores[q][v], Floats));
+            pass->merits[first + q][panel * TILE_VECTORS + v] = merit;
+            pass->best[first + q] = max_floats(pass->best[first + q], merit);
         }
-        UNROLLED for (int q = 0; q < n_queries; q++) queries |= (unsigned)(lanes[q] != 0) << q;
-        for (; queries; queries &= queries - 1) {
-            int q = __builtin_ctz(queries);
-            for (uint64_t left = lanes[q]; left; left &= left - 1) {
-                int lane = __builtin_ctzll(left);
-                pass->hits[n_hits++] = (Hit){q, (int32_t)panel * PANEL_ROWS + lane, found[q][lane]};
-            }
-        }
+        __asm__("" : : "r"(pass) : "memory"); /* the registers are better spent on the tile */
+        codes += n_steps * PANEL_ROWS, biases += PANEL_ROWS;
     }
-    pass->next_panel = panel;
-    return n_hits;
 }
 
-INLINE int pass_with_norm(Norm norm, bool alone, Pass *pass) {
-    if (!needs_runs(norm) || pass->n_steps <= RUN_STEPS)
-        return alone ? pass_panels(norm, 1, true, pass)
-                     : pass_panels(norm, TILE_QUERIES, true, pass);
-    return alone ? pass_panels(norm, 1, false, pass) : pass_panels(norm, TILE_QUERIES, false, pass);
+INLINE void pass_with_norm(Norm norm, bool alone, Pass *pass) {
+    bool one_run = !needs_runs(norm) || pass->n_steps <= RUN_STEPS;
+    if (alone) {
+        one_run ? pass_panels(norm, 0, 1, true, pass) : pass_panels(norm, 0, 1, false, pass);
+        return;
+    }
+    /* The longer steps of the other norms need registers of their own. */
+    const int at_once = norm == L2 ? TILE_QUERIES : TILE_QUERIES / 2;
+    for (int first = 0; first < TILE_QUERIES; first += at_once) {
+        one_run ? pass_panels(norm, first, at_once, true, pass)
+                : pass_panels(norm, first, at_once, false, pass);
+    }
 }
 
-/* Go on until there are enough hits to be worth scoring, or no panels, and return their number.
- * The tile has one query if `alone`, otherwise TILE_QUERIES. */
-NOINLINE int advance_pass(Norm norm, bool alone, Pass *pass) {
-    return norm == BITS ? pass_with_norm(BITS, alone, pass)
-                        : FOR_NORM(norm, pass_with_norm, alone, pass);
+/* Fill in the merits of one query if `alone`, otherwise of TILE_QUERIES. */
+NOINLINE void run_pass(Norm norm, bool alone, Pass *pass) {
+    norm == BITS ? pass_with_norm(BITS, alone, pass) : FOR_NORM(norm, pass_with_norm, alone, pass);
 }

@@ -75,34 +75,62 @@ INLINE double folded_limit(Norm norm, const Space *space, const Collector *colle
     return norm == L2 ? reach * reach + DBL_MIN : reach;
 }
 
+INLINE void offer_lane(const Space *space, Job *job, Query query,
+                       Collector *collector, double sum, int64_t row) {
+    /* Below GROUP features, a leaf adds in exact_distance's own order. */
+    double distance;
+    if (space->base == EUCLIDEAN && is_safe_sum(sum)) {
+        distance = sqrt(sum);
+    } else if (space->base == MANHATTAN || space->base == CHEBYSHEV) {
+        distance = sum;
+    } else {
+        distance = exact_distance(space, query, row);
+    }
+    offer(collector, space, job, distance, row);
+    job->scored++;
+}
+
+INLINE uint32_t lanes_within(const double *sums, double limit) {
+    uint32_t beyond = 0;
+    UNROLLED for (int i = 0; i < LEAF_ROWS; i += DOUBLE_LANES)
+        beyond |= doubles_above(load_doubles(sums + i), doubles_of(limit)) << i;
+    return ~beyond;
+}
+
+/* Offer the rows of a leaf that are within `limit`, and return the new limit. */
 INLINE double score_leaf(Norm norm, const Space *space, const Tree *tree, Job *job, Query query,
                          Collector *collector, int64_t leaf, double limit) {
-    int64_t width = space->references.width;
-    Doubles sums[LEAF_VECTORS] = {0};
-    for (int64_t j = 0; j < width; j++) {
-        const double *lanes = tree->leaves + (leaf * width + j) * LEAF_ROWS;
-        UNROLLED for (int v = 0; v < LEAF_VECTORS; v++)
-            sums[v] = fold(norm, false, sums[v], doubles_of(query.values[j]), load_doubles(lanes + v * DOUBLE_LANES));
-    }
-    double folded[LEAF_ROWS];
-    uint64_t beyond = 0;
-    UNROLLED for (int v = 0; v < LEAF_VECTORS; v++) {
-        store_doubles(folded + v * DOUBLE_LANES, sums[v]);
-        beyond |= (uint64_t)doubles_above(sums[v], doubles_of(limit)) << v * DOUBLE_LANES;
-    }
+    Doubles folded[LEAF_VECTORS] = {0};
+    const double *lanes = tree->leaves + leaf * space->references.width * LEAF_ROWS;
+    int64_t j = 0;
+    do {
+        UNROLLED for (int v = 0; v < LEAF_VECTORS; v++, lanes += DOUBLE_LANES)
+            folded[v] = fold(norm, false, folded[v], doubles_of(query.values[j]), load_doubles(lanes));
+    } while (++j < space->references.width);
+    double sums[LEAF_ROWS];
+    UNROLLED for (int v = 0; v < LEAF_VECTORS; v++) store_doubles(sums + v * DOUBLE_LANES, folded[v]);
+    const int32_t *rows = tree->rows + leaf * LEAF_ROWS;
     int64_t n_rows = min_int(LEAF_ROWS, tree->n_rows - leaf * LEAF_ROWS);
+    uint32_t left = UINT32_MAX >> (LEAF_ROWS - n_rows), hits = left & lanes_within(sums, limit);
     job->screened += n_rows;
-    for (uint64_t hits = ~beyond & ((1ull << n_rows) - 1); hits; hits &= hits - 1) {
-        int lane = __builtin_ctzll(hits);
-        int64_t row = tree->rows[leaf * LEAF_ROWS + lane];
-        double sum = folded[lane];
-        /* Below GROUP features, these sums were added in exact_distance's own order. */
-        double distance = space->base == EUCLIDEAN && is_safe_sum(sum) ? sqrt(sum)
-                          : space->base == MANHATTAN || space->base == CHEBYSHEV
-                              ? sum
-                              : exact_distance(space, query, row);
-        offer(collector, space, job, distance, row);
-        job->scored++;
+    if (!hits) return limit;
+    if (limit == INFINITY && job->reduction == NEAREST) {
+        /* The nearest first: they come almost sorted, and set a limit that stops the rest. */
+        _Static_assert((int)LEAF_ROWS == (int)FEW, "a leaf is ranked at once");
+        int32_t tops[FEW], ranks[FEW], in_order[FEW];
+        for (int i = 0; i < FEW; i++) tops[i] = (int32_t)(bits_of(sums[i]) >> 32 & -FEW) | i;
+        rank_few(tops, ranks);
+        for (int i = 0; i < FEW; i++) in_order[ranks[i]] = i;
+        for (int i = 0; i < FEW && collector->worst == INFINITY; i++) {
+            int lane = in_order[i];
+            if (lane < n_rows) offer_lane(space, job, query, collector, sums[lane], rows[lane]);
+            left &= ~(1u << lane);
+        }
+        hits = left & lanes_within(sums, folded_limit(norm, space, collector));
+    }
+    for (; hits; hits &= hits - 1) {
+        int lane = __builtin_ctz(hits);
+        offer_lane(space, job, query, collector, sums[lane], rows[lane]);
     }
     return folded_limit(norm, space, collector);
 }
@@ -138,11 +166,10 @@ INLINE void walk(Norm norm, const Space *space, const Walk *self, Job *job, Quer
         for (int64_t i = levels->n_children[level] - node * BRANCHES; i < BRANCHES; i++)
             waiting[level][i] = INT64_MAX;
         for (;;) {
-            Branch nearest = waiting[level][0], last_wanted;
+            Branch nearest = waiting[level][0];
             UNROLLED for (int i = 1; i < BRANCHES; i++)
                 nearest = min_int(nearest, waiting[level][i]);
-            memcpy(&last_wanted, &limit, sizeof limit);
-            if ((nearest & -BRANCHES) > last_wanted) {
+            if ((nearest & -BRANCHES) > (Branch)bits_of(limit)) {
                 if (++level > levels->top) return;
                 node /= BRANCHES;
                 continue;

@@ -1,7 +1,12 @@
 /* Chain identical rows, so that a strategy stores and scores only the first of each. */
 #pragma once
 
-#include "ranking.h"
+#include "simd.h"
+
+INLINE uint64_t scramble(uint64_t x) {
+    x = (x ^ x >> 31) * 0x9e3779b97f4a7c15;
+    return x ^ x >> 29;
+}
 
 static uint64_t hash_row(const uint8_t *row, int64_t n_bytes) {
     uint64_t hash = 0, word;

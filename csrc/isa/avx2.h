@@ -14,10 +14,10 @@ enum { TILE_QUERIES = 6, TILE_VECTORS = 2 };
 enum { CODE_MAX = 90, CODE_OFFSET = 90, DOT_IN_HALVES = 1 };
 
 INLINE Words dot_step(Words sums, Words references, Words query) {
-    Halves pairs = (Halves)_mm256_maddubs_epi16((__m256i)references, (__m256i)query);
-    Halves added = (Halves)sums + pairs;
-    __asm__("" : "+x"(added)); /* or GCC reorders the additions and runs out of registers */
-    return (Words)added;
+    __m256i pairs = _mm256_maddubs_epi16((__m256i)references, (__m256i)query);
+    /* With an intrinsic, GCC keeps a copy of each sum for every type that it is cast to. */
+    __asm__("vpaddw %1, %0, %0" : "+x"(sums) : "x"(pairs));
+    return sums;
 }
 INLINE Words dot_widen(Words sums) {
     return (Words)_mm256_madd_epi16((__m256i)sums, _mm256_set1_epi16(1));
@@ -26,14 +26,16 @@ INLINE Words dot_widen(Words sums) {
 INLINE Bytes min_bytes(Bytes a, Bytes b) { return (Bytes)_mm256_min_epu8((__m256i)a, (__m256i)b); }
 INLINE Bytes max_bytes(Bytes a, Bytes b) { return (Bytes)_mm256_max_epu8((__m256i)a, (__m256i)b); }
 
-INLINE Bytes count_common_bits(Words a, Words b) {
+INLINE Words add_common_bits(Words sums, Words a, Words b) {
     const __m256i counts = _mm256_set_epi64x(0x0403030203020201, 0x0302020102010100,
                                              0x0403030203020201, 0x0302020102010100);
-    /* Masking `a` alone lets a tile share that work among its queries. */
+    /* Splitting a and b apart from each other lets a tile share that work. */
     Words low = a & 0x0f0f0f0f, high = a >> 4 & 0x0f0f0f0f;
     __asm__("" : "+x"(low), "+x"(high));
-    return (Bytes)_mm256_shuffle_epi8(counts, (__m256i)(low & b)) +
-           (Bytes)_mm256_shuffle_epi8(counts, (__m256i)(high & b >> 4));
+    Bytes common = (Bytes)_mm256_shuffle_epi8(counts, (__m256i)(low & b)) +
+                   (Bytes)_mm256_shuffle_epi8(counts, (__m256i)(high & b >> 4));
+    __asm__("vpaddb %1, %0, %0" : "+x"(sums) : "x"(common));
+    return sums;
 }
 
 INLINE Floats fma_floats(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }

@@ -26,13 +26,13 @@ INLINE Words dot_widen(Words sums) { return sums; }
 INLINE Bytes min_bytes(Bytes a, Bytes b) { return (Bytes)_mm512_min_epu8((__m512i)a, (__m512i)b); }
 INLINE Bytes max_bytes(Bytes a, Bytes b) { return (Bytes)_mm512_max_epu8((__m512i)a, (__m512i)b); }
 
-INLINE Bytes count_common_bits(Words a, Words b) {
+INLINE Words add_common_bits(Words sums, Words a, Words b) {
 #ifdef __AVX512BITALG__
-    return (Bytes)_mm512_popcnt_epi8((__m512i)(a & b));
+    return sums + (Words)_mm512_popcnt_epi8((__m512i)(a & b));
 #else
     const __m512i counts = _mm512_set4_epi32(0x04030302, 0x03020201, 0x03020201, 0x02010100);
-    return (Bytes)_mm512_shuffle_epi8(counts, (__m512i)(a & b & 0x0f0f0f0f)) +
-           (Bytes)_mm512_shuffle_epi8(counts, (__m512i)(a >> 4 & b >> 4 & 0x0f0f0f0f));
+    return sums + (Words)_mm512_shuffle_epi8(counts, (__m512i)(a & b & 0x0f0f0f0f)) +
+           (Words)_mm512_shuffle_epi8(counts, (__m512i)(a >> 4 & b >> 4 & 0x0f0f0f0f));
 #endif
 }
 

@@ -25,12 +25,12 @@ INLINE Words dot_widen(Words sums) { return (Words)(((Ints)(sums << 16) >> 16) +
 INLINE Bytes min_bytes(Bytes a, Bytes b) { return b ^ ((a ^ b) & (Bytes)(a < b)); }
 INLINE Bytes max_bytes(Bytes a, Bytes b) { return a ^ ((a ^ b) & (Bytes)(a < b)); }
 
-/* For each byte, the number of bits set in both. */
-INLINE Bytes count_common_bits(Words a, Words b) {
+/* Add to each byte of `sums` the bits set in both a and b. The sums stay below 256. */
+INLINE Words add_common_bits(Words sums, Words a, Words b) {
     Words bits = a & b;
     bits -= bits >> 1 & 0x55555555;
     bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
-    return (Bytes)((bits + (bits >> 4)) & 0x0f0f0f0f);
+    return sums + ((bits + (bits >> 4)) & 0x0f0f0f0f);
 }
 
 /* a * b + c, with one rounding or two. Results that must match to the bit never use these. */
