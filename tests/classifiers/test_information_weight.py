@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_wine, make_blobs
 
 from nearkin import InformationWeightClassifier
-from nearkin.classifiers import object_weights
+from nearkin.classifiers import information_weight, object_weights
 
 
 def dense_weights(distances_to, y, width):
@@ -66,6 +66,14 @@ def test_streamed_blocks_give_the_same_weights(blobs, monkeypatch):
     model = InformationWeightClassifier("euclidean", width=3).fit(X, y)
     expected = dense_weights(lambda label: cdist(X[y == label], X), y, 3)
     np.testing.assert_allclose(model.object_weights_, expected, atol=1e-6)
+
+
+def test_a_sample_of_the_columns_gives_nearly_the_same_weights(monkeypatch):
+    X, y = make_blobs([900, 500, 100], n_features=4, cluster_std=3, random_state=0)
+    monkeypatch.setattr(information_weight, "_FEWEST_COMPARED", 600)
+    model = InformationWeightClassifier("euclidean", width=3, max_pairs=1).fit(X, y)
+    expected = dense_weights(lambda label: cdist(X[y == label], X), y, 3)
+    assert 1e-4 < np.abs(model.object_weights_ - expected).mean() < 0.05
 
 
 def test_no_square_matrix_is_held(monkeypatch):

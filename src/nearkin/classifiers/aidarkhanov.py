@@ -25,6 +25,7 @@ ALGORITHMS = ("neighbours", "sphere", "potential", "angle")
 _MARGIN = 0.25
 _EVENNESS = 1e-3  # the price of the largest coefficient, which picks among equal solutions
 _FITTING_ROWS = 2000  # ample for four coefficients
+_FITTING_ROWS_PER_REGION = 500
 _GLOBAL_ROWS = 200  # a region of this many rows is halfway between its own solution and the whole's
 
 
@@ -103,7 +104,8 @@ class AidarkhanovClassifier(Classifier):
         self.hypersurface_.fit(X, labels)
         self.voters_ = [voter.fit(X, labels) for voter in self._new_voters()]
 
-        most = min(_FITTING_ROWS * self.n_regions, 4 * BLOCK_VALUES // len(self.classes_))
+        most = max(_FITTING_ROWS, _FITTING_ROWS_PER_REGION * self.n_regions)
+        most = min(most, 4 * BLOCK_VALUES // len(self.classes_))
         rows, scores = self.hypersurface_._held_out_scores(X, labels, most)
         measures = self._measures(Holdout(rows), scores)
         self.coefficients_ = solve_coefficients(measures, labels[rows])

@@ -64,8 +64,13 @@ class Placement:
             return value, gradient.ravel()
 
         m = etalons.points.shape[1]
-        options = {"maxiter": _ITERATIONS}
-        found = minimize(loss, etalons.points.ravel(), jac=True, method="L-BFGS-B", options=options)
+        found = minimize(
+            loss,
+            etalons.points.ravel(),
+            jac=True,
+            method="L-BFGS-B",
+            options={"maxiter": _ITERATIONS},
+        )
         return etalons._replace(points=found.x.reshape(-1, m))
 
     def loss(self, etalons: Etalons) -> tuple[float, Floats]:

@@ -15,7 +15,7 @@ from nearkin.classifiers.classes import class_members
 from nearkin.classifiers.etalon_placement import STEEPNESS, Etalons, Placement
 from nearkin.classifiers.geometric import GeometricClassifier
 from nearkin.classifiers.inputs import Matrix
-from nearkin.classifiers.object_weights import object_weights, vote_weights
+from nearkin.classifiers.object_weights import Columns, object_weights, vote_weights
 from nearkin.classifiers.shares import shares_of_distances
 from nearkin.search import Index, pairwise_distances
 
@@ -179,6 +179,6 @@ def _weighted(etalons: Etalons) -> Etalons:
     distances, weights = pairwise_distances(etalons.points, n_jobs=1), []
     for label, own in enumerate(class_members(etalons.labels)):
         foreign = np.flatnonzero(etalons.labels != label)
-        found = object_weights(distances[:, own].__getitem__, own, foreign, np.inf)
+        found = object_weights(Columns(distances[:, own].__getitem__, own, foreign, np.inf))
         weights.append(vote_weights(found))
     return etalons._replace(weights=np.concatenate(weights))

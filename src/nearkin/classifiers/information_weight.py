@@ -13,7 +13,7 @@ from nearkin.classifiers.base import Classifier, Verdict, block_slices
 from nearkin.classifiers.blas import one_blas_thread
 from nearkin.classifiers.classes import class_members
 from nearkin.classifiers.inputs import Matrix
-from nearkin.classifiers.object_weights import object_weights, vote_weights
+from nearkin.classifiers.object_weights import Columns, object_weights, vote_weights
 from nearkin.classifiers.shares import shares_of_distances
 from nearkin.metrics import fit_metric, needs_labels
 from nearkin.metrics.fitted import MappedMetric, Metric, PerClassMetric
@@ -25,6 +25,7 @@ _WIDTHS = (np.inf, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)  # times the mean distan
 _WEIGHING_WIDTH = _WIDTHS.index(1 / 8)
 _NOT_FEATURES = ("precomputed", "nan_euclidean")
 _TUNING_ROWS = 2000
+_FEWEST_COMPARED = 4000
 _MEAN_DISTANCE_ROWS = 200
 _SUSPECT_WEIGHT = 0.5
 _LITERAL_SHARE_POWER = 8
@@ -46,8 +47,11 @@ class InformationWeightClassifier(Classifier):
         decides at the width with the fewest leave-one-out errors. `numpy.inf` is the literal
         rule, in which d counts as itself.
     metric_params : dict, optional
+    max_pairs : int or None, default=400_000_000
+        With more pairs of rows than this, which is above 20,000 rows, each row is weighed against
+        a random sample of the others, of 4,000 at least. None always takes them all.
     random_state : int, RandomState or None, default=0
-        Seeds the sample of rows on which a large table is tuned.
+        Seeds the samples of a large table.
     n_jobs : int, optional
         Threads. All cores by default.
 
@@ -79,6 +83,7 @@ class InformationWeightClassifier(Classifier):
         "metric": [str, callable],
         "width": [Interval(Real, 0, np.inf, closed="right"), StrOptions({"auto"})],
         "metric_params": [dict, None],
+        "max_pairs": [Interval(Integral, 1, None, closed="left"), None],
         "random_state": ["random_state"],
         "n_jobs": [Integral, None],
     }
@@ -89,12 +94,14 @@ class InformationWeightClassifier(Classifier):
         *,
         width: float | str = "auto",
         metric_params: dict[str, Any] | None = None,
+        max_pairs: int | None = 400_000_000,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.metric = metric
         self.width = width
         self.metric_params = metric_params
+        self.max_pairs = max_pairs
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -102,7 +109,8 @@ class InformationWeightClassifier(Classifier):
     def fit(self, X: Any, y: Any) -> Self:
         """Weigh the rows `X`, whose labels are `y`, and their features."""
         X, self.labels_ = self._start_fit(X, y)
-        sample = check_random_state(self.random_state).permutation(len(X))[:_TUNING_ROWS]
+        shuffled = check_random_state(self.random_state).permutation(len(X))
+        sample = shuffled[:_TUNING_ROWS]
         per_class: Any = None
         if self.metric not in _NOT_FEATURES:
             per_class = fit_metric("dissipative", X, {"labels": self.labels_, "per_class": True})
@@ -117,7 +125,7 @@ class InformationWeightClassifier(Classifier):
             self.index_ = Index(X, self.metric, n_jobs=self.n_jobs, **params)
             metric = fit_metric(self.metric, X, params)
         widths = self._widths(self.index_, sample)
-        self._weigh(X, metric, widths[_WEIGHING_WIDTH if self.width == "auto" else 0])
+        self._weigh(X, metric, widths[_WEIGHING_WIDTH if self.width == "auto" else 0], shuffled)
         self.width_ = widths[0]
         if len(widths) > 1:
             self.width_ = widths[self._errors(self.index_, widths, self.votes_, sample).argmin()]
@@ -164,13 +172,15 @@ class InformationWeightClassifier(Classifier):
         unit = _mean_distance(index, sample[:_MEAN_DISTANCE_ROWS])
         return [unit * width for width in _WIDTHS]
 
-    def _weigh(self, X: Matrix, metric: Metric, width: float) -> None:
+    def _weigh(self, X: Matrix, metric: Metric, width: float, shuffled: Rows) -> None:
         points = metric.apply(as_points(X, "X")) if isinstance(metric, MappedMetric) else X
         self.object_weights_, self.votes_ = np.empty(len(X)), np.empty(len(X))
-        for label, own in enumerate(class_members(self.labels_)):
-            foreign = np.flatnonzero(self.labels_ != label)
+        n_columns = self.max_pairs and max(_FEWEST_COMPARED, self.max_pairs // len(X))
+        for label, positions in enumerate(class_members(self.labels_[shuffled])):
+            own, foreign = shuffled[positions], shuffled[self.labels_[shuffled] != label]
             distances = self._distances_to(own, points, metric)
-            weights = object_weights(distances, own, foreign, width, thread_count(self.n_jobs))
+            columns = Columns(distances, own, foreign, width, n_columns, thread_count(self.n_jobs))
+            weights = object_weights(columns)
             self.object_weights_[own], self.votes_[own] = weights, vote_weights(weights)
 
     def _distances_to(self, own: Rows, points: Matrix, metric: Metric) -> Callable[[Rows], Floats]:

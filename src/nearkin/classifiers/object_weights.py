@@ -2,12 +2,11 @@
 
 R holds psi(distance) between the class's rows and Q between them and the foreign rows, where
 psi(d) = 1 - exp(-d / width), or d itself at infinite width. The weights are the leading
-eigenvector of F = QQ' / (foreign rows) - RR' / (own rows). F is a sum over the columns of Q and
+eigenvector of F = QQ' / (foreign rows) - RR' / (own rows). F is a mean over the columns of Q and
 R, so a product with it takes one pass over blocks of columns, and F itself is never formed.
 """
 
 from collections.abc import Callable
-from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -23,84 +22,57 @@ _BATCH = 64  # blocks
 _SMALL_CLASS = 64  # so few vectors span the whole space, and the solver cannot stall
 _LANCZOS_VECTORS = 5
 _RESTARTS = 25
-_TOLERANCE = 1e-9
+_TOLERANCE = 1e-8
 
 
-def object_weights(
-    distances: Callable[[Rows], Floats], own: Rows, foreign: Rows, width: float, n_threads: int = 1
-) -> Floats:
-    """Return a weight for each `own` row, with a mean square of 1.
+class Columns:
+    """The columns of Q and R, as the rows of blocks. The first blocks are kept once computed.
 
-    `distances(rows)` gives the distances from those rows to each of the `own`. The weights are
-    equal where nothing sets the class apart.
+    `distances(rows)` gives the distances from those rows to each of the `own`. Beyond `most`
+    columns, only those of the first `own` and the first `foreign` rows are used.
     """
-    equal = np.ones(len(own))
-    if len(own) < 3 or not len(foreign):
-        return equal
-    columns = _Columns(distances, own, foreign, width)
-    remoteness = columns.foreign_means(n_threads)
-    if not remoteness.any():
-        return equal
-    # In units of |q|^2 and shifted by 1, so that the tolerance means the same at any scale.
-    unit = float(np.hypot.reduce(remoteness))
-
-    def product(vector: Floats) -> Floats:
-        return vector + columns.product(vector, unit, n_threads)
-
-    try:
-        values, vectors = eigsh(
-            LinearOperator((len(own), len(own)), product, dtype=float),
-            k=1,
-            which="LA",
-            v0=remoteness / unit,
-            ncv=len(own) if len(own) <= _SMALL_CLASS else _LANCZOS_VECTORS,
-            maxiter=_RESTARTS,
-            tol=_TOLERANCE,
-        )
-    except ArpackNoConvergence:  # no direction stands out from the many with eigenvalues near 0
-        return equal
-    if values[0] - 1 <= 1e-12:
-        return equal
-    return vectors[:, 0] * np.copysign(np.sqrt(len(own)), vectors[:, 0] @ remoteness)
-
-
-def vote_weights(weights: Floats) -> Floats:
-    """Return the positive part of one class's object weights, scaled to sum to 1."""
-    positive = np.maximum(weights, 0)
-    return positive / positive.sum()
-
-
-class _Columns:
-    """The columns of Q and R, as the rows of blocks. The first blocks are kept once computed."""
 
     def __init__(
-        self, distances: Callable[[Rows], Floats], own: Rows, foreign: Rows, width: float
+        self,
+        distances: Callable[[Rows], Floats],
+        own: Rows,
+        foreign: Rows,
+        width: float,
+        most: int | None = None,
+        n_threads: int = 1,
     ) -> None:
-        self._distances, self._width, self._n_own = distances, width, len(own)
-        self._order = np.concatenate([own, foreign])
+        self._distances, self._width, self._n_threads = distances, width, n_threads
+        most = most or len(own) + len(foreign)
+        self.length = len(own)
+        self.n_own = min(len(own), max(most // 2, most - len(foreign)))
+        self.n_foreign = min(len(foreign), most - self.n_own)
+        self._order = np.concatenate([own[: self.n_own], foreign[: self.n_foreign]])
         self._kept: dict[int, Floats] = {}
         step = max(_FEWEST_COLUMNS, _CACHED_VALUES // len(own))
-        starts = [*range(0, len(own), step), *range(len(own), len(self._order), step)]
+        starts = [*range(0, self.n_own, step), *range(self.n_own, len(self._order), step)]
         self._parts = [slice(*ends) for ends in pairwise([*starts, len(self._order)])]
 
-    def foreign_means(self, n_threads: int) -> Floats:
+    def foreign_means(self) -> Floats:
         """Return the mean of each row of Q."""
-        parts = [part for part in self._parts if part.start >= self._n_own]
-        sums = _total(lambda part: self._block(part).sum(axis=0), parts, n_threads)
-        return sums / (len(self._order) - self._n_own)
+        parts = [part for part in self._parts if part.start >= self.n_own]
+        return self._total(lambda part: self._block(part).sum(axis=0), parts) / self.n_foreign
 
-    def product(self, vector: Floats, unit: float, n_threads: int) -> Floats:
+    def product(self, vector: Floats, unit: float) -> Floats:
         """Return `F @ vector / unit**2`."""
-        n_foreign = len(self._order) - self._n_own
 
         def term(part: slice) -> Floats:
-            block, count = (
-                self._block(part),
-                -self._n_own if part.start < self._n_own else n_foreign,
-            )
+            block = self._block(part)
+            count = -self.n_own if part.start < self.n_own else self.n_foreign
             return (block @ vector / unit / count) @ block
 
-        return _total(term, self._parts, n_threads) / unit
+        return self._total(term, self._parts) / unit
+
+    def _total(self, term: Callable[[slice], Floats], parts: list[slice]) -> Floats:
+        """Add the terms in order, so that the threads change nothing, holding few at a time."""
+        total = np.zeros(self.length)
+        for start in range(0, len(parts), _BATCH):
+            total += sum(run_tasks(term, parts[start : start + _BATCH], self._n_threads))
+        return total
 
     def _block(self, part: slice) -> Floats:
         if part.start in self._kept:
@@ -109,16 +81,45 @@ class _Columns:
         if np.isfinite(self._width):
             block /= -self._width
             np.subtract(1, np.exp(block, out=block), out=block)
-        if part.start < self._n_own:  # a row's distance to itself says nothing; it gets the mean
+        if part.start < self.n_own:  # a row's distance to itself says nothing; it gets the mean
             diagonal = block[:, part]
             np.fill_diagonal(diagonal, 0)
-            np.fill_diagonal(diagonal, block.sum(axis=1) / (self._n_own - 1))
-        if part.stop * self._n_own <= _KEPT_VALUES:
+            np.fill_diagonal(diagonal, block.sum(axis=1) / (self.length - 1))
+        if part.stop * self.length <= _KEPT_VALUES:
             self._kept[part.start] = block
         return block
 
 
-def _total(term: Callable[[slice], Floats], parts: list[slice], n_threads: int) -> Floats:
-    """Add the terms in order, so that the threads change nothing, holding few at a time."""
-    batches = (parts[start : start + _BATCH] for start in range(0, len(parts), _BATCH))
-    return reduce(np.add, (each for batch in batches for each in run_tasks(term, batch, n_threads)))
+def object_weights(columns: Columns) -> Floats:
+    """Return a weight for each own row, of mean square 1: equal if nothing sets the class apart."""
+    length = columns.length
+    equal = np.ones(length)
+    if length < 3 or not columns.n_foreign:
+        return equal
+    remoteness = columns.foreign_means()
+    if not remoteness.any():
+        return equal
+    # In units of |q|^2 and shifted by 1, so that the tolerance means the same at any scale.
+    unit = float(np.hypot.reduce(remoteness))
+    shifted = LinearOperator((length, length), lambda v: v + columns.product(v, unit), dtype=float)
+    try:
+        values, vectors = eigsh(
+            shifted,
+            k=1,
+            which="LA",
+            v0=remoteness / unit,
+            ncv=length if length <= _SMALL_CLASS else _LANCZOS_VECTORS,
+            maxiter=_RESTARTS,
+            tol=_TOLERANCE,
+        )
+    except ArpackNoConvergence:  # no direction stands out from the many with eigenvalues near 0
+        return equal
+    if values[0] - 1 <= 1e-12:
+        return equal
+    return vectors[:, 0] * np.copysign(np.sqrt(length), vectors[:, 0] @ remoteness)
+
+
+def vote_weights(weights: Floats) -> Floats:
+    """Return the positive part of one class's object weights, scaled to sum to 1."""
+    positive = np.maximum(weights, 0)
+    return positive / positive.sum()
