@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.datasets import make_blobs, make_circles
 from sklearn.kernel_ridge import KernelRidge
 
-from nearkin import HypersurfaceClassifier
+from nearkin import HypersurfaceClassifier, limits
 from nearkin.classifiers import base, polynomials
 from nearkin.classifiers.boundary import best_threshold
 
@@ -106,3 +106,10 @@ def test_an_equation_needs_two_known_classes_and_all_names():
 def test_too_many_classes_are_refused_at_once():
     with pytest.raises(ValueError, match="1,001 classes"):
         HypersurfaceClassifier().fit(np.arange(1001)[:, None], np.arange(1001))
+
+
+def test_surfaces_that_cannot_fit_in_memory_are_refused(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_BYTES", 10**7)
+    X, y = make_blobs(600, n_features=40, centers=60, random_state=0)
+    with pytest.raises(MemoryError, match="The surfaces"):
+        HypersurfaceClassifier(3).fit(X, y)

@@ -1,7 +1,5 @@
 """What each of the methods that only nearkin has must do, whatever its rule."""
 
-import pickle
-
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -15,6 +13,8 @@ from nearkin import (
     InformationWeightClassifier,
     PerceptronClassifier,
     SplittingEtalonClassifier,
+    load,
+    save,
 )
 
 DEFAULTS = [
@@ -110,10 +110,11 @@ def test_far_queries_and_no_queries(model):
     assert model.predict_proba(X[:0]).shape == (0, 3)
 
 
-def test_shares_do_not_depend_on_the_batch_or_on_pickling(model):
+def test_shares_do_not_depend_on_the_batch_or_on_saving(model, tmp_path):
     noisy, labels = make_blobs(80, n_features=20, cluster_std=14, random_state=1)
     queries = np.random.default_rng(0).normal(scale=10, size=(20, 20))
     together = model.fit(noisy, labels).predict_proba(queries)
-    restored = pickle.loads(pickle.dumps(model))
+    save(model, tmp_path / "model")
+    restored = load(tmp_path / "model")
     alone = np.vstack([restored.predict_proba(query[None]) for query in queries])
     np.testing.assert_array_equal(alone, together)

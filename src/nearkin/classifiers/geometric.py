@@ -10,7 +10,7 @@ from nearkin.classifiers.inputs import Matrix
 from nearkin.metrics.scaling import Standardiser
 
 # Even the seventh power of a product with such a coordinate is finite.
-_FARTHEST = 1e30
+FARTHEST = 1e30
 
 
 class GeometricClassifier(Classifier):
@@ -34,4 +34,4 @@ class GeometricClassifier(Classifier):
     def _points(self, queries: Matrix) -> Floats:
         with np.errstate(over="ignore"):
             points = self.scaling_.apply(queries)
-        return points.clip(-_FARTHEST, _FARTHEST, out=points)
+        return points.clip(-FARTHEST, FARTHEST, out=points)

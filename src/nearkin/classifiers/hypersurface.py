@@ -1,5 +1,6 @@
 """A polynomial surface between each two classes, through the midpoints of their boundary pairs."""
 
+import math
 from itertools import combinations
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -14,12 +15,13 @@ from nearkin.classifiers import polynomials
 from nearkin.classifiers.base import Verdict, block_slices
 from nearkin.classifiers.blas import one_blas_thread
 from nearkin.classifiers.boundary import Boundary, compactness
+from nearkin.classifiers.choice import sample_rows
 from nearkin.classifiers.classes import class_members, stratified_folds
 from nearkin.classifiers.geometric import GeometricClassifier
 from nearkin.classifiers.inputs import Matrix
 from nearkin.classifiers.shares import fit_sharpness, shares_of_scores
-from nearkin.limits import check_count
-from nearkin.search import Index
+from nearkin.limits import check_count, check_size
+from nearkin.search import Holdout, Index
 from nearkin.threads import thread_count
 
 MAX_SURFACE_CLASSES = 1000  # each two of them need a surface
@@ -104,6 +106,10 @@ class HypersurfaceClassifier(GeometricClassifier):
         check_count(len(self.classes_), MAX_SURFACE_CLASSES, "classes to part by surfaces")
         members = class_members(labels)
         self._tune(points, labels, members)
+        # Two classes have as many pairs as rows at most, and each pair adds a midpoint.
+        n_supports = min(3 * self.max_pairs, 4 * len(points) // len(members))
+        size = polynomials.stored_values(points.shape[1], self.degree_, n_supports)
+        check_size((math.comb(len(members), 2), size), 8, "The surfaces")
         self.surfaces_, self.boundary_pairs_ = self._fit_surfaces(points, members)
         self.compactness_ = compactness(points, members, self.n_jobs)
         return self
@@ -258,14 +264,14 @@ def _degrees(n_features: int) -> list[int]:
 
 
 def _closest_classes(points: Floats, labels: Rows, n_jobs: int | None) -> list[tuple[int, int]]:
-    """Return the pairs of classes whose rows are most often each other's nearest foreigners."""
+    """Return the pairs of classes whose rows are most often each other's neighbours."""
     n_classes = int(labels.max()) + 1
     pairs = list(combinations(range(n_classes), 2))
     if len(pairs) <= _TUNING_SURFACES:
         return pairs
-    k = min(10, len(points) - 1)
-    neighbours = labels[Index(points, n_jobs=n_jobs).query(None, k)[1]]
+    rows, k = sample_rows(len(points), _TUNING_ROWS), min(10, len(points) - 1)
+    neighbours = labels[Index(points, n_jobs=n_jobs).query(Holdout(rows), k)[1]]
     meetings = np.zeros((n_classes, n_classes))
-    np.add.at(meetings, (labels[:, None], neighbours), 1)
+    np.add.at(meetings, (labels[rows, None], neighbours), 1)
     meetings += meetings.T
     return sorted(pairs, key=lambda pair: -meetings[pair])[:_TUNING_SURFACES]

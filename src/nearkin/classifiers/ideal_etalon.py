@@ -179,6 +179,6 @@ def _weighted(etalons: Etalons) -> Etalons:
     distances, weights = pairwise_distances(etalons.points, n_jobs=1), []
     for label, own in enumerate(class_members(etalons.labels)):
         foreign = np.flatnonzero(etalons.labels != label)
-        found = object_weights(Columns(distances[:, own].__getitem__, own, foreign, np.inf))
-        weights.append(vote_weights(found))
+        columns = Columns(distances[:, own].__getitem__, own, foreign, np.inf, zero_diagonal=True)
+        weights.append(vote_weights(object_weights(columns)))
     return etalons._replace(weights=np.concatenate(weights))

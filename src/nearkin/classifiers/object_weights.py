@@ -3,7 +3,7 @@
 R holds psi(distance) between the class's rows and Q between them and the foreign rows, where
 psi(d) = 1 - exp(-d / width), or d itself at infinite width. The weights are the leading
 eigenvector of F = QQ' / (foreign rows) - RR' / (own rows). F is a mean over the columns of Q and
-R, so a product with it takes one pass over blocks of columns, and F itself is never formed.
+R, so a product with it takes one pass over blocks of columns, and Lanczos needs no more.
 """
 
 from collections.abc import Callable
@@ -19,17 +19,16 @@ _KEPT_VALUES = 12 * 2**20  # this much of Q and R is kept between passes; the re
 _CACHED_VALUES = 2**17  # in one block
 _FEWEST_COLUMNS = 24  # in one block, or the distances would be slow
 _BATCH = 64  # blocks
-_SMALL_CLASS = 64  # so few vectors span the whole space, and the solver cannot stall
-_LANCZOS_VECTORS = 5
-_RESTARTS = 25
-_TOLERANCE = 1e-8
+_SMALL_CLASS = 64  # rows; for so few, a dense solver is the quicker
+_LANCZOS = {"ncv": 5, "maxiter": 25, "tol": 1e-9}  # the first five vectors nearly always suffice
 
 
 class Columns:
     """The columns of Q and R, as the rows of blocks. The first blocks are kept once computed.
 
     `distances(rows)` gives the distances from those rows to each of the `own`. Beyond `most`
-    columns, only those of the first `own` and the first `foreign` rows are used.
+    columns, only those of the first `own` and the first `foreign` rows are used. A row's
+    distance to itself says nothing, so it becomes its mean distance, unless `zero_diagonal`.
     """
 
     def __init__(
@@ -40,7 +39,10 @@ class Columns:
         width: float,
         most: int | None = None,
         n_threads: int = 1,
+        *,
+        zero_diagonal: bool = False,
     ) -> None:
+        self._zero_diagonal = zero_diagonal
         self._distances, self._width, self._n_threads = distances, width, n_threads
         most = most or len(own) + len(foreign)
         self.length = len(own)
@@ -57,13 +59,13 @@ class Columns:
         parts = [part for part in self._parts if part.start >= self.n_own]
         return self._total(lambda part: self._block(part).sum(axis=0), parts) / self.n_foreign
 
-    def product(self, vector: Floats, unit: float) -> Floats:
-        """Return `F @ vector / unit**2`."""
+    def product(self, vectors: Floats, unit: float) -> Floats:
+        """Return `vectors @ F / unit**2`."""
 
         def term(part: slice) -> Floats:
             block = self._block(part)
             count = -self.n_own if part.start < self.n_own else self.n_foreign
-            return (block @ vector / unit / count) @ block
+            return (vectors @ block.T / unit / count) @ block
 
         return self._total(term, self._parts) / unit
 
@@ -71,7 +73,7 @@ class Columns:
         """Add the terms in order, so that the threads change nothing, holding few at a time."""
         total = np.zeros(self.length)
         for start in range(0, len(parts), _BATCH):
-            total += sum(run_tasks(term, parts[start : start + _BATCH], self._n_threads))
+            total = total + sum(run_tasks(term, parts[start : start + _BATCH], self._n_threads))
         return total
 
     def _block(self, part: slice) -> Floats:
@@ -81,7 +83,7 @@ class Columns:
         if np.isfinite(self._width):
             block /= -self._width
             np.subtract(1, np.exp(block, out=block), out=block)
-        if part.start < self.n_own:  # a row's distance to itself says nothing; it gets the mean
+        if part.start < self.n_own and not self._zero_diagonal:
             diagonal = block[:, part]
             np.fill_diagonal(diagonal, 0)
             np.fill_diagonal(diagonal, block.sum(axis=1) / (self.length - 1))
@@ -101,22 +103,21 @@ def object_weights(columns: Columns) -> Floats:
         return equal
     # In units of |q|^2 and shifted by 1, so that the tolerance means the same at any scale.
     unit = float(np.hypot.reduce(remoteness))
-    shifted = LinearOperator((length, length), lambda v: v + columns.product(v, unit), dtype=float)
+
+    def shifted(vectors: Floats) -> Floats:
+        return vectors + columns.product(vectors, unit)
+
     try:
-        values, vectors = eigsh(
-            shifted,
-            k=1,
-            which="LA",
-            v0=remoteness / unit,
-            ncv=length if length <= _SMALL_CLASS else _LANCZOS_VECTORS,
-            maxiter=_RESTARTS,
-            tol=_TOLERANCE,
-        )
+        if length <= _SMALL_CLASS:
+            values, vectors = np.linalg.eigh(shifted(np.eye(length)))
+        else:
+            operator = LinearOperator((length, length), shifted, dtype=float)
+            values, vectors = eigsh(operator, 1, which="LA", v0=remoteness / unit, **_LANCZOS)
     except ArpackNoConvergence:  # no direction stands out from the many with eigenvalues near 0
         return equal
-    if values[0] - 1 <= 1e-12:
+    if values[-1] - 1 <= 1e-12:
         return equal
-    return vectors[:, 0] * np.copysign(np.sqrt(length), vectors[:, 0] @ remoteness)
+    return vectors[:, -1] * np.copysign(np.sqrt(length), vectors[:, -1] @ remoteness)
 
 
 def vote_weights(weights: Floats) -> Floats:

@@ -9,7 +9,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from nearkin.arrays import Floats, Rows
 from nearkin.classifiers.base import Verdict
-from nearkin.classifiers.geometric import GeometricClassifier
+from nearkin.classifiers.geometric import FARTHEST, GeometricClassifier
 from nearkin.classifiers.inputs import Matrix
 from nearkin.classifiers.shares import fit_sharpness, shares_of_scores
 from nearkin.maps import project
@@ -19,7 +19,6 @@ from nearkin.sequential import perceptron_epoch
 _FIRST_RATE = 0.3
 _RATE_DECAY = 0.6
 _CALIBRATION_ROWS = 4000
-_LARGEST_RAW_VALUE = 1e100  # scores are sums of products of such values
 
 
 class PerceptronClassifier(GeometricClassifier):
@@ -123,9 +122,9 @@ class PerceptronClassifier(GeometricClassifier):
 
     def _plain_scaling(self, X: Matrix) -> Standardiser:
         # The rule depends on the origin and the unit, so here the rows stay exactly as given.
-        if np.abs(X).max() > np.float64(_LARGEST_RAW_VALUE):
+        if float(np.abs(X).max()) > FARTHEST:
             raise ValueError(
-                f"X has values beyond {_LARGEST_RAW_VALUE:g}, whose scores would overflow. "
+                f"X has values beyond {FARTHEST:g}, too large to use as they are. "
                 "Use standardize=True."
             )
         return Standardiser(np.zeros(X.shape[1]), np.ones(X.shape[1]))

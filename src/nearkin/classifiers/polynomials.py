@@ -78,7 +78,7 @@ Surfaces = KernelSurfaces | MonomialSurfaces
 
 def collect(surfaces: Iterable[Surface], n_features: int, degree: int) -> Surfaces:
     """Gather surfaces in the form that is quicker to evaluate."""
-    if degree == 1 or count_monomials(n_features, degree) <= _FEW_MONOMIALS:
+    if _suits_monomials(n_features, degree):
         columns = np.array([_expand(surface, degree) for surface in surfaces])
         columns = columns.reshape(-1, count_monomials(n_features, degree))
         return MonomialSurfaces(degree, np.ascontiguousarray(columns.T))
@@ -90,6 +90,13 @@ def collect(surfaces: Iterable[Surface], n_features: int, degree: int) -> Surfac
         np.cumsum([0, *map(len, weights[:-1])]),
         np.array(thresholds),
     )
+
+
+def stored_values(n_features: int, degree: int, n_supports: int) -> int:
+    """Return how many numbers `collect` keeps for a surface."""
+    if _suits_monomials(n_features, degree):
+        return count_monomials(n_features, degree)
+    return n_supports * n_features
 
 
 def kernel(products: Floats, n_features: int, degree: int) -> Floats:
@@ -124,6 +131,10 @@ def written(coefficients: Floats, factors: Rows, variables: Sequence[str], digit
             parts.append(variables[factor - 1] + (f"**{power}" if power > 1 else ""))
         text += (" - " if coefficient < 0 else " + ") + "*".join(parts)
     return "-" + text[3:] if text.startswith(" -") else text[3:] or "0"
+
+
+def _suits_monomials(n_features: int, degree: int) -> bool:
+    return degree == 1 or count_monomials(n_features, degree) <= _FEW_MONOMIALS
 
 
 @lru_cache(maxsize=8)

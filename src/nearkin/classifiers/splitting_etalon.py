@@ -51,6 +51,7 @@ class Store(NamedTuple):
     """Rows kept for the nearest neighbour rule, sorted by class."""
 
     labels: Rows
+    rows: Rows
     references: Index
 
 
@@ -124,7 +125,6 @@ class SplittingEtalonClassifier(GeometricClassifier):
         """Build the spheres around the rows `X`, whose labels are `y`."""
         points, labels = self._start_fit(X, y)
         self.nodes_: list[Node] = []
-        self.stored_rows_ = np.empty(0, np.intp)
         waiting = deque([np.argsort(labels, kind="stable")])
         while waiting:
             child = len(self.nodes_) + len(waiting)
@@ -132,6 +132,11 @@ class SplittingEtalonClassifier(GeometricClassifier):
             self.nodes_.append(node)
             waiting.extend(parts)
         return self
+
+    @property
+    def stored_rows_(self) -> Rows:
+        last = self.nodes_[-1]
+        return np.sort(last.rows) if isinstance(last, Store) else np.empty(0, np.intp)
 
     @property
     def n_spheres_(self) -> int:
@@ -172,17 +177,11 @@ class SplittingEtalonClassifier(GeometricClassifier):
         return radii, np.concatenate(inside) > 1
 
     def _store(self, points: Floats, labels: Rows, rows: Rows) -> Store:
-        references = Index(points, n_jobs=self.n_jobs)
         if self.condense:
             order = check_random_state(self.random_state).permutation(len(rows))
-            kept = references.condense(labels, order)
-            references, labels, rows = (
-                Index(points[kept], n_jobs=self.n_jobs),
-                labels[kept],
-                rows[kept],
-            )
-        self.stored_rows_ = np.sort(rows)
-        return Store(labels, references)
+            kept = Index(points, n_jobs=self.n_jobs).condense(labels, order)
+            points, labels, rows = points[kept], labels[kept], rows[kept]
+        return Store(labels, rows, Index(points, n_jobs=self.n_jobs))
 
     def _classify(self, queries: Matrix) -> Verdict:
         points = self._points(queries)
