@@ -75,7 +75,7 @@ def test_a_training_row_can_be_explained_by_the_others(model):
 
 
 def test_a_model_without_references_is_refused():
-    with pytest.raises(TypeError, match="PerceptronClassifier keeps no references"):
+    with pytest.raises(TypeError, match="PerceptronClassifier does not decide by a vote"):
         explain(PerceptronClassifier().fit(X, y), Q)
 
 

@@ -15,7 +15,8 @@ from nearkin.search import Holdout, Index
 # From held-out queries and their rows to errors and Brier scores: 2 x queries x candidates.
 Score = Callable[[Holdout, Rows], Floats]
 
-_FEWEST_QUERIES = 2000  # enough to tell error rates about a point apart
+_ENOUGH_QUERIES = 2000  # to tell error rates about a point apart
+_FEWEST_QUERIES = 500
 _PAIRS_PER_TRIAL = 10**9
 _MOST_FEATURES_TO_LEARN = 1024  # the learnt metrics cost the cube of this
 
@@ -108,7 +109,7 @@ class Training(NamedTuple):
         """
         n_rows = len(self.targets)
         weights = np.ones(n_rows) if self.weights is None else self.weights
-        size = max(_FEWEST_QUERIES, min(most, _PAIRS_PER_TRIAL // n_rows))
+        size = max(_FEWEST_QUERIES, min(most, max(_ENOUGH_QUERIES, _PAIRS_PER_TRIAL // n_rows)))
         if n_rows <= size:
             return np.arange(n_rows), weights / (weights.sum() or 1)
         edges = weights.cumsum()
@@ -141,7 +142,7 @@ def nearest_gaps(index: Index, groups: Rows | None, most: int) -> Floats:
 
 def typical_gap(index: Index, groups: Rows | None) -> float:
     """Return the unit of radii and widths: the median distance to the nearest different row."""
-    gaps = nearest_gaps(index, groups, _FEWEST_QUERIES)
+    gaps = nearest_gaps(index, groups, _ENOUGH_QUERIES)
     return float(np.median(gaps)) if len(gaps) else 1.0
 
 

@@ -82,9 +82,9 @@ def explain(model: Any, X: Any, n: int = 5, *, ids: ArrayLike | None = None) -> 
     Parameters
     ----------
     model : fitted classifier
-        One that decides by references, alone, in a `RejectingClassifier` or ending a pipeline.
-        Hypersurfaces and perceptrons keep none. `AidarkhanovClassifier` leaves part of the vote
-        to its surfaces, and `SplittingEtalonClassifier` has no lines where a sphere decided.
+        One whose references vote, alone, in a `RejectingClassifier` or ending a pipeline. That
+        leaves out hypersurfaces, perceptrons and splitting etalons. In `AidarkhanovClassifier`
+        the votes are weighed by the global coefficients, and the surfaces have the rest.
     X : array of shape (queries, features)
     n : int, default=5
     ids : array, optional
@@ -109,7 +109,7 @@ def explain(model: Any, X: Any, n: int = 5, *, ids: ArrayLike | None = None) -> 
         model._checked(X)
         return explain(model.estimator_, X, n, ids=ids)
     if _votes.dispatch(type(model)) is _votes.dispatch(object):
-        raise TypeError(f"{type(model).__name__} keeps no references that explain can list.")
+        raise TypeError(f"{type(model).__name__} does not decide by a vote of references.")
     queries = model._checked(X)
     if getattr(model, "outputs_2d_", False):
         raise ValueError("explain takes a model of one output.")

@@ -21,7 +21,8 @@ _WIDTHS = {
     "inverse": np.array([1e-9]),
 }
 _POWERS = {"exponential": [1], "power": [2, 4, 8, 16], "inverse": [1, 2, 3, 4, 6, 8, 12, 16, 24]}
-_PAIRS_PER_TRIAL = 2**25
+_PAIRS_PER_TRIAL = 2**26  # each is summed under every candidate
+_QUERIES_PER_TRIAL = 2000
 _NUMBER_OR_CHOICE = [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"}), "array-like"]
 
 
@@ -129,5 +130,6 @@ class PotentialClassifier(IndexedClassifier):
             sums = index.potential_sums(holdout, potentials, labels, training.weights)[0]
             return vote_losses(sums, labels[held])
 
-        most, width = _PAIRS_PER_TRIAL // len(index), len(potentials) * self._n_classes()
+        most = min(_QUERIES_PER_TRIAL, _PAIRS_PER_TRIAL // len(index))
+        width = len(potentials) * self._n_classes()
         return training.trial({"width": widths, "power": powers}, score, most, width)
