@@ -60,17 +60,34 @@ static void pad_block(Block *block, int64_t width, uint32_t *words) {
     block->n_rows = n_rows;
 }
 
+/* Read a row for coding. A few principal components are much larger than the rest and would set a
+ * coarse step for all, so a Hadamard rotation spreads them out. It changes no distance. */
+static void read_coordinates(const Screen *screen, const Matrix *points, int64_t row, double *out) {
+    read_row(points, row, out);
+    if (!screen->projected) return;
+    for (int64_t span = GROUP; span < screen->width; span *= 2) {
+        for (int64_t i = 0; i + span + GROUP <= screen->width; i += GROUP) {
+            if (i & span) continue;
+            UNROLLED for (int v = 0; v < GROUP; v += DOUBLE_LANES) {
+                Doubles a = load_doubles(out + i + v), b = load_doubles(out + i + span + v);
+                store_doubles(out + i + v, (a + b) * M_SQRT1_2);
+                store_doubles(out + i + span + v, (a - b) * M_SQRT1_2);
+            }
+        }
+    }
+}
+
 /* The median of three medians of three... of sampled rows: a centre that outliers cannot move.
  * `out` has room for 2 * level + 1 padded rows. */
-static void find_centre(const Matrix *points, const int32_t *rows, int64_t n_rows, int level,
+static void find_centre(const Screen *screen, const Matrix *points, const int32_t *rows, int64_t n_rows, int level,
                         int64_t seed, double *out) {
     int64_t padded = round_up(points->width, GROUP);
     if (level == 0) {
-        read_row(points, rows[scatter(seed, n_rows)], out);
+        read_coordinates(screen, points, rows[scatter(seed, n_rows)], out);
         return;
     }
     for (int i = 0; i < 3; i++)
-        find_centre(points, rows, n_rows, level - 1, 3 * seed + i, out + i * padded);
+        find_centre(screen, points, rows, n_rows, level - 1, 3 * seed + i, out + i * padded);
     for (int64_t j = 0; j < padded; j += DOUBLE_LANES) {
         Doubles a = load_doubles(out + j), b = load_doubles(out + padded + j);
         Doubles c = min_doubles(max_doubles(a, b), load_doubles(out + 2 * padded + j));
@@ -79,13 +96,13 @@ static void find_centre(const Matrix *points, const int32_t *rows, int64_t n_row
 }
 
 /* A scale at which the squares of typical gaps neither overflow nor underflow. */
-static double working_scale(const Matrix *points, const int32_t *rows, int64_t n_rows,
-                            const double *centre) {
+static double working_scale(const Screen *screen, const Matrix *points, const int32_t *rows, int64_t n_rows,
+                            const double *centre, double *values) {
     Ranked gaps[9];
     int64_t count = 0;
     for (int i = 0; i < 9; i++) {
-        const void *row = row_at(points, rows[n_rows * i / 9]);
-        double gap = fold_row(points->type, LINF, centre, row, points->width, 1, exponent_of(1));
+        read_coordinates(screen, points, rows[n_rows * i / 9], values);
+        double gap = fold_row(FLOAT64, LINF, centre, values, points->width, 1, exponent_of(1));
         if (gap > 0) insert_ranked(gaps, count++, rank_of(gap, i));
     }
     return count ? 1 / value_of(gaps[count / 2]) : 1;
@@ -100,13 +117,13 @@ typedef struct {
 INLINE void encode_rows(Norm norm, const Screen *screen, const Matrix *points, const double *slacks,
                         int32_t *rows, int64_t n_rows, Block *block, Scratch scratch) {
     int64_t width = points->width, padded = round_up(width, GROUP);
-    find_centre(points, rows, n_rows, CENTRE_LEVELS, 0, scratch.values);
+    find_centre(screen, points, rows, n_rows, CENTRE_LEVELS, 0, scratch.values);
     memcpy(block->centre, scratch.values, (size_t)padded * sizeof(double));
-    double scale = working_scale(points, rows, n_rows, block->centre);
+    double scale = working_scale(screen, points, rows, n_rows, block->centre, scratch.values);
 
     for (int64_t i = 0; i < n_rows; i++) {
         if (i + 4 < n_rows) prefetch_row(points, rows[i + 4]);
-        read_row(points, rows[i], scratch.values);
+        read_coordinates(screen, points, rows[i], scratch.values);
         scratch.steps[i] =
             measure_gaps(norm, scratch.values, block->centre, scale, padded, scratch.gaps).step;
     }
@@ -124,13 +141,12 @@ INLINE void encode_rows(Norm norm, const Screen *screen, const Matrix *points, c
 
     for (int64_t key = 0; key < screen->n_keys; key++) {
         block->lows[key] = INFINITY, block->highs[key] = -INFINITY;
-        block->middles[key] = block->centre[screen->keys[key]];
     }
     double largest_size = 0;
     bool in_range = block->scale > 1e-300 && block->scale < 1e300;
     for (int64_t i = 0; i < n_rows; i++) {
         if (scratch.steps[i] > cut) continue;
-        read_row(points, rows[i], scratch.values);
+        read_coordinates(screen, points, rows[i], scratch.values);
         Extent extent =
             measure_gaps(norm, scratch.values, block->centre, block->scale, padded, scratch.gaps);
         in_range &= extent.step < 1 + 1e-6;
@@ -140,11 +156,14 @@ INLINE void encode_rows(Norm norm, const Screen *screen, const Matrix *points, c
         if (slacks) block->slack = larger(block->slack, slacks[rows[i]]);
         largest_size = larger(largest_size, coded.size);
         for (int64_t key = 0; key < screen->n_keys; key++) {
-            block->lows[key] = smaller(block->lows[key], scratch.values[screen->keys[key]]);
-            block->highs[key] = larger(block->highs[key], scratch.values[screen->keys[key]]);
+            double value = value_at(points->type, row_at(points, rows[i]), screen->keys[key]);
+            block->lows[key] = smaller(block->lows[key], value);
+            block->highs[key] = larger(block->highs[key], value);
+            block->middles[key] += value;
         }
         rows[i] = -1;
     }
+    for (int64_t key = 0; key < screen->n_keys; key++) block->middles[key] /= (double)block->n_rows;
     block->radius = sqrt(largest_size);
     /* At the ends of float64's range the codes mean nothing, and every row must be scored. */
     if (!in_range) block->scale = 1, block->error = INFINITY;

@@ -58,24 +58,30 @@ INLINE double fold_row(ValueType type, Norm norm, const double *query, const voi
     return total[0];
 }
 
-/* Whole numbers add exactly in any order, so this equals fold_row. */
-INLINE double fold_bytes(Norm norm, const uint8_t *query, const uint8_t *row, int64_t width) {
-    int64_t total = 0;
-    for (int64_t start = 0; start < width; start += 1 << 15) {
-        int32_t part = 0;
-        for (int64_t i = start; i < min_int(width, start + (1 << 15)); i++) {
-            int16_t gap = (int16_t)(query[i] - row[i]);
-            part += norm == L2 ? gap * gap : abs(query[i] - row[i]);
+/* Whole numbers add exactly in any order, so this equals fold_row with L2. */
+INLINE double fold_bytes(const uint8_t *query, const uint8_t *row, int64_t width) {
+    uint32_t total = 0;
+    int64_t i = 0;
+    if (width >= 4 * VECTOR_BYTES) {
+        Words sums = {0};
+        for (; i + VECTOR_BYTES <= width; i += VECTOR_BYTES) {
+            Bytes a = (Bytes)load_words(query + i), b = (Bytes)load_words(row + i);
+            Halves gaps = (Halves)(max_bytes(a, b) - min_bytes(a, b));
+            sums += add_squares(gaps & 0xff) + add_squares(gaps >> 8);
         }
-        total += part;
+        for (int lane = 0; lane < WORD_LANES; lane++) total += sums[lane];
     }
-    return (double)total;
+    for (; i < width; i++) {
+        int16_t gap = (int16_t)(query[i] - row[i]);
+        total += (uint32_t)(gap * gap);
+    }
+    return total;
 }
 
 INLINE double fold_pair(Norm norm, const Space *space, Query query, const void *row) {
     const Matrix *references = &space->references;
-    if ((norm == L2 || norm == L1) && query.bytes)
-        return fold_bytes(norm, query.bytes, row, references->width);
+    if (norm == L2 && query.bytes && references->width <= UINT32_MAX / 255 / 255)
+        return fold_bytes(query.bytes, row, references->width);
     Exponent exponent = exponent_of(norm == LP ? space->parameter : 1);
     return FOR_TYPE(references->type, fold_row, norm, query.values, row, references->width, 1,
                     exponent);
@@ -125,16 +131,13 @@ INLINE BitCounts count_bits(const uint8_t *a, const uint8_t *b, int64_t n_bytes)
 
 INLINE bool is_safe_sum(double sum) { return sum > SMALLEST_SAFE_SUM && sum < LARGEST_SAFE_SUM; }
 
-NOINLINE double exact_distance(const Space *space, Query query, int64_t row_number) {
+NOINLINE double other_distance(const Space *space, Query query, int64_t row_number) {
     const void *row = row_at(&space->references, row_number);
     int64_t width = space->references.width;
     switch (space->base) {
-        case EUCLIDEAN:
         case SQEUCLIDEAN:
         case COSINE: {
             double sum = fold_pair(L2, space, query, row);
-            if (space->base == EUCLIDEAN)
-                return is_safe_sum(sum) ? sqrt(sum) : rescaled_distance(space, query, row);
             if (space->base == SQEUCLIDEAN) return sum;
             bool suspect = sum == 0 || fabs(sum - 1) < 1e-6;
             return suspect && either_is_zero(&space->references, query, row) ? 1 : sum / 2;
@@ -154,6 +157,13 @@ NOINLINE double exact_distance(const Space *space, Query query, int64_t row_numb
         }
         default: return query.values[row_number];
     }
+}
+
+INLINE double exact_distance(const Space *space, Query query, int64_t row_number) {
+    if (space->base != EUCLIDEAN) return other_distance(space, query, row_number);
+    const void *row = row_at(&space->references, row_number);
+    double sum = fold_pair(L2, space, query, row);
+    return is_safe_sum(sum) ? sqrt(sum) : rescaled_distance(space, query, row);
 }
 
 /* Covers the rounding of an exact distance (under 2^-53 for each feature) and of any bound. */

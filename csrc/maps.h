@@ -35,37 +35,54 @@ static bool project(const Matrix *points, const double *centre, const Matrix *ax
     return fine;
 }
 
+enum { ROUGH_RUN = 64 }; /* adding in runs keeps the bound on rounding small */
+
+typedef Floats RoughTile[TILE_QUERIES][TILE_VECTORS];
+
+NOINLINE void add_rough_run(const float *panel, const float *strip, int64_t width, int64_t count,
+                            RoughTile totals) {
+    RoughTile sums;
+    FOR_TILE(TILE_QUERIES) sums[q][v] = floats_of(0);
+    int64_t j = 0;
+    do {
+        FOR_TILE(TILE_QUERIES)
+        sums[q][v] = fma_floats((Floats)load_words(panel + j * PANEL_ROWS + v * WORD_LANES),
+                                floats_of(strip[q * width + j]), sums[q][v]);
+    } while (++j < count);
+    FOR_TILE(TILE_QUERIES) totals[q][v] += sums[q][v];
+}
+
 /* The same in float32, for the screen, with the squared length of each centred row. `panels` is
- * panel x feature x PANEL_ROWS axes. A sum passes through RUN_STEPS + width / RUN_STEPS roundings. */
+ * panel x feature x PANEL_ROWS axes. A sum passes through ROUGH_RUN + width / ROUGH_RUN roundings. */
 static bool project_roughly(const Matrix *points, const double *centre, const float *panels,
                             int64_t n_axes, float *out, double *squared_lengths) {
     int64_t width = points->width, padded = round_up(width, GROUP);
+    int64_t n_held = round_up(min_int(MAPPED_ROWS / 2, points->n_rows), TILE_QUERIES);
     double *values = allocate(padded, sizeof *values);
-    uint32_t *words = calloc((size_t)(MAPPED_ROWS * width), sizeof *words);
-    bool fine = values && words;
-    for (int64_t first = 0; fine && first < points->n_rows; first += MAPPED_ROWS) {
-        int64_t count = min_int(MAPPED_ROWS, points->n_rows - first);
+    float *strip = calloc((size_t)((n_held + 1) * width), sizeof *strip);
+    bool fine = values && strip;
+    for (int64_t first = 0; fine && first < points->n_rows; first += n_held) {
+        int64_t count = min_int(n_held, points->n_rows - first);
         for (int64_t i = 0; i < count; i++) {
             read_centred(points, first + i, centre, values);
             squared_lengths[first + i] =
                 fold_row(FLOAT64, PRODUCT, values, values, padded, 1, exponent_of(1));
-            for (int64_t j = 0; j < width; j++) {
-                float value = (float)values[j];
-                memcpy(words + i * width + j, &value, sizeof value);
-            }
+            for (int64_t j = 0; j < width; j++) strip[i * width + j] = (float)values[j];
         }
         for (int64_t axis = 0; axis < n_axes; axis += PANEL_ROWS) {
             for (int64_t i = 0; i < count; i += TILE_QUERIES) {
-                Tile tile;
-                tile_scores(PRODUCT, TILE_QUERIES, false, (const uint32_t *)panels + axis * width,
-                            words + i * width, width, width, tile);
+                RoughTile tile;
+                FOR_TILE(TILE_QUERIES) tile[q][v] = floats_of(0);
+                for (int64_t j = 0; j < width; j += ROUGH_RUN)
+                    add_rough_run(panels + axis * width + j * PANEL_ROWS, strip + i * width + j,
+                                  width, min_int(ROUGH_RUN, width - j), tile);
                 for (int64_t q = 0; q < min_int(TILE_QUERIES, count - i); q++)
                     memcpy(out + (first + i + q) * n_axes + axis, tile[q],
                            (size_t)min_int(PANEL_ROWS, n_axes - axis) * sizeof *out);
             }
         }
     }
-    free(values), free(words);
+    free(values), free(strip);
     return fine;
 }
 

@@ -65,24 +65,28 @@ INLINE void update_reach(Batch *batch, int64_t i) {
 
 /* Score the waiting hits. Their distances come first, as those do not wait on one another. */
 static void score_hits(Batch *batch) {
-    const Space *space = batch->space;
+    /* Copies, which the compiler knows that no store changes. */
+    const Space space = *batch->space;
     const Hit *hits = batch->hits;
+    Seeker *seekers = batch->seekers;
     int64_t n_hits = batch->n_hits;
+    bool long_rows = row_bytes(&space.references) > 128;
     double distances[ENOUGH_HITS + 64];
     for (int64_t h = 0; h < n_hits; h++) {
-        if (h + 1 < n_hits) prefetch_row(&space->references, hits[h + 1].row);
-        distances[h] = exact_distance(space, batch->seekers[hits[h].seeker].query, hits[h].row);
+        if (long_rows && h + 1 < n_hits) prefetch_row(&space.references, hits[h + 1].row);
+        distances[h] = exact_distance(&space, seekers[hits[h].seeker].query, hits[h].row);
     }
     for (int64_t h = 0; h < n_hits; h++) {
-        offer(&batch->seekers[hits[h].seeker].collector, space, batch->job, distances[h],
-              hits[h].row);
+        Seeker *seeker = seekers + hits[h].seeker;
+        offer(&seeker->collector, &space, batch->job, distances[h], hits[h].row);
+        batch->reaches[hits[h].seeker] = reach_of(&space, seeker->collector.worst) + seeker->slack;
     }
-    for (int64_t h = 0; h < n_hits; h++) update_reach(batch, hits[h].seeker);
     batch->job->scored += n_hits, batch->n_hits = 0;
 }
 
 INLINE void add_hit(Batch *batch, int64_t seeker, int64_t row) {
-    __builtin_prefetch(row_at(&batch->space->references, row));
+    const char *values = row_at(&batch->space->references, row);
+    __builtin_prefetch(values), __builtin_prefetch(values + 64);
     batch->hits[batch->n_hits++] = (Hit){(int32_t)seeker, (int32_t)row};
 }
 
@@ -323,16 +327,17 @@ static void start_seekers(Batch *batch, const int32_t *order) {
                            .postponed = batch->postponed + (batch->postpones ? i * MAX_POSTPONED : 0)};
         if (screen->projected) {
             values += round_up(job->queries.width, GROUP);
-            read_row(&job->coordinates, order[i], values);
+            read_coordinates(screen, &job->coordinates, order[i], values);
         }
         seeker->coordinates = values;
         start_collector(&seeker->collector, job, order[i], batch->found + i * nearest_capacity(job));
         update_reach(batch, i);
     }
     for (int64_t i = 0; i < round_up(batch->count, DOUBLE_LANES); i++) {
-        const double *coordinates = batch->seekers[min_int(i, batch->count - 1)].coordinates;
+        const Matrix *points = screen->projected ? &job->coordinates : &job->queries;
+        const void *row = row_at(points, order[min_int(i, batch->count - 1)]);
         for (int64_t key = 0; key < screen->n_keys; key++)
-            batch->keys[key * batch->capacity + i] = coordinates[screen->keys[key]];
+            batch->keys[key * batch->capacity + i] = value_at(points->type, row, screen->keys[key]);
         if (i >= batch->count) batch->reaches[i] = 0;
     }
 }

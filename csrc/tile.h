@@ -22,7 +22,7 @@ typedef Words Tile[TILE_QUERIES][TILE_VECTORS];
 
 /* Without halves, 32-bit sums hold MAX_CODED_FEATURES products, so one run takes them all. */
 INLINE bool needs_runs(Norm norm) {
-    return norm == BITS || norm == PRODUCT || (norm != LINF && DOT_IN_HALVES);
+    return norm == BITS || (norm != LINF && DOT_IN_HALVES);
 }
 
 INLINE Words add_bytes(Words sums, Bytes bytes) {
@@ -35,13 +35,11 @@ INLINE Words tile_step(Norm norm, Words sums, Words references, Words query) {
         case L2: return dot_step(sums, references, query);
         case L1: return add_bytes(sums, min_bytes(x, q));
         case LINF: return (Words)max_bytes((Bytes)sums, max_bytes(x, q) - min_bytes(x, q));
-        case BITS: return add_common_bits(sums, references, query);
-        default: return (Words)fma_floats((Floats)references, (Floats)query, (Floats)sums);
+        default: return add_common_bits(sums, references, query);
     }
 }
 
 INLINE Words tile_widen(Norm norm, Words sums) {
-    if (norm == PRODUCT) return sums;
     if (norm == BITS) { /* a byte may have reached 128, which a signed dot product misreads */
         sums = (sums & 0x00ff00ff) + (sums >> 8 & 0x00ff00ff);
         return (sums & 0xffff) + (sums >> 16);
@@ -70,22 +68,17 @@ INLINE void tile_run(Norm norm, int n_queries, const uint32_t *panel, const uint
     FOR_TILE(n_queries) out[q][v] = tile_widen(norm, sums[q][v]);
 }
 
-/* The scores of a tile. PRODUCT reads each word as a float32, and gives plain dot products. */
+/* The scores of a tile. */
 INLINE void tile_scores(Norm norm, int n_queries, bool one_run, const uint32_t *panel,
                         const uint32_t *words, int64_t stride, int64_t n_steps, Tile scores) {
-    if (one_run) {
-        tile_run(norm, n_queries, panel, words, stride, n_steps, 0, n_steps, scores);
-        return;
-    }
-    FOR_TILE(n_queries) scores[q][v] = words_of(0);
-    for (int64_t first = 0; first < n_steps; first += RUN_STEPS) {
+    tile_run(norm, n_queries, panel, words, stride, n_steps, 0, one_run ? n_steps : min_int(RUN_STEPS, n_steps), scores);
+    for (int64_t first = RUN_STEPS; !one_run && first < n_steps; first += RUN_STEPS) {
+        __asm__("" : : "r"(scores) : "memory"); /* the registers are better spent on the run */
         Tile run;
         tile_run(norm, n_queries, panel, words, stride, n_steps, first,
                  min_int(first + RUN_STEPS, n_steps), run);
-        __asm__("" : : "r"(scores) : "memory"); /* the registers are better spent on the run */
         FOR_TILE(n_queries)
-        scores[q][v] = norm == PRODUCT ? (Words)((Floats)scores[q][v] + (Floats)run[q][v])
-                                       : scores[q][v] + run[q][v];
+        scores[q][v] += run[q][v];
     }
 }
 
@@ -100,7 +93,7 @@ typedef struct {
     int64_t stride;
     float bias_weights[TILE_QUERIES];
     Floats best[TILE_QUERIES]; /* the highest merit in each lane */
-    Floats merits[TILE_QUERIES][MAX_PASS_ROWS / WORD_LANES];
+    Floats merits[TILE_QUERIES][MAX_PASS_ROWS / WORD_LANES + 2]; /* 2 apart in the cache */
 } Pass;
 
 INLINE void pass_panels(Norm norm, int first, int n_queries, bool one_run, Pass *restrict pass) {
@@ -111,12 +104,15 @@ INLINE void pass_panels(Norm norm, int first, int n_queries, bool one_run, Pass 
     for (int64_t panel = 0; panel < n_panels; panel++) {
         Tile scores;
         tile_scores(norm, n_queries, one_run, codes, words, stride, n_steps, scores);
-        FOR_TILE(n_queries) {
-            Floats merit = fma_floats((Floats)load_words(biases + v * WORD_LANES),
-                                      floats_of(pass->bias_weights[first + q]),
-                                      __builtin_convertvector((Ints)scores[q][v], Floats));
-            pass->merits[first + q][panel * TILE_VECTORS + v] = merit;
-            pass->best[first + q] = max_floats(pass->best[first + q], merit);
+        UNROLLED for (int q = 0; q < n_queries; q++) {
+            Floats best = pass->best[first + q], weight = floats_of(pass->bias_weights[first + q]);
+            UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
+                Floats merit = fma_floats((Floats)load_words(biases + v * WORD_LANES), weight,
+                                          __builtin_convertvector((Ints)scores[q][v], Floats));
+                pass->merits[first + q][panel * TILE_VECTORS + v] = merit;
+                best = max_floats(best, merit);
+            }
+            pass->best[first + q] = best;
         }
         __asm__("" : : "r"(pass) : "memory"); /* the registers are better spent on the tile */
         codes += n_steps * PANEL_ROWS, biases += PANEL_ROWS;

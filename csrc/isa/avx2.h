@@ -22,6 +22,7 @@ INLINE Words dot_step(Words sums, Words references, Words query) {
 INLINE Words dot_widen(Words sums) {
     return (Words)_mm256_madd_epi16((__m256i)sums, _mm256_set1_epi16(1));
 }
+INLINE Words add_squares(Halves a) { return (Words)_mm256_madd_epi16((__m256i)a, (__m256i)a); }
 
 INLINE Bytes min_bytes(Bytes a, Bytes b) { return (Bytes)_mm256_min_epu8((__m256i)a, (__m256i)b); }
 INLINE Bytes max_bytes(Bytes a, Bytes b) { return (Bytes)_mm256_max_epu8((__m256i)a, (__m256i)b); }

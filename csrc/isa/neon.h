@@ -16,6 +16,7 @@ INLINE Words dot_step(Words sums, Words references, Words query) {
     return (Words)vdotq_s32((int32x4_t)sums, (int8x16_t)references, (int8x16_t)query);
 }
 INLINE Words dot_widen(Words sums) { return sums; }
+INLINE Words add_squares(Halves a) { return vpaddlq_u16(a * a); }
 
 INLINE Bytes min_bytes(Bytes a, Bytes b) { return vminq_u8(a, b); }
 INLINE Bytes max_bytes(Bytes a, Bytes b) { return vmaxq_u8(a, b); }

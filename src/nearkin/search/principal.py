@@ -16,7 +16,7 @@ from nearkin.threads import run_chunks
 
 Singles = NDArray[np.float32]
 
-WIDTHS = (16, 32, 64, 128, 192, 256)
+WIDTHS = (16, 32, 64, 96, 128, 192, 256)
 SAMPLE_ROWS = 3072
 _PROBES = 64
 _SECONDS_PER_PRODUCT = 3e-11
@@ -43,7 +43,7 @@ class Projection:
         panels = padded.reshape(n_features, -1, _core.PANEL_ROWS).transpose(1, 0, 2).copy()
         exact = axes.astype(np.float64)
         skew = np.linalg.norm(exact.T @ exact - np.eye(n_axes))
-        roundings = 20 + n_features / 16  # the kernel adds in runs of 16
+        roundings = 68 + n_features / 64  # the kernel adds in runs of 64
         error = float(skew + 1.01 * roundings * _UNIT_ROUNDOFF * np.sqrt(n_axes))
         return cls(centre, panels, n_axes + 1, error, typical_length / 16)
 
