@@ -14,6 +14,7 @@ from nearkin import (
     PotentialClassifier,
     RadiusNeighborsClassifier,
     RejectingClassifier,
+    SplittingEtalonClassifier,
     explain,
 )
 
@@ -72,6 +73,12 @@ def test_a_training_row_can_be_explained_by_the_others(model):
     found = explain(model.fit(X, y), None, n=3)
     assert len(found.row) == 3 * len(X)
     assert (found.row != found.query).all()
+
+
+def test_splitting_etalons_list_a_row_only_where_the_spheres_overlap():
+    rows, labels = [[11], [10], [5], [6], [1], [0]], list("bbbaaa")
+    found = explain(SplittingEtalonClassifier(max_levels=1).fit(rows, labels), [[2], [5.8], [9]])
+    assert (found.query.tolist(), found.row.tolist(), found.label.tolist()) == ([1], [3], ["a"])
 
 
 def test_a_model_without_references_is_refused():

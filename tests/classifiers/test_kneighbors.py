@@ -81,10 +81,15 @@ def test_a_sample_weight_multiplies_a_vote():
     assert KNeighborsRegressor(2).fit(**fit).predict([[1]]).tolist() == [2]
 
 
-@pytest.mark.parametrize(("class_weight", "share"), [("balanced", 0.5), ({"b": 9}, 0.75)])
+@pytest.mark.parametrize(("class_weight", "share"), [("balanced", 0.5), ({"2": 9}, 0.75)])
 def test_a_class_weight_multiplies_the_votes_of_its_class(class_weight, share):
-    model = KNeighborsClassifier(4, class_weight=class_weight).fit(X[:4], list("aaab"))
+    model = KNeighborsClassifier(4, class_weight=class_weight).fit(X[:4], list("1112"))
     assert model.predict_proba(Q[:1])[0, 1] == pytest.approx(share)
+
+
+def test_a_misspelt_class_weight_is_refused():
+    with pytest.raises(ValueError, match="'B', which is not a class"):
+        KNeighborsClassifier(class_weight={"B": 2}).fit(X[:4], list("aaab"))
 
 
 def test_neighbours_of_no_weight_leave_the_answer_to_all_rows():

@@ -18,6 +18,7 @@ from nearkin.classifiers.neighborhoods import Neighbors, NeighborsClassifier
 from nearkin.classifiers.potential import PotentialClassifier
 from nearkin.classifiers.radius import RadiusNeighborsClassifier
 from nearkin.classifiers.rejecting import RejectingClassifier
+from nearkin.classifiers.splitting_etalon import SplittingEtalonClassifier, Store
 from nearkin.classifiers.wrapped import last_features, last_step
 from nearkin.limits import check_size
 from nearkin.reference import log_potential
@@ -83,8 +84,9 @@ def explain(model: Any, X: Any, n: int = 5, *, ids: ArrayLike | None = None) -> 
     ----------
     model : fitted classifier
         One whose references vote, alone, in a `RejectingClassifier` or ending a pipeline. That
-        leaves out hypersurfaces, perceptrons and splitting etalons. In `AidarkhanovClassifier`
-        the votes are weighed by the global coefficients, and the surfaces have the rest.
+        leaves out hypersurfaces and perceptrons. In `AidarkhanovClassifier` the votes are weighed
+        by the global coefficients, and the surfaces have the rest. `SplittingEtalonClassifier`
+        gives the stored row that decided, and no line where a sphere or a cut did.
     X : array of shape (queries, features)
     n : int, default=5
     ids : array, optional
@@ -194,6 +196,21 @@ def _of_etalons(model: IdealEtalonClassifier, queries: Queries, n: int) -> _Vote
     leading = np.zeros(rows.shape, bool)
     np.put_along_axis(leading, labels.argsort(axis=1, kind="stable")[:, etalons.starts], True, 1)
     return _Votes(rows, labels, distances, shares * leading)
+
+
+@_votes.register
+def _of_store(model: SplittingEtalonClassifier, queries: Queries, n: int) -> _Votes:
+    votes, store = _Votes.none(len(queries), 1), model.nodes_[-1]
+    if isinstance(store, Store):
+        points, undecided = model._points(queries), np.arange(len(queries))
+        levels: list[Any] = model.nodes_[:-1]  # the hybrid is a chain of spheres, then the store
+        for spheres in levels:
+            inside = Index(spheres.centres).distances(points[undecided]) <= spheres.radii
+            undecided = undecided[inside.sum(axis=1) > 1]
+        distances, found = store.references.query(points[undecided])
+        shares = np.ones(found.shape)
+        votes.put(undecided, _Votes(store.rows[found], store.labels[found], distances, shares))
+    return votes
 
 
 def _listed(model: NeighborsClassifier, neighbors: Neighbors) -> _Votes:

@@ -11,7 +11,6 @@ from sklearn.base import RegressorMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.class_weight import compute_class_weight
 
 from nearkin.arrays import Floats, Rows
 from nearkin.classifiers.base import NO_CLASS, Classifier, Verdict
@@ -140,7 +139,7 @@ class IndexedClassifier(SupervisedEstimator, Classifier):
                 totals = np.bincount(labels, given)
                 factors = totals.mean() / np.where(totals > 0, totals, 1)
             else:
-                factors = compute_class_weight(rule, classes=classes, y=classes)
+                factors = _class_factors(rule or {}, classes.tolist())
             if not (np.isfinite(factors) & (factors >= 0)).all():
                 raise ValueError(f"class_weight must be finite and not negative, not {rule!r}.")
             combined *= factors[labels]
@@ -222,6 +221,14 @@ class IndexedRegressor(RegressorMixin, SupervisedEstimator):
     def _metric_labels(self, targets: Floats) -> Rows:
         """Let the quartiles of the first output stand in for classes."""
         return np.searchsorted(np.quantile(targets[:, 0], [0.25, 0.5, 0.75]), targets[:, 0])
+
+
+def _class_factors(rule: dict[Any, float], classes: list[Any]) -> Floats:
+    # A fold may lack a class, but a stray name beside a class with no weight is a misspelling.
+    strays, unnamed = rule.keys() - set(classes), set(classes) - rule.keys()
+    if strays and unnamed:
+        raise ValueError(f"class_weight names {strays.pop()!r}, which is not a class in y.")
+    return np.array([rule.get(label, 1) for label in classes], np.float64)
 
 
 def _as_columns(y: Any) -> NDArray[Any]:

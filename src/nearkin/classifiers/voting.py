@@ -52,8 +52,9 @@ def vote(
     n_queries, n_neighbors = labels.shape
     n_cells = n_queries * n_classes
     cells = labels + np.arange(0, n_cells, n_classes)[:, None]
-    flat_strengths = None if strengths is None else strengths.ravel()
-    votes: Any = np.bincount(cells.ravel(), flat_strengths, n_cells).reshape(n_queries, n_classes)
+    flat_strengths = np.ones(cells.size) if strengths is None else strengths.ravel()
+    flat_votes = np.bincount(cells.ravel(), flat_strengths, n_cells)
+    votes = flat_votes.astype(np.float64, copy=False).reshape(n_queries, n_classes)
     if tie_break == "first":
         positions = votes.argmax(axis=1)
     else:
@@ -62,13 +63,14 @@ def vote(
             support = np.where(strengths == 0, -np.inf, support)
         positions = labels[np.arange(n_queries), support.argmax(axis=1)]
     if strengths is None:
-        return Verdict(positions, votes / n_neighbors, distances[:, 0].copy())
+        votes /= n_neighbors
+        return Verdict(positions, votes, distances[:, 0].copy())
     return _shared_out(positions, votes, distances[:, 0].copy())
 
 
 def count_votes(votes: Floats) -> Verdict:
     """Decide by each class's total, queries x classes. A tie goes to the first class."""
-    return _shared_out(votes.argmax(axis=1), votes, None)
+    return _shared_out(votes.argmax(axis=1), votes.copy(), None)
 
 
 def vote_losses(votes: Floats, truth: Rows) -> Floats:
@@ -144,7 +146,8 @@ def _shared_out(positions: Rows, votes: Floats, nearest: Floats | None) -> Verdi
     if not totals.all():
         positions[totals == 0] = NO_CLASS
         totals[totals == 0] = 1
-    return Verdict(positions, votes / totals[:, None], nearest)
+    votes /= totals[:, None]
+    return Verdict(positions, votes, nearest)
 
 
 def _called(
