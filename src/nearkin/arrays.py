@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from nearkin.limits import MAX_FEATURES, check_count, check_size
 from nearkin.threads import run_chunks
@@ -63,6 +63,12 @@ def as_points(data: Any, name: str, *, copy: bool = False, n_threads: int = 1) -
     raise ValueError(f"{name} contains {value} at {_place(data, row, column)}.")
 
 
+def plain(array: ArrayLike, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """Return an array in C order and aligned, which one unpickled in place may not be."""
+    ordered = np.ascontiguousarray(array, dtype)
+    return ordered if ordered.flags.aligned else ordered.copy()
+
+
 def _lossless_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     if dtype.itemsize == 1:
         return np.dtype(np.int8 if dtype.kind == "i" else np.uint8)
@@ -78,6 +84,8 @@ def _starts_with_bytes(matrix: NDArray[Any]) -> bool:
 def _fill_and_check(points: Points, matrix: NDArray[Any], n_threads: int) -> bool:
     """Copy `matrix` into `points`, and say whether every value arrived finite and unchanged."""
     narrowed = points.itemsize == 1 < matrix.itemsize
+    if points is matrix and points.itemsize == 1:
+        return True
     piece_rows = max(1, _CACHED_VALUES // matrix.shape[1])
 
     def fill(chunk: slice) -> bool:

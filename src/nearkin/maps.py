@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearkin import _core
-from nearkin.arrays import Floats, Points
+from nearkin.arrays import Floats, Points, plain
 from nearkin.threads import run_chunks
 
 _SECONDS_PER_PRODUCT = 6e-11
@@ -12,8 +12,8 @@ _SECONDS_PER_VALUE = 1.5e-9
 
 def project(points: Points, centre: Floats, matrix: Floats, n_threads: int = 1) -> Floats:
     """Return `(points - centre) @ matrix`, summed in one fixed order, which BLAS does not do."""
-    points, centre = np.ascontiguousarray(points), np.ascontiguousarray(centre, np.float64)
-    axes = np.ascontiguousarray(matrix.T, np.float64)
+    points, centre = plain(points), plain(centre, np.float64)
+    axes = plain(matrix.T, np.float64)
     mapped = np.empty((len(points), len(axes)))
     run_chunks(
         lambda chunk: _core.project(points[chunk], centre, axes, mapped[chunk]),
@@ -27,7 +27,7 @@ def project(points: Points, centre: Floats, matrix: Floats, n_threads: int = 1) 
 
 def unit_rows(points: Points, *, centred: bool = False, n_threads: int = 1) -> Floats:
     """Scale each row to length 1, after subtracting its mean if `centred`. Zero rows stay zero."""
-    points = np.ascontiguousarray(points)
+    points = plain(points)
     mapped = np.empty(points.shape)
     run_chunks(
         lambda chunk: _core.unit_rows(points[chunk], centred, mapped[chunk]),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearkin import _core
-from nearkin.arrays import Floats, Rows
+from nearkin.arrays import Floats, Rows, plain
 
 
 def perceptron_epoch(
@@ -14,5 +14,5 @@ def perceptron_epoch(
     `weights` has a row for each class. Where a point's class leads its best rival (the lowest
     index among equals) by `margin` or less, `rate * point` moves from the rival to the class.
     """
-    points = np.ascontiguousarray(points, np.float64)
+    points, labels, order = plain(points, np.float64), plain(labels), plain(order)
     return _core.perceptron_epoch(points, labels, order, weights, margin, rate)

@@ -57,11 +57,12 @@ def _usable_cores() -> int:
 
 def thread_count(n_jobs: int | None) -> int:
     """Return the threads that `n_jobs` stands for: None is every core that we may use."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+    if n_jobs is None:
+        return max(1, min(_usable_cores(), _Controller.limit))
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}.")
-    if n_jobs is not None and n_jobs > 0:
-        return min(int(n_jobs), _MAX_THREADS)
-    return max(1, min(_usable_cores(), _Controller.limit) + 1 + int(n_jobs or -1))
+    n_threads = int(n_jobs) if n_jobs > 0 else thread_count(None) + 1 + int(n_jobs)
+    return max(1, min(n_threads, _MAX_THREADS))
 
 
 def run_tasks(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nearkin.arrays import Floats, Rows, as_matrix, as_points
+from nearkin.arrays import Floats, Rows, as_matrix, as_points, plain
 from nearkin.limits import MAX_CLASSES, check_count
 from nearkin.metrics.row_maps import all_finite, require
 from nearkin.search.terms import Potential, Voters
@@ -74,16 +74,15 @@ def checked_values(
     return table
 
 
+def is_plain(data: Any) -> bool:
+    """Say whether the kernels can read `data` without a copy."""
+    return type(data) is np.ndarray and data.dtype in _KERNEL_DTYPES and data.flags.carray
+
+
 def is_ready(data: Any, width: int) -> bool:
     """Say whether `data` is a few valid rows that the kernels can read as they are."""
-    return (
-        type(data) is np.ndarray
-        and data.size <= _FEW_VALUES
-        and data.shape[1:] == (width,)
-        and data.dtype in _KERNEL_DTYPES
-        and data.flags.carray
-        and all_finite(data)
-    )
+    small = is_plain(data) and data.size <= _FEW_VALUES
+    return small and data.shape[1:] == (width,) and all_finite(data)
 
 
 def column_names(data: Any) -> list[str] | None:
@@ -166,11 +165,11 @@ def checked_voters(labels: ArrayLike, weights: ArrayLike | None, n_references: i
     check_count(n_classes, MAX_CLASSES, "classes")
     votes = None
     if weights is not None:
-        votes = np.ascontiguousarray(per_reference(weights, "weights", n_references), np.float64)
+        votes = plain(per_reference(weights, "weights", n_references), np.float64)
         if not np.isfinite(votes).all():
             row = np.isfinite(votes).argmin()
             raise ValueError(f"weights must be finite, but row {row} has {votes[row]}.")
-    return Voters(np.ascontiguousarray(classes, np.intp), n_classes, votes)
+    return Voters(plain(classes, np.intp), n_classes, votes)
 
 
 def checked_order(given: ArrayLike, n_references: int) -> Rows:
@@ -178,4 +177,4 @@ def checked_order(given: ArrayLike, n_references: int) -> Rows:
     order = per_reference(given, "order", n_references)
     if not np.array_equal(np.sort(order), np.arange(n_references)):
         raise ValueError(f"order must hold each row from 0 to {n_references - 1} once.")
-    return np.ascontiguousarray(order, np.intp)
+    return plain(order, np.intp)

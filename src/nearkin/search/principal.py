@@ -17,10 +17,19 @@ from nearkin.threads import run_chunks
 Singles = NDArray[np.float32]
 
 WIDTHS = (16, 32, 64, 96, 128, 192, 256)
-SAMPLE_ROWS = 3072
+_ROWS_PER_AXIS = 12
 _PROBES = 64
-_SECONDS_PER_PRODUCT = 3e-11
+_SECONDS_PER_PRODUCT = 2.5e-11
 _UNIT_ROUNDOFF = 2.0**-24
+
+
+def seconds_to_project(n_features: int, width: int) -> float:
+    """The cost of projecting one row."""
+    return 1e-7 + n_features * (width + 24) * _SECONDS_PER_PRODUCT
+
+
+def seconds_to_survey(n_features: int, max_width: int) -> float:
+    return 1e-3 + 4 * _ROWS_PER_AXIS * max_width * seconds_to_project(n_features, max_width)
 
 
 @dataclass(frozen=True)
@@ -65,7 +74,7 @@ class Projection:
             part[overflowed], slack[overflowed] = 0, np.inf
             slacks[chunk] = slack
 
-        cost = self.panels.size * _SECONDS_PER_PRODUCT
+        cost = seconds_to_project(points.shape[1], self.width)
         run_chunks(fill, len(points), cost, n_threads, at_least=96)
         return coordinates, slacks
 
@@ -74,12 +83,13 @@ class Survey:
     """The principal axes of a sample, and how well each number of them would screen."""
 
     def __init__(self, points: Points, max_width: int) -> None:
-        sample = points[sample_rows(len(points), SAMPLE_ROWS)]
+        sample = points[sample_rows(len(points), _ROWS_PER_AXIS * max(64, max_width))]
         self.centre = np.median(sample[:: len(sample) // 32 + 1], axis=0).astype(np.float64)
         with np.errstate(all="ignore"):
             centred = (sample - self.centre).astype(np.float32)
             lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred))
         self.length = float(np.median(lengths))
+        self.n_judges = len(sample) // 3
         self.survivors: dict[int, float] = {}
         if not 1e-12 < self.length < 1e12:  # float32 would overflow or underflow
             return

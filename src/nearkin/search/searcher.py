@@ -6,12 +6,13 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from nearkin import _core, reference
-from nearkin.arrays import Floats, Points, Rows
+from nearkin.arrays import Floats, Points, Rows, plain
 from nearkin.base_distance import BaseDistance, BaseName
 from nearkin.limits import check_size
-from nearkin.search import dense, strategies
+from nearkin.search import dense, strategies, truncation
 from nearkin.search.layout import RowNumbers, put_in_kd_order
 from nearkin.search.merge import merge_nearest
+from nearkin.search.planner import Planner
 from nearkin.search.strategies import Strategy
 from nearkin.search.terms import Exclusion, Potential, Voters
 from nearkin.threads import run_chunks, run_tasks
@@ -37,14 +38,15 @@ class Searcher:
     """
 
     def __init__(self, references: Points, base: BaseDistance) -> None:
-        self.references = references
+        self.references = references = plain(references)
         self.base = base
         self.counts = Counts()
         stretch = base.stretch(references.shape[1])
         self._space = _core.Space(
             references, _BASES.index(base.name), base.parameter, base.norm, stretch
         )
-        self._planner = strategies.Planner(self._space, base)
+        self._planner = Planner(self._space, base)
+        self._shares_needed: dict[Potential, float] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Searcher, (self.references, self.base)
@@ -133,9 +135,24 @@ class Searcher:
     ) -> tuple[Floats, Floats]:
         """Return sums (queries x potentials x classes) and log scales (queries x potentials)."""
         check_size((len(queries), len(potentials), voters.n_classes), 8, "A table of sums")
-        sums, nearest = dense.potential_sums(
-            self._space, self.base, queries, potentials, voters, exclusion, n_threads
-        )
+        share = 1.0
+        if (
+            not precise
+            and len(potentials) == 1
+            and truncation.may_apply(self, potentials[0], voters)
+        ):
+            share = self._shares_needed.get(potentials[0]) or truncation.share_needed(
+                self, potentials[0]
+            )
+            self._shares_needed = {potentials[0]: share}
+        if share < truncation.LARGEST_SHARE:
+            sums, nearest = truncation.potential_sums(
+                self, queries, potentials[0], voters, exclusion, n_threads, share
+            )
+        else:
+            sums, nearest = dense.potential_sums(
+                self._space, self.base, queries, potentials, voters, exclusion, n_threads
+            )
         log_scales = np.zeros(sums.shape[:2])
         for column, potential in zip(log_scales.T, potentials, strict=True):
             if potential.kernel != "linear":
@@ -169,7 +186,7 @@ class Searcher:
                 points, slacks = projection.apply(points, n_threads)
                 job.use_coordinates(points, slacks)
             order = np.arange(len(points), dtype=np.int32)
-            if strategy.query_cell < len(points):
+            if 0 < strategy.query_cell < len(points):
                 put_in_kd_order(points, order, strategy.query_cell, n_threads)
             yield piece, job, order
 

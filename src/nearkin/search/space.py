@@ -147,10 +147,14 @@ class Space:
         all_references = exclusion and rows is None
         if checked or stays_sparse or all_references or n_rows * table.shape[1] <= _PIECE_VALUES:
             return self.reduce_piece(queries, slice(0, n_rows), reduction, n_threads)
+        # Larger pieces give the search more queries that are near one another.
+        uncopied = self._mapping and not self._mapping.maps and inputs.is_plain(table)
+        n_values = _PIECE_VALUES * (8 if uncopied and not exclusion else 1)
+        piece_rows = min(n_values // table.shape[1], _PIECE_VALUES // (answer_width or 1))
         return in_pieces(
             lambda piece: self.reduce_piece(queries, piece, reduction, n_threads),
             n_rows,
-            max(1, _PIECE_VALUES // max(table.shape[1], answer_width or 0)),
+            max(1, piece_rows),
             ragged=answer_width is None,
         )
 
