@@ -14,6 +14,7 @@ from nearkin.batch.job import Target, run_job
 from nearkin.batch.queries import Settings
 from nearkin.batch.table_model import TableModel
 from nearkin.batch.tables import Source
+from nearkin.classifiers.catalogue import METHODS
 from nearkin.cli import main
 
 pytest.importorskip("distributed")
@@ -104,8 +105,9 @@ def test_a_data_frame_is_matched_by_name_and_keeps_its_index(client, shards):
     assert labels.tolist() == model.predict(frame.loc[601:]).tolist()
 
 
-def test_other_methods_run_whole_and_refuse_shards(client):
-    model = nearkin.PotentialClassifier().fit(X, Y)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "knn"])
+def test_other_methods_run_whole_and_refuse_shards(client, method):
+    model = METHODS[method].make().fit(X, Y)
     queries = da.from_array(QUERIES, 500)
     assert distributed.predict(model, queries).compute().tolist() == model.predict(QUERIES).tolist()
     with pytest.raises(ValueError, match="Only k-NN"):

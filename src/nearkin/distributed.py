@@ -28,6 +28,7 @@ from nearkin.search import Index
 from nearkin.search.merge import merge_nearest
 
 try:
+    import cloudpickle
     import dask
     import dask.array as da
     import dask.dataframe as dd
@@ -67,17 +68,16 @@ def predict(model: Any, X: Any, *, shards: int = 1) -> Any:
     """
     table = TableModel.of(model)
     voter, parts = _split(table.classifier, shards)
-    held = replace(table, classifier=voter)
+    held = _Parcel(replace(table, classifier=voter))
     labels = table.classifier.labels_at(np.empty(0, np.intp))
     # Each of these is one key of the graph, which a worker fetches once for all its blocks.
     model_key, *shard_keys = (dask.delayed(value, traverse=False) for value in (held, *parts))
 
     def label(block: Any) -> Any:
         if not parts:
-            return model_key.predict(block)
-        matrix = model_key.features(block)
-        found = [shard.nearest(matrix) for shard in shard_keys]
-        return model_key.classifier.labels_at(dask.delayed(_vote)(model_key.classifier, *found)[0])
+            return dask.delayed(_predict)(model_key, block)
+        matrix = dask.delayed(_features)(model_key, block)
+        return dask.delayed(_label)(model_key, *(shard.nearest(matrix) for shard in shard_keys))
 
     if isinstance(X, dd.DataFrame):
         meta = pd.Series(labels, X._meta.index, name="prediction")
@@ -158,27 +158,38 @@ class _Resident(WorkerPlugin):
         self.classifier = classifier
 
 
-class _Shard:
-    """A run of the references. Its index is built where it is first searched."""
+class _Parcel:
+    """A value that travels as one string of bytes.
 
-    def __init__(self, state: dict[str, Any], first_row: int, k: int) -> None:
-        self.state, self.first_row, self.k = state, first_row, k
+    Dask would deliver its arrays in place, at any byte offset, and the kernels need them aligned.
+    """
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Shard, (self.state, self.first_row, self.k)
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __getstate__(self) -> bytes:
+        return cloudpickle.dumps(self.value)
+
+    def __setstate__(self, packed: bytes) -> None:
+        self.value = cloudpickle.loads(packed)
+
+
+class _Shard(_Parcel):
+    """The state of an index over a run of the references, the run's first row, and k."""
 
     def __sizeof__(self) -> int:
-        return sizeof(self.state["references"])  # so that Dask moves the queries, not the shard
+        return sizeof(self.value[0]["references"])  # so that Dask moves the queries, not the shard
 
     @cached_property
     def index(self) -> Index:
         index = Index.__new__(Index)
-        index.__setstate__(self.state)
+        index.__setstate__(self.value[0])
         return index
 
     def nearest(self, matrix: NDArray[Any]) -> tuple[Floats, Rows]:
-        distances, rows = self.index.query(matrix, min(self.k, len(self.index)))
-        return distances, rows + self.first_row
+        _, first_row, k = self.value
+        distances, rows = self.index.query(matrix, min(k, len(self.index)))
+        return distances, rows + first_row
 
 
 def _split(classifier: Any, n_shards: int) -> tuple[Any, list[_Shard]]:
@@ -202,7 +213,7 @@ def _split(classifier: Any, n_shards: int) -> tuple[Any, list[_Shard]]:
         part = {**state, "references": state["references"][start:stop]}
         if isinstance(metric, PerClassMetric):
             part["metric"] = replace(metric, classes=metric.classes[start:stop])
-        shards.append(_Shard(part, start, voter._k()))
+        shards.append(_Shard((part, start, voter._k())))
     return voter, shards
 
 
@@ -218,12 +229,25 @@ def _shards_needed(classifier: Any, client: Client) -> int:
     return math.ceil(n_bytes / (_SHARE_OF_WORKER * min(limits)))
 
 
+def _features(model: _Parcel, block: Any) -> NDArray[Any]:
+    return np.require(model.value.features(block), requirements="A")
+
+
+def _predict(model: _Parcel, block: Any) -> NDArray[Any]:
+    return model.value.classifier.predict(_features(model, block))
+
+
+def _label(model: _Parcel, *found: tuple[Floats, Rows]) -> NDArray[Any]:
+    voter = model.value.classifier
+    return voter.labels_at(_vote(voter, *found).positions)
+
+
 def _itself(value: Any) -> Any:
     return value
 
 
 def _classify(name: str, matrix: NDArray[Any]) -> Verdict:
-    return _resident(name).classify(matrix)
+    return _resident(name).classify(np.require(matrix, requirements="A"))
 
 
 def _merge(name: str, *found: tuple[Floats, Rows]) -> Verdict:

@@ -36,7 +36,7 @@ def cases():
         "hypersurface-degree-7": nearkin.HypersurfaceClassifier(degree=7),
         "ideal-etalon-sum": nearkin.IdealEtalonClassifier(rule="sum"),
         "splitting-etalon-tree": nearkin.SplittingEtalonClassifier(hybrid=False),
-        "rejecting-max-error": nearkin.RejectingClassifier(max_error=0.5),
+        "rejecting-max-error": nearkin.RejectingClassifier(max_error=0.8),
         "knn-chosen": nearkin.KNeighborsClassifier("auto", metric="auto", weights="distance"),
     }
     for name, model in variants.items():

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from batch.make_saved_models import FOLDER, LABELS, QUERIES, X, cases
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import nearkin
-from batch.make_saved_models import FOLDER, LABELS, QUERIES, X, cases
 
 SAVED = sorted(FOLDER.glob("*.nearkin"))
 

@@ -49,11 +49,15 @@ def start(*arguments, **options):
 @pytest.mark.parametrize("name", ["in.csv", "in.parquet", "in.npy"])
 def test_rows_keep_their_order_across_blocks(run, name):
     high = np.random.default_rng(0).random(2 * block.BLOCK_ROWS + 5) < 0.5
-    frame = pd.DataFrame({"a": high * 9, "b": high * 9})
+    frame = pd.DataFrame({"a": high * 9, "b": high * 9, "id": np.where(high, "=h,", "l")})
+    frame["kind"] = np.where(high, "high", "low")
     frame.to_csv("in.csv", index=False) if name == "in.csv" else frame.to_parquet("in.parquet")
-    np.save("in.npy", frame)
-    run(f"predict m {name} -o out.parquet")
-    assert np.array_equal(pd.read_parquet("out.parquet").prediction == "high", high)
+    np.save("in.npy", frame[["a", "b"]])
+    result = run(f"predict m {name}")
+    assert result.labels == frame.kind.tolist()
+    if name != "in.npy":
+        assert [row["id"] for row in result.rows] == np.where(high, "'=h,", "l").tolist()
+        assert f"Accuracy: 100.00% ({len(high):,} of" in result.stderr
 
 
 def test_memory_does_not_grow_with_the_input(run, monkeypatch):

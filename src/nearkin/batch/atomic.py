@@ -16,10 +16,9 @@ PARTIAL_FILES = ".nearkin-*.partial"
 @contextmanager
 def whole_file(path: str | os.PathLike[str] | None) -> Iterator[IO[bytes]]:
     """Yield a file whose content reaches `path`, or standard output, only if all goes well."""
-    if path is None or (os.path.exists(path) and not os.path.isfile(path)):
-        # A pipe or device cannot be replaced by renaming.
+    if path is None or _is_stream(os.fspath(path)):
         with (
-            nullcontext(sys.stdout.buffer) if path is None else open(path, "wb") as stream,
+            nullcontext(sys.stdout.buffer) if path is None else open(path, "ab") as stream,
             tempfile.TemporaryFile() as spool,
         ):
             yield spool
@@ -45,11 +44,20 @@ def whole_file(path: str | os.PathLike[str] | None) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+def _is_stream(path: str) -> bool:
+    """Say whether this is a pipe, a device or an open descriptor, which no rename may replace."""
+    return path.startswith(("/dev/std", "/dev/fd/")) or (
+        os.path.exists(path) and not os.path.isfile(path)
+    )
+
+
 def check_output(output: str, inputs: Iterable[str]) -> None:
     """Refuse, before any work, an output that is one of the `inputs` or has no folder to go in."""
     target = Path(os.path.realpath(output))
     if not target.parent.is_dir():
         raise ValueError(f"{output} cannot be written: there is no folder {target.parent}.")
+    if os.path.exists(output) and not os.access(output, os.W_OK):
+        raise ValueError(f"{output} is read-only.")
     for path in inputs:
         status = os.fstat(0) if path == "-" else os.stat(path)
         if target.is_file() and os.path.samestat(status, target.stat()):

@@ -55,7 +55,7 @@ def rows_per_block(values_per_row: int) -> int:
 
 def is_text(column: pa.Array) -> bool:
     """Say whether the column holds strings, which may yet spell numbers."""
-    return column.type in (pa.string(), pa.large_string())
+    return isinstance(column, pa.StringArray | pa.LargeStringArray)
 
 
 def trimmed(column: pa.Array) -> pa.Array:

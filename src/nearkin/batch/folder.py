@@ -57,7 +57,7 @@ def _output_names(sources: Sequence[Source], form: str) -> dict[str, Source]:
         if source.path == "-" or not os.path.isfile(source.path):
             raise ValueError(f"{source} is not a file, so write its predictions to one file.")
         stem = Path(source.path.removesuffix(".gz")).stem
-        name = f"{'-'.join([*source.folders, stem])}.{form}"
+        name = f"{'-'.join([*source.folders, stem]).lstrip('.')}.{form}"
         if name in named:
             raise ValueError(
                 f"{named[name]} and {source} would both be written to {name}. "

@@ -119,11 +119,12 @@ def run_job(
 
 def _read_ahead(blocks: Iterator[Queries]) -> Generator[Queries, None, None]:
     """Yield each block while another thread prepares the next."""
+    block = next(blocks, None)  # here, so that Ctrl-C ends a wait for a silent terminal
     with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, blocks, None)
-        while (block := coming.result()) is not None:
+        while block is not None:
             coming = thread.submit(next, blocks, None)
             yield block
+            block = coming.result()
 
 
 def _count(marks: NDArray[Any]) -> int:

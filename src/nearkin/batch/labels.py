@@ -69,7 +69,8 @@ def _as_text(block: Block, name: str) -> pa.Array:
     column = block.columns[name]
     if pa.types.is_nested(column.type):
         raise ValueError(f'{block.source}, column "{name}" holds {column.type}, not labels.')
-    return trimmed(pc.if_else(is_empty(column), None, column.cast(pa.string())))
+    # Trimming first also copies. Older Arrow's if_else garbles a slice of strings.
+    return pc.if_else(is_empty(column), None, trimmed(column.cast(pa.string())))
 
 
 def _key(text: str) -> str:

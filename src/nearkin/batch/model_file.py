@@ -145,7 +145,7 @@ def _parse(file: Any, description_bytes: int, bytes_left: int) -> Any:
         raise ValueError(f"{bytes_left:,} of its bytes belong to no array")
     if not isinstance(model, BaseEstimator | Index | TableModel):
         raise ValueError(f"it holds a {type(model).__name__}")
-    classifier = model.classifier if isinstance(model, TableModel) else model
+    classifier: Any = model.classifier if isinstance(model, TableModel) else model
     if isinstance(model, TableModel | Classifier):  # a state with parts amiss fails here, not later
         without_names(classifier).predict(np.empty((0, classifier.n_features_in_)))
     return model

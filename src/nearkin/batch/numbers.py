@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -32,11 +33,13 @@ _MEANT_AS_NUMBER = _NUMBER + r"|^[-+]?(?:inf|infinity)$|^[-+<>$€£]? ?\d+(?:[.
 _is_number = re.compile(_NUMBER, re.IGNORECASE).match
 
 
+@lru_cache(maxsize=4096)
 def is_number(cell: str) -> bool:
     """Say whether a cell spells a number, with either decimal mark."""
     return _is_number(cell.strip().replace("\u2212", "-")) is not None
 
 
+@lru_cache(maxsize=4096)
 def is_word(cell: str) -> bool:
     """Say whether a cell is neither a number nor a missing value."""
     return cell.strip().lower() not in MISSING and not is_number(cell)
@@ -95,14 +98,16 @@ def vector_length(column: pa.Array) -> int | None:
 def read_numbers(block: Block, name: str, width: int) -> NDArray[Any]:
     """Return a column as rows x `width` floats, with NaN for each missing value."""
     column = block.columns[name]
-    lengths = np.ones(len(column), np.intp)
-    if is_vector(column):
-        lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-    if (wrong := np.flatnonzero((lengths != width) & (lengths > 0))).size:
-        raise ValueError(
-            f"{block.place(wrong[0], name)} holds {lengths[wrong[0]]} values, not {width}."
-        )
-    filled = np.flatnonzero(lengths) if is_vector(column) else range(len(column))
+    filled: Any = range(len(column))
+    if is_vector(column) or width > 1:
+        lengths = np.ones(len(column), np.intp)
+        if is_vector(column):
+            lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+        filled = np.flatnonzero(lengths)
+        if (wrong := filled[lengths[filled] != width]).size:
+            raise ValueError(
+                f"{block.place(wrong[0], name)} holds {lengths[wrong[0]]} values, not {width}."
+            )
     cells = _elements(column)
     values, bad = _parse(cells, block.decimal)
     if bad.any():

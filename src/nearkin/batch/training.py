@@ -63,7 +63,7 @@ def read_training(
     layout = training_layout(blocks, label, choice)
     pieces, n_missing = [], 0
     for block in blocks:
-        pieces.append(feature_matrix(block, layout.features))
+        pieces.append(_narrowed(feature_matrix(block, layout.features)))
         missing = np.isnan(pieces[-1])
         if refuse_missing and missing.any():
             raise ValueError(f"{first_missing(block, layout.features, missing)} has no value.")
@@ -95,6 +95,13 @@ def _read_blocks(path: str, reading: Reading, known_names: Collection[str]) -> l
     if not blocks:
         raise ValueError(f"{path} has no rows to learn from.")
     return blocks
+
+
+def _narrowed(matrix: NDArray[Any]) -> NDArray[Any]:
+    """Halve the memory of counts, bits and pixels, which float32 holds exactly."""
+    with np.errstate(over="ignore"):
+        narrow = matrix.astype(np.float32, copy=False)
+    return narrow if np.array_equal(narrow, matrix) else matrix
 
 
 def _fill_with_median(feature: NDArray[Any]) -> float:

@@ -37,13 +37,13 @@ def _value(text: str) -> Any:
 def _assignment(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
-        raise ValueError(f"{text!r} is not NAME=VALUE.")
+        raise click.BadParameter(f"{text!r} is not NAME=VALUE.")
     return name, _value(value)
 
 
 def _neighbour_count(text: str) -> int | str:
     if text not in ("auto", "sqrt") and not (text.isdecimal() and int(text)):
-        raise ValueError(f"{text!r} is not a count from 1, auto or sqrt.")
+        raise click.BadParameter(f"{text!r} is not a count from 1, auto or sqrt.")
     return int(text) if text.isdecimal() else text
 
 
@@ -51,7 +51,7 @@ def _encoding(name: str) -> str:
     try:
         "a".encode(name)
     except LookupError:
-        raise ValueError(f"{name!r} is not an encoding. Try cp1252 or utf-16.") from None
+        raise click.BadParameter(f"{name!r} is not an encoding. Try cp1252 or utf-16.") from None
     return name
 
 

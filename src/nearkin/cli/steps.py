@@ -60,7 +60,10 @@ def fit(path: str, given: Given, *, allow_absent: bool = False) -> tuple[TableMo
     )
     messages.describe_training(training)
     started = time.perf_counter()
-    classifier, n_rows = recipe.fit(training.X, training.y)
+    try:
+        classifier, n_rows = recipe.fit(training.X, training.y)
+    except TypeError as error:  # a parameter that the metric does not take
+        raise click.UsageError(str(error)) from error
     if recipe.selector:
         messages.say(f"Selector {recipe.selector} kept {n_rows:,} of {len(training.y):,} rows.")
     messages.describe_fit(recipe.method, classifier, time.perf_counter() - started)
