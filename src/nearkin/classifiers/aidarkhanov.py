@@ -57,6 +57,7 @@ class AidarkhanovClassifier(Classifier):
     voters_ : list
         The fitted classifiers for the neighbours, the sphere and the potential.
     hypersurface_ : HypersurfaceClassifier
+        It and the voters know each class by its position in `classes_`.
 
     Examples
     --------
