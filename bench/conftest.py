@@ -61,7 +61,7 @@ def race(benchmark):
         seconds = time.perf_counter() - started
         benchmark.group = title
         if seconds < 10 * SECONDS_PER_ENTRY:
-            benchmark.pedantic(run, rounds=max(2, min(500, int(SECONDS_PER_ENTRY / seconds))))
+            benchmark.pedantic(run, rounds=max(1, min(500, round(SECONDS_PER_ENTRY / seconds))))
             seconds = min(seconds, benchmark.stats["min"])
         else:
             benchmark.pedantic(lambda: None)  # too long to repeat

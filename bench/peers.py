@@ -17,11 +17,17 @@ THREADS = thread_count(None)
 TREE_FEATURES = 64  # with more, trees are many times slower than the brute-force peers
 
 
-def ours(X):
-    index = nearkin.Index(X)
+def ours(X, metric="euclidean"):
+    index = nearkin.Index(X, metric)
     search = lambda Q, k: index.query(Q, k)[1]  # noqa: E731
     search.index = index
     return search
+
+
+def prepared(search, n_queries):
+    """Make nearkin prepare what it would for a job of this size, which is part of its fit."""
+    if hasattr(search, "index"):
+        search.index._space.searcher._planner.plan(n_queries, THREADS)
 
 
 def numpy_reference(X):

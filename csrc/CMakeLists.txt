@@ -14,13 +14,23 @@ function(add_kernels name header)
   target_sources(nearkin_kernels PRIVATE $<TARGET_OBJECTS:${name}_kernels>)
 endfunction()
 
+# Ask the compiler, so that cross-compiling needs only CC.
+include(CheckSymbolExists)
+check_symbol_exists(__x86_64__ "" targets_x86)
+check_symbol_exists(__aarch64__ "" targets_arm)
+
 add_kernels(portable portable)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(NEARKIN_EMULATE_AVX512)
+  # For tests on a CPU without it: that folder's immintrin.h is used, in the place of AVX2's build.
+  add_kernels(avx2 avx512 -isystem "${NEARKIN_EMULATE_AVX512}" -O1 -Wno-psabi)
+  target_compile_definitions(nearkin_kernels PRIVATE avx512_kernels=avx2_kernels
+    avx512_bitalg_kernels=avx2_kernels)
+elseif(targets_x86)
   set(avx2 -mavx2 -mfma -mpopcnt)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
   add_kernels(avx2 avx2 ${avx2})
   add_kernels(avx512 avx512 ${avx512})
   add_kernels(avx512_bitalg avx512 ${avx512} -mavx512bitalg)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+elseif(targets_arm)
   add_kernels(neon neon -march=armv8.2-a+dotprod)
 endif()

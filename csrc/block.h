@@ -79,8 +79,8 @@ static void read_coordinates(const Screen *screen, const Matrix *points, int64_t
 
 /* The median of three medians of three... of sampled rows: a centre that outliers cannot move.
  * `out` has room for 2 * level + 1 padded rows. */
-static void find_centre(const Screen *screen, const Matrix *points, const int32_t *rows, int64_t n_rows, int level,
-                        int64_t seed, double *out) {
+static void find_centre(const Screen *screen, const Matrix *points, const int32_t *rows,
+                        int64_t n_rows, int level, int64_t seed, double *out) {
     int64_t padded = round_up(points->width, GROUP);
     if (level == 0) {
         read_coordinates(screen, points, rows[scatter(seed, n_rows)], out);
@@ -96,8 +96,8 @@ static void find_centre(const Screen *screen, const Matrix *points, const int32_
 }
 
 /* A scale at which the squares of typical gaps neither overflow nor underflow. */
-static double working_scale(const Screen *screen, const Matrix *points, const int32_t *rows, int64_t n_rows,
-                            const double *centre, double *values) {
+static double working_scale(const Screen *screen, const Matrix *points, const int32_t *rows,
+                            int64_t n_rows, const double *centre, double *values) {
     Ranked gaps[9];
     int64_t count = 0;
     for (int i = 0; i < 9; i++) {

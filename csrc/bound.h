@@ -34,7 +34,8 @@ INLINE bool encode_query(Norm norm, const Block *block, const double *coordinate
         double margin = error + coded.error - (norm == L1 ? coded.excess / ROUNDING_SLACK : 0);
         /* Float32 rounds a merit by less than this. */
         double size = coded.size - 1e-6 * 255 * (double)width;
-        *bound = (Bound){1, 1, {size, size}, {margin, margin}, coded.excess / ROUNDING_SLACK - error};
+        *bound =
+            (Bound){1, 1, {size, size}, {margin, margin}, coded.excess / ROUNDING_SLACK - error};
         return !(bound->floor > reach && bound->floor < INFINITY);
     }
     double nearest = reach + block->radius + error;
@@ -46,7 +47,7 @@ INLINE bool encode_query(Norm norm, const Block *block, const double *coordinate
     double rounding = 1e-6 * (step * (coded.size + radius * radius + 1) + radius * radius) +
                       (ROUNDING_SLACK - 1) * extent.squared_length;
     *bound = (Bound){.step = step,
- .inverse_step = inverse_step,
+                     .inverse_step = inverse_step,
                      .sizes = {step * step * coded.size - rounding,
                                extent.squared_length - 2 * own_error * radius - rounding},
                      .margins = {error + own_error, error}};
@@ -62,7 +63,8 @@ INLINE double bit_reach(const Space *space, const Block *block, double query_bit
 static bool encode_bit_query(const Space *space, const Block *block, const uint8_t *bits,
                              double reach, uint32_t *words, Bound *bound) {
     double size = encode_bits(bits, space->references.width, words).size;
-    *bound = (Bound){1, 1, {size, size}, {0, 0}, larger(size - block->radius, block->fewest - size)};
+    *bound =
+        (Bound){1, 1, {size, size}, {0, 0}, larger(size - block->radius, block->fewest - size)};
     return bound->floor <= bit_reach(space, block, size, reach);
 }
 
@@ -71,7 +73,8 @@ INLINE float threshold_of(const Space *space, const Block *block, const Bound *b
                           double reach) {
     double first = reach + bound->margins[0], second = reach + bound->margins[1], least;
     if (space->norm == L2) {
-        least = larger(bound->sizes[0] - first * first, bound->sizes[1] - second * second) * (bound->inverse_step / 2);
+        least = larger(bound->sizes[0] - first * first, bound->sizes[1] - second * second) *
+                (bound->inverse_step / 2);
     } else if (space->norm == BITS) {
         least = (bound->sizes[0] - bit_reach(space, block, bound->sizes[0], reach)) / 2;
     } else {

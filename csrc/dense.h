@@ -1,5 +1,6 @@
 /* Every distance between a panel of rows, one to a lane, and a strip of rows that are broadcast.
- * Differences are direct and summed feature by feature, so a result does not depend on the batch. */
+ * Differences are direct and summed feature by feature, so a result does not depend on the batch.
+ */
 #pragma once
 
 #include "exact.h"
@@ -19,8 +20,8 @@ INLINE void pack_typed(ValueType type, const Matrix *points, int64_t first, doub
     for (int lane = 0; lane < DENSE_LANES; lane++)
         rows[lane] = row_at(points, min_int(first + lane, points->n_rows - 1));
     for (int64_t j = 0; j < points->width; j++) {
-        UNROLLED for (int lane = 0; lane < DENSE_LANES; lane++)
-            panel[j * DENSE_LANES + lane] = value_at(type, rows[lane], j);
+        UNROLLED for (int lane = 0; lane < DENSE_LANES; lane++) panel[j * DENSE_LANES + lane] =
+            value_at(type, rows[lane], j);
     }
 }
 

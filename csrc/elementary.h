@@ -22,9 +22,9 @@ static const double LOG2_HIGH = 0x1.62e42fee00000p-1, LOG2_LOW = 0x1.a39ef35793c
 
 /* Gives 0 below about -708 and for NaN, and infinity above about 709. */
 INLINE Doubles exp_doubles(bool fused, Doubles x) {
-    static const double taylor[] = {
-        1,         1,           1. / 2,       1. / 6,        1. / 24,        1. / 120,
-        1. / 720,  1. / 5040,   1. / 40320,   1. / 362880,   1. / 3628800,   1. / 39916800};
+    static const double taylor[] = {1,          1,           1. / 2,       1. / 6,
+                                    1. / 24,    1. / 120,    1. / 720,     1. / 5040,
+                                    1. / 40320, 1. / 362880, 1. / 3628800, 1. / 39916800};
     x = min_doubles(max_doubles(x, doubles_of(-709)), doubles_of(710));
     Doubles shifted = multiply_add(fused, x, doubles_of(0x1.71547652b82fep0), doubles_of(ROUNDER));
     Doubles twos = shifted - ROUNDER;

@@ -22,11 +22,16 @@ static Query read_query(const Space *space, const Matrix *queries, int64_t row, 
 /* Take one more feature of a and b into `total`. */
 INLINE Doubles fold(Norm norm, bool fused, Doubles total, Doubles a, Doubles b) {
     switch (norm) {
-        case L2: return multiply_add(fused, a - b, a - b, total);
-        case L1: return total + abs_doubles(a - b);
-        case LINF: return max_doubles(abs_doubles(a - b), total);
-        case DIFFERENT: return total + (Doubles)((Longs)(a != b) & (Longs)doubles_of(1));
-        default: return multiply_add(fused, a, b, total);
+        case L2:
+            return multiply_add(fused, a - b, a - b, total);
+        case L1:
+            return total + abs_doubles(a - b);
+        case LINF:
+            return max_doubles(abs_doubles(a - b), total);
+        case DIFFERENT:
+            return total + (Doubles)((Longs)(a != b) & (Longs)doubles_of(1));
+        default:
+            return multiply_add(fused, a, b, total);
     }
 }
 
@@ -36,9 +41,9 @@ INLINE double fold_row(ValueType type, Norm norm, const double *query, const voi
                        int64_t width, double unit, Exponent exponent) {
     Doubles group[GROUP_VECTORS] = {0}, total = {0};
     int64_t i = 0;
-#define TAKE(sum, a, b)                                                                 \
-    (norm == LP  ? sum + power_doubles(false, abs_doubles(a - b) / unit, exponent)      \
-     : unit != 1 ? fold(norm, false, sum, (a - b) / unit, doubles_of(0))                \
+#define TAKE(sum, a, b)                                                            \
+    (norm == LP  ? sum + power_doubles(false, abs_doubles(a - b) / unit, exponent) \
+     : unit != 1 ? fold(norm, false, sum, (a - b) / unit, doubles_of(0))           \
                  : fold(norm, false, sum, a, b))
     if (width >= GROUP) {
         for (; i + GROUP <= width; i += GROUP) {
@@ -142,20 +147,25 @@ NOINLINE double other_distance(const Space *space, Query query, int64_t row_numb
             bool suspect = sum == 0 || fabs(sum - 1) < 1e-6;
             return suspect && either_is_zero(&space->references, query, row) ? 1 : sum / 2;
         }
-        case MANHATTAN: return fold_pair(L1, space, query, row);
-        case CHEBYSHEV: return fold_pair(LINF, space, query, row);
+        case MANHATTAN:
+            return fold_pair(L1, space, query, row);
+        case CHEBYSHEV:
+            return fold_pair(LINF, space, query, row);
         case MINKOWSKI: {
             double sum = fold_pair(LP, space, query, row);
             return is_safe_sum(sum) ? pow(sum, 1 / space->parameter)
                                     : rescaled_distance(space, query, row);
         }
-        case UNEQUAL: return fold_pair(DIFFERENT, space, query, row) / (double)width;
-        case HAMMING: return (double)count_bits(query.bytes, row, width).differ / space->parameter;
+        case UNEQUAL:
+            return fold_pair(DIFFERENT, space, query, row) / (double)width;
+        case HAMMING:
+            return (double)count_bits(query.bytes, row, width).differ / space->parameter;
         case TANIMOTO: {
             BitCounts counts = count_bits(query.bytes, row, width);
             return (double)counts.differ / (double)max_int(counts.either, 1);
         }
-        default: return query.values[row_number];
+        default:
+            return query.values[row_number];
     }
 }
 
@@ -173,9 +183,13 @@ static const double ROUNDING_SLACK = 1 + 1e-8;
 INLINE double reach_of(const Space *space, double distance) {
     double padded = distance * ROUNDING_SLACK + DBL_MIN;
     switch (space->base) {
-        case SQEUCLIDEAN: return sqrt(padded);
-        case COSINE: return sqrt(2 * padded);
-        case HAMMING: return padded * space->parameter;
-        default: return padded * space->stretch;
+        case SQEUCLIDEAN:
+            return sqrt(padded);
+        case COSINE:
+            return sqrt(2 * padded);
+        case HAMMING:
+            return padded * space->parameter;
+        default:
+            return padded * space->stretch;
     }
 }

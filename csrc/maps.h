@@ -19,7 +19,8 @@ static bool project(const Matrix *points, const double *centre, const Matrix *ax
     bool fine = strip && panel;
     for (int64_t first = 0; fine && first < points->n_rows; first += MAPPED_ROWS) {
         int64_t count = min_int(MAPPED_ROWS, points->n_rows - first);
-        for (int64_t i = 0; i < count; i++) read_centred(points, first + i, centre, strip + i * padded);
+        for (int64_t i = 0; i < count; i++)
+            read_centred(points, first + i, centre, strip + i * padded);
         for (int64_t axis = 0; axis < n_axes; axis += DENSE_LANES) {
             pack_panel(axes, axis, panel);
             for (int64_t i = 0; i < count; i += TILE_QUERIES) {
@@ -53,7 +54,8 @@ NOINLINE void add_rough_run(const float *panel, const float *strip, int64_t widt
 }
 
 /* The same in float32, for the screen, with the squared length of each centred row. `panels` is
- * panel x feature x PANEL_ROWS axes. A sum passes through ROUGH_RUN + width / ROUGH_RUN roundings. */
+ * panel x feature x PANEL_ROWS axes. A sum passes through ROUGH_RUN + width / ROUGH_RUN roundings.
+ */
 static bool project_roughly(const Matrix *points, const double *centre, const float *panels,
                             int64_t n_axes, float *out, double *squared_lengths) {
     int64_t width = points->width, padded = round_up(width, GROUP);

@@ -85,10 +85,17 @@ static void add_strip(const Potential *potentials, int64_t n_potentials, const S
             const Potential *potential = potentials + p;
             Lanes *own = sums + p * strip->n_classes;
             switch (potential->kernel) {
-                case EXPONENTIAL: add_terms(EXPONENTIAL, potential, strip, v, before, now, own); break;
-                case POWER: add_terms(POWER, potential, strip, v, before, now, own); break;
-                case INVERSE: add_terms(INVERSE, potential, strip, v, before, now, own); break;
-                default: add_terms(LINEAR, potential, strip, v, before, now, own);
+                case EXPONENTIAL:
+                    add_terms(EXPONENTIAL, potential, strip, v, before, now, own);
+                    break;
+                case POWER:
+                    add_terms(POWER, potential, strip, v, before, now, own);
+                    break;
+                case INVERSE:
+                    add_terms(INVERSE, potential, strip, v, before, now, own);
+                    break;
+                default:
+                    add_terms(LINEAR, potential, strip, v, before, now, own);
             }
         }
     }
@@ -144,11 +151,13 @@ static bool potential_sums(const Space *space, const Matrix *queries, Groups gro
         for (int v = 0; v < TILE_VECTORS; v++) own[n_sums][v] = doubles_of(INFINITY);
     }
     for (int64_t row = 0; fine && row < references->n_rows; row += STRIP_ROWS) {
-        Strip strip = {distances, min_int(STRIP_ROWS, references->n_rows - row), voters.labels + row,
-                       voters.weights ? voters.weights + row : NULL, voters.n_classes};
+        Strip strip = {distances, min_int(STRIP_ROWS, references->n_rows - row),
+                       voters.labels + row, voters.weights ? voters.weights + row : NULL,
+                       voters.n_classes};
         if (tiled) read_strip(references, row, strip.n_rows, values + padded);
         for (int64_t p = 0; p < n_panels; p++) {
-            int64_t first = p * DENSE_LANES, n_lanes = min_int(DENSE_LANES, queries->n_rows - first);
+            int64_t first = p * DENSE_LANES,
+                    n_lanes = min_int(DENSE_LANES, queries->n_rows - first);
             bool doubtful = !tiled;
             for (int64_t i = 0; tiled && i < strip.n_rows; i += TILE_QUERIES)
                 doubtful |= tile_distances(space, panels + first * width, values + (i + 1) * padded,
@@ -161,7 +170,8 @@ static bool potential_sums(const Space *space, const Matrix *queries, Groups gro
     }
     for (int64_t i = 0; fine && i < queries->n_rows; i++) {
         Lanes *own = totals + i / DENSE_LANES * (n_sums + 1);
-        for (int64_t j = 0; j < n_sums; j++) sums[i * n_sums + j] = *lane_of(own[j], i % DENSE_LANES);
+        for (int64_t j = 0; j < n_sums; j++)
+            sums[i * n_sums + j] = *lane_of(own[j], i % DENSE_LANES);
         nearest[i] = *lane_of(own[n_sums], i % DENSE_LANES);
     }
     free(totals), free(panels), free(values);

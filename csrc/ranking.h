@@ -104,8 +104,8 @@ enum { FEW = 32 };
 INLINE void rank_few(const int32_t *keys, int32_t *ranks) {
     Ints counts[FEW / WORD_LANES] = {0};
     for (int i = 0; i < FEW; i++) {
-        UNROLLED for (int v = 0; v < FEW / WORD_LANES; v++)
-            counts[v] -= (Ints)load_words(keys + v * WORD_LANES) > keys[i];
+        UNROLLED for (int v = 0; v < FEW / WORD_LANES; v++) counts[v] -=
+            (Ints)load_words(keys + v * WORD_LANES) > keys[i];
     }
     memcpy(ranks, counts, sizeof counts);
 }

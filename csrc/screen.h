@@ -17,7 +17,8 @@ enum {
     ENOUGH_HITS = 32, /* to score together, once their rows have come from memory */
 };
 
-/* A hit that is unlikely to be a neighbour waits, as a later threshold will probably rule it out. */
+/* A hit that is unlikely to be a neighbour waits, as a later threshold will probably rule it out.
+ */
 typedef struct {
     double at_least;
     int64_t row;
@@ -172,7 +173,8 @@ static bool take_hits(Batch *batch, const Block *block, Results results, float t
         if (results.count - first < 64) hits &= (1ull << (results.count - first)) - 1;
         for (; hits; hits &= hits - 1) {
             int64_t at = first + __builtin_ctzll(hits), row = results.rows[at];
-            if (!batch->postpones || !postpone(batch, block, results.visitor, row, results.merits[at]))
+            if (!batch->postpones ||
+                !postpone(batch, block, results.visitor, row, results.merits[at]))
                 add_hit(batch, batch->visitors[results.visitor], row);
         }
         if (batch->n_hits >= ENOUGH_HITS) {
@@ -200,7 +202,8 @@ static void pass_tile(Batch *batch, const Block *block, int64_t first, int64_t n
         run_pass(batch->space->norm, n_queries == 1, pass);
         unsigned hopeful = 0;
         for (int q = 0; q < n_queries; q++)
-            hopeful |= (unsigned)(floats_at_least(pass->best[q], floats_of(thresholds[q])) != 0) << q;
+            hopeful |= (unsigned)(floats_at_least(pass->best[q], floats_of(thresholds[q])) != 0)
+                       << q;
         for (stale = seeds; hopeful; hopeful &= hopeful - 1) {
             int q = __builtin_ctz(hopeful);
             Results results = {(float *)pass->merits[q], block->rows + start, count, first + q};
@@ -225,9 +228,9 @@ static void visit_block(Batch *batch, const Block *block, int64_t n_visitors, bo
         uint32_t *words = batch->words + count * batch->stride;
         Bound *bound = batch->bounds + count;
         bool visits = space->norm == BITS
-                     ? encode_bit_query(space, block, seeker->query.bytes, reach, words, bound)
-                     : FOR_NORM(space->norm, encode_query, block, seeker->coordinates, width, reach,
-                                batch->gaps, words, bound);
+                          ? encode_bit_query(space, block, seeker->query.bytes, reach, words, bound)
+                          : FOR_NORM(space->norm, encode_query, block, seeker->coordinates, width,
+                                     reach, batch->gaps, words, bound);
         if (visits) count++;
     }
     batch->job->screened += count * block->n_rows;
@@ -237,7 +240,8 @@ static void visit_block(Batch *batch, const Block *block, int64_t n_visitors, bo
     for (int64_t start = 0; start < block->n_rows; start += slab) {
         for (int64_t first = 0, n_queries; first < count; first += n_queries) {
             n_queries = count - first <= 2 ? 1 : min_int(TILE_QUERIES, count - first);
-            pass_tile(batch, block, first, n_queries, start, min_int(start + slab, block->n_rows), seeds);
+            pass_tile(batch, block, first, n_queries, start, min_int(start + slab, block->n_rows),
+                      seeds);
         }
     }
     score_hits(batch);
@@ -284,7 +288,8 @@ static int64_t plan_visits(Batch *batch) {
         for (int64_t first = 0; first < n_lanes; first += DOUBLE_LANES) {
             Doubles folded = box_distances(L2, batch, first, middles, middles);
             Doubles best = load_doubles(nearest + first), home = load_doubles(homes + first);
-            store_doubles(homes + first, choose((Longs)(folded < best), doubles_of((double)b), home));
+            store_doubles(homes + first,
+                          choose((Longs)(folded < best), doubles_of((double)b), home));
             store_doubles(nearest + first, min_doubles(folded, best));
             total += folded;
         }
@@ -306,7 +311,9 @@ static void visit_homes(Batch *batch) {
              count++)
             batch->visitors[count] = (int32_t)by_home[first + count].row;
         int64_t home = batch->seekers[by_home[first].row].home;
-        if (home >= 0) visit_block(batch, batch->screen->blocks[home], count, batch->job->reduction == NEAREST);
+        if (home >= 0)
+            visit_block(batch, batch->screen->blocks[home], count,
+                        batch->job->reduction == NEAREST);
     }
 }
 
@@ -322,15 +329,17 @@ static void start_seekers(Batch *batch, const int32_t *order) {
     for (int64_t i = 0; i < batch->count; i++) {
         double *values = batch->values + i * seeker_values(batch->space, screen);
         Seeker *seeker = batch->seekers + i;
-        *seeker = (Seeker){.query = read_query(batch->space, &job->queries, order[i], values),
-                           .slack = job->slacks ? job->slacks[order[i]] : 0,
-                           .postponed = batch->postponed + (batch->postpones ? i * MAX_POSTPONED : 0)};
+        *seeker =
+            (Seeker){.query = read_query(batch->space, &job->queries, order[i], values),
+                     .slack = job->slacks ? job->slacks[order[i]] : 0,
+                     .postponed = batch->postponed + (batch->postpones ? i * MAX_POSTPONED : 0)};
         if (screen->projected) {
             values += round_up(job->queries.width, GROUP);
             read_coordinates(screen, &job->coordinates, order[i], values);
         }
         seeker->coordinates = values;
-        start_collector(&seeker->collector, job, order[i], batch->found + i * nearest_capacity(job));
+        start_collector(&seeker->collector, job, order[i],
+                        batch->found + i * nearest_capacity(job));
         update_reach(batch, i);
     }
     for (int64_t i = 0; i < round_up(batch->count, DOUBLE_LANES); i++) {
@@ -362,7 +371,7 @@ static bool search_batch(Batch *batch, const int32_t *order) {
 /* Point the batch's arrays into `memory`, if there is any, and return the bytes that they need. */
 static int64_t lay_out_batch(Batch *batch, int64_t n_seekers, char *memory) {
     int64_t used = 0;
-#define PLACE(array, count)                                  \
+#define PLACE(array, count)                                 \
     batch->array = memory ? (void *)(memory + used) : NULL, \
     used += round_up((count) * (int64_t)sizeof *batch->array, 64)
     PLACE(pass, 1);

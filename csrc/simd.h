@@ -70,10 +70,14 @@ INLINE const void *row_at(const Matrix *points, int64_t row) {
 
 INLINE double value_at(ValueType type, const void *values, int64_t i) {
     switch (type) {
-        case UINT8: return ((const uint8_t *)values)[i];
-        case INT8: return ((const int8_t *)values)[i];
-        case FLOAT32: return ((const float *)values)[i];
-        default: return ((const double *)values)[i];
+        case UINT8:
+            return ((const uint8_t *)values)[i];
+        case INT8:
+            return ((const int8_t *)values)[i];
+        case FLOAT32:
+            return ((const float *)values)[i];
+        default:
+            return ((const double *)values)[i];
     }
 }
 INLINE Doubles values_at(ValueType type, const void *values, int64_t i) {
@@ -83,14 +87,14 @@ INLINE Doubles values_at(ValueType type, const void *values, int64_t i) {
 }
 
 /* Call an inlined function with its first argument made a constant, so it is specialised. */
-#define FOR_TYPE(type, function, ...)                      \
-    ((type) == FLOAT64   ? function(FLOAT64, __VA_ARGS__)  \
-     : (type) == FLOAT32 ? function(FLOAT32, __VA_ARGS__)  \
-     : (type) == UINT8   ? function(UINT8, __VA_ARGS__)    \
+#define FOR_TYPE(type, function, ...)                     \
+    ((type) == FLOAT64   ? function(FLOAT64, __VA_ARGS__) \
+     : (type) == FLOAT32 ? function(FLOAT32, __VA_ARGS__) \
+     : (type) == UINT8   ? function(UINT8, __VA_ARGS__)   \
                          : function(INT8, __VA_ARGS__))
-#define FOR_NORM(norm, function, ...)              \
-    ((norm) == L2   ? function(L2, __VA_ARGS__)    \
-     : (norm) == L1 ? function(L1, __VA_ARGS__)    \
+#define FOR_NORM(norm, function, ...)           \
+    ((norm) == L2   ? function(L2, __VA_ARGS__) \
+     : (norm) == L1 ? function(L1, __VA_ARGS__) \
                     : function(LINF, __VA_ARGS__))
 
 INLINE void widen_values(ValueType type, const void *values, int64_t count, double *out) {
@@ -109,5 +113,6 @@ static void read_row(const Matrix *points, int64_t row, double *out) {
 
 INLINE void prefetch_row(const Matrix *points, int64_t row) {
     const char *start = row_at(points, row);
-    for (int64_t i = 0; i < min_int(row_bytes(points), 1024); i += 64) __builtin_prefetch(start + i);
+    for (int64_t i = 0; i < min_int(row_bytes(points), 1024); i += 64)
+        __builtin_prefetch(start + i);
 }

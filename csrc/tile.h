@@ -21,9 +21,7 @@ typedef Words Tile[TILE_QUERIES][TILE_VECTORS];
     UNROLLED for (int q = 0; q < n_queries; q++) UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
 
 /* Without halves, 32-bit sums hold MAX_CODED_FEATURES products, so one run takes them all. */
-INLINE bool needs_runs(Norm norm) {
-    return norm == BITS || (norm != LINF && DOT_IN_HALVES);
-}
+INLINE bool needs_runs(Norm norm) { return norm == BITS || (norm != LINF && DOT_IN_HALVES); }
 
 INLINE Words add_bytes(Words sums, Bytes bytes) {
     return dot_step(sums, (Words)bytes, words_of(0x01010101));
@@ -32,10 +30,14 @@ INLINE Words add_bytes(Words sums, Bytes bytes) {
 INLINE Words tile_step(Norm norm, Words sums, Words references, Words query) {
     Bytes x = (Bytes)references, q = (Bytes)query;
     switch (norm) {
-        case L2: return dot_step(sums, references, query);
-        case L1: return add_bytes(sums, min_bytes(x, q));
-        case LINF: return (Words)max_bytes((Bytes)sums, max_bytes(x, q) - min_bytes(x, q));
-        default: return add_common_bits(sums, references, query);
+        case L2:
+            return dot_step(sums, references, query);
+        case L1:
+            return add_bytes(sums, min_bytes(x, q));
+        case LINF:
+            return (Words)max_bytes((Bytes)sums, max_bytes(x, q) - min_bytes(x, q));
+        default:
+            return add_common_bits(sums, references, query);
     }
 }
 
@@ -62,7 +64,8 @@ INLINE void tile_run(Norm norm, int n_queries, const uint32_t *panel, const uint
     do {
         FOR_TILE(n_queries) {
             Words references = load_words(panel + step * PANEL_ROWS + v * WORD_LANES);
-            sums[q][v] = tile_step(norm, sums[q][v], references, words_of(words[q * stride + step]));
+            sums[q][v] =
+                tile_step(norm, sums[q][v], references, words_of(words[q * stride + step]));
         }
     } while (++step < last);
     FOR_TILE(n_queries) out[q][v] = tile_widen(norm, sums[q][v]);
@@ -71,7 +74,8 @@ INLINE void tile_run(Norm norm, int n_queries, const uint32_t *panel, const uint
 /* The scores of a tile. */
 INLINE void tile_scores(Norm norm, int n_queries, bool one_run, const uint32_t *panel,
                         const uint32_t *words, int64_t stride, int64_t n_steps, Tile scores) {
-    tile_run(norm, n_queries, panel, words, stride, n_steps, 0, one_run ? n_steps : min_int(RUN_STEPS, n_steps), scores);
+    tile_run(norm, n_queries, panel, words, stride, n_steps, 0,
+             one_run ? n_steps : min_int(RUN_STEPS, n_steps), scores);
     for (int64_t first = RUN_STEPS; !one_run && first < n_steps; first += RUN_STEPS) {
         __asm__("" : : "r"(scores) : "memory"); /* the registers are better spent on the run */
         Tile run;

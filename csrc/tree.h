@@ -75,8 +75,8 @@ INLINE double folded_limit(Norm norm, const Space *space, const Collector *colle
     return norm == L2 ? reach * reach + DBL_MIN : reach;
 }
 
-INLINE void offer_lane(const Space *space, Job *job, Query query,
-                       Collector *collector, double sum, int64_t row) {
+INLINE void offer_lane(const Space *space, Job *job, Query query, Collector *collector, double sum,
+                       int64_t row) {
     /* Below GROUP features, a leaf adds in exact_distance's own order. */
     double distance;
     if (space->base == EUCLIDEAN && is_safe_sum(sum)) {
@@ -92,8 +92,8 @@ INLINE void offer_lane(const Space *space, Job *job, Query query,
 
 INLINE uint32_t lanes_within(const double *sums, double limit) {
     uint32_t beyond = 0;
-    UNROLLED for (int i = 0; i < LEAF_ROWS; i += DOUBLE_LANES)
-        beyond |= doubles_above(load_doubles(sums + i), doubles_of(limit)) << i;
+    UNROLLED for (int i = 0; i < LEAF_ROWS; i += DOUBLE_LANES) beyond |=
+        doubles_above(load_doubles(sums + i), doubles_of(limit)) << i;
     return ~beyond;
 }
 
@@ -104,11 +104,12 @@ INLINE double score_leaf(Norm norm, const Space *space, const Tree *tree, Job *j
     const double *lanes = tree->leaves + leaf * space->references.width * LEAF_ROWS;
     int64_t j = 0;
     do {
-        UNROLLED for (int v = 0; v < LEAF_VECTORS; v++, lanes += DOUBLE_LANES)
-            folded[v] = fold(norm, false, folded[v], doubles_of(query.values[j]), load_doubles(lanes));
+        UNROLLED for (int v = 0; v < LEAF_VECTORS; v++, lanes += DOUBLE_LANES) folded[v] =
+            fold(norm, false, folded[v], doubles_of(query.values[j]), load_doubles(lanes));
     } while (++j < space->references.width);
     double sums[LEAF_ROWS];
-    UNROLLED for (int v = 0; v < LEAF_VECTORS; v++) store_doubles(sums + v * DOUBLE_LANES, folded[v]);
+    UNROLLED for (int v = 0; v < LEAF_VECTORS; v++)
+        store_doubles(sums + v * DOUBLE_LANES, folded[v]);
     const int32_t *rows = tree->rows + leaf * LEAF_ROWS;
     int64_t n_rows = min_int(LEAF_ROWS, tree->n_rows - leaf * LEAF_ROWS);
     uint32_t left = UINT32_MAX >> (LEAF_ROWS - n_rows), hits = left & lanes_within(sums, limit);
@@ -167,8 +168,8 @@ INLINE void walk(Norm norm, const Space *space, const Walk *self, Job *job, Quer
             waiting[level][i] = INT64_MAX;
         for (;;) {
             Branch nearest = waiting[level][0];
-            UNROLLED for (int i = 1; i < BRANCHES; i++)
-                nearest = min_int(nearest, waiting[level][i]);
+            UNROLLED for (int i = 1; i < BRANCHES; i++) nearest =
+                min_int(nearest, waiting[level][i]);
             if ((nearest & -BRANCHES) > (Branch)bits_of(limit)) {
                 if (++level > levels->top) return;
                 node /= BRANCHES;

@@ -8,7 +8,7 @@ from nearkin.base_distance import BaseDistance, Norm
 from nearkin.maps import unit_rows
 from nearkin.search import principal, strategies
 from nearkin.search.searcher import Searcher
-from nearkin.search.terms import Exclusion, Voters
+from nearkin.search.terms import Exclusion, Potential, Voters
 
 
 def _outliers(rng, shape):
@@ -107,6 +107,26 @@ def forced(references, base, name):
     return searcher
 
 
+def check_potentials(rng, searcher, queries, distances, voters, exclusion, context):
+    usable = distances[(distances > 1e-290) & (distances < 1e290)]
+    kernel = rng.choice(["exponential", "power", "inverse", "linear"])
+    power = rng.choice([1, 2, 5, 0.5, 1.5])
+    if not len(usable) or not 1e-290 < np.nanmax(distances) < min(1e290, 100 * usable.max()):
+        return
+    potential = Potential(kernel, usable.max() / rng.choice([1, 10]), power)
+    weights = rng.integers(3, size=len(voters.labels)) / 2
+    sums, log_scales = searcher.potential_sums(
+        queries, [potential], voters._replace(weights=weights), exclusion
+    )
+    terms = np.exp(
+        reference.log_potential(distances, *potential) - log_scales,
+        where=weights > 0,
+        out=np.zeros_like(distances),
+    )
+    wanted = reference.class_sums(terms, *voters[:2], weights)
+    np.testing.assert_allclose(sums[:, 0], wanted, rtol=1e-6, atol=1e-200, err_msg=context)
+
+
 def check_case(seed, *, kind=None, base=None, heights=HEIGHTS, widths=WIDTHS):
     """Compare every strategy and reduction with the reference on one random case."""
     rng = np.random.default_rng(seed)
@@ -135,6 +155,7 @@ def check_case(seed, *, kind=None, base=None, heights=HEIGHTS, widths=WIDTHS):
     voters, steps = Voters(rng.integers(3, size=height), 3), np.sort(radii[:2])
     votes = np.stack([reference.class_sums(exact <= r, *voters[:2]) for r in steps], axis=1)
     expected = [*nearest, *reference.within(exact, radii), votes]
+    check_potentials(rng, Searcher(X, base), Q, exact, voters, exclusion, context)
     for name in strategies.possible(X, base):
         if searcher := forced(X, base, name):
             found = [

@@ -20,7 +20,9 @@ INLINE Words dot_step(Words sums, Words references, Words query) {
     return (Words)((Halves)sums + (stored & 0xff) * even + (stored >> 8) * odd);
 }
 /* Turn such sums into one 32-bit integer for each lane. */
-INLINE Words dot_widen(Words sums) { return (Words)(((Ints)(sums << 16) >> 16) + ((Ints)sums >> 16)); }
+INLINE Words dot_widen(Words sums) {
+    return (Words)(((Ints)(sums << 16) >> 16) + ((Ints)sums >> 16));
+}
 /* For each lane, the sum of the squares of its halves, which are below 256. */
 INLINE Words add_squares(Halves a) { return ((Words)(a * a) & 0xffff) + ((Words)(a * a) >> 16); }
 
