@@ -8,6 +8,7 @@ import math
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -144,6 +145,8 @@ def _in_order(
                 raise
             while len(running) > n_in_flight():
                 yield running.popleft().result()
+    except CancelledError as error:
+        raise ConnectionError(f"The cluster dropped the job: {error}") from error
     except KilledWorker as error:
         raise MemoryError(
             "Workers died again and again on one block, most likely for lack of memory. "

@@ -115,6 +115,21 @@ def test_a_header_of_numbers_is_known_by_the_label(read):
     assert (table.X.tolist(), list(table.layout.features)) == (X, ["400", "402"])
 
 
+@pytest.mark.parametrize("index", [True, False])
+def test_the_default_header_of_pandas_is_not_a_row(read, index):
+    table = read(pd.DataFrame(np.column_stack([X, [7, 8, 7]])).to_csv(index=index), "2")
+    assert (table.X.tolist(), table.y.tolist()) == (X, ["7.0", "8.0", "7.0"])
+
+
+def test_a_first_row_that_happens_to_count_is_data(read):
+    assert read("0,1,2\n3,4,5\n6,7,8\n", "3").X.tolist() == [[0, 1], [3, 4], [6, 7]]
+
+
+@pytest.mark.parametrize("note", ["lot 1 2 3", "1|2|3|4", "1;2;3;4"])
+def test_numbers_inside_text_do_not_set_the_delimiter(read, note):
+    assert read(f"note,a,kind\n{note},1,x\n{note},9,y\n").X.tolist() == [[1], [9]]
+
+
 @pytest.mark.parametrize("last", ["1.6", "1,6"])
 def test_a_fraction_after_many_whole_numbers_is_kept(read, last):
     table = read("a;kind\n" + "1;x\n" * 400_000 + f"{last};y\n")
@@ -127,7 +142,8 @@ def test_labels_stay_as_typed(read):
 
 
 def test_typed_integer_labels_stay_integers(read):
-    assert read(parquet(a=[1, 2], kind=[2**60 + 1, -3])).y.tolist() == [2**60 + 1, -3]
+    for labels in (np.array([2**60 + 1, -3]), np.array([2**64 - 1, 1], np.uint64)):
+        assert read(parquet(a=[1, 2], kind=labels)).y.tolist() == labels.tolist()
 
 
 def test_an_accent_is_one_label_however_it_is_stored(read):

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from nearkin.batch.block import BLOCK_ROWS, Block, column_names
-from nearkin.batch.header import HEAD_CHARACTERS, HEAD_ROWS, Cells, find_start, usual_rows
+from nearkin.batch.header import HEAD_CHARACTERS, HEAD_ROWS, Cells, find_start, folded, usual_rows
 from nearkin.batch.numbers import AMBIGUOUS, decimal_mark, is_ambiguous, is_number
 
 _ALIGNED = " "  # any run of spaces and tabs
@@ -32,7 +32,7 @@ def read_delimited(
     """Yield the table in blocks, at least one."""
     head = [*islice(text, _FEWEST_HEAD_ROWS), *text.readlines(HEAD_CHARACTERS)]
     head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
-    delimiter, rows, line_ends = _split_head(head[:HEAD_ROWS])
+    delimiter, rows, line_ends = _split_head(head[:HEAD_ROWS], known_names)
     if not usual_rows(rows):
         raise ValueError(f"{source} is empty.")
     start = find_start(rows, known_names)
@@ -68,8 +68,14 @@ def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def _split_head(lines: list[str]) -> tuple[str, list[Cells], list[int]]:
-    """Return the delimiter that reveals most numbers, its rows, and the lines before each row."""
+def _split_head(
+    lines: list[str], known_names: Collection[str]
+) -> tuple[str, list[Cells], list[int]]:
+    """Return the delimiter, the rows that it gives, and the number of lines before each row.
+
+    The right one reveals the names that are sought, and then the most numbers.
+    """
+    known = set(map(folded, known_names))
     splits = []
     for delimiter in _DELIMITERS:
         reader = _reader(lines, delimiter, strict=False)
@@ -84,7 +90,8 @@ def _split_head(lines: list[str]) -> tuple[str, list[Cells], list[int]]:
         numbers = sum(is_number(cell) for row in usual for cell in row)
         # A space also parts the words of one cell, so it yields to a delimiter that fits all rows.
         fits = width > 1 and delimiter != _ALIGNED and len(usual) == sum(map(any, rows))
-        rank = (fits and delimiter != "," and numbers > 0, numbers, width > 1, fits)
+        n_known = len(known.intersection(map(folded, set(chain.from_iterable(rows)))))
+        rank = (n_known, fits and delimiter != "," and numbers > 0, numbers, width > 1, fits)
         splits.append((rank, (delimiter, rows, line_ends)))
     return max(splits, key=lambda split: split[0])[1]
 

@@ -53,7 +53,7 @@ def find_start(rows: Sequence[Cells], known_names: Collection[str]) -> Start:
         cells = [row[column] for column in numeric if column < len(row)]
         n_known = len(known.intersection(map(folded, row)))
         worded = 2 * sum(map(is_word, cells)) > len(numeric) or not numeric
-        if worded or 0 < n_known == len(known):
+        if worded or 0 < n_known == len(known) or _counts_columns(row, columns):
             ranks[position] = (n_known, len(row) == width, _filled(row))
         if 2 * sum(map(is_number, cells)) > len(numeric) and 2 * _filled(row) > used:
             break
@@ -76,6 +76,20 @@ def _filled(cells: Cells) -> int:
 
 def _has_numbers(column: Cells) -> bool:
     return sum(map(is_number, column)) >= max(1, sum(map(is_word, column[1:])))
+
+
+def _counts_columns(row: Cells, columns: Sequence[Cells]) -> bool:
+    """Say whether this is the header 0, 1, 2... of pandas, above a column of fractions."""
+    counted = [
+        (cell, column) for cell, column in zip(row, columns, strict=False) if is_number(cell)
+    ]
+    return (
+        len(counted) > 2
+        and all(cell == str(position) for position, (cell, _) in enumerate(counted))
+        and any(
+            len(column) > 2 and all("." in cell for cell in column[1:]) for _, column in counted
+        )
+    )
 
 
 def _is_comment(row: Cells, width: int) -> bool:

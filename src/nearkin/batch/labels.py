@@ -35,7 +35,8 @@ def read_labels(blocks: Sequence[Block], name: str) -> tuple[NDArray[Any], Rows]
     check_count(len(encoded.dictionary), MAX_CLASSES, f'labels in column "{name}"')
     kinds = {block.columns[name].type for block in blocks}
     if all(map(pa.types.is_integer, kinds)) or kinds == {pa.bool_()}:
-        labels = encoded.dictionary.cast(max(kinds, key=lambda kind: kind.bit_width)).to_pylist()
+        kind = kinds.pop() if len(kinds) == 1 else pa.int64()
+        labels = encoded.dictionary.cast(kind).to_numpy(zero_copy_only=False)
     else:
         typed = encoded.dictionary.to_pylist()
         rarest_first = np.bincount(encoded.indices.to_numpy()).argsort(kind="stable")

@@ -27,7 +27,6 @@ def _spelling(mark: str, other_mark: str) -> str:
 
 _SPELLINGS = {".": _spelling(".", ","), ",": _spelling(",", ".")}
 _NUMBER = "|".join([*_SPELLINGS.values(), "^(?:true|false)$"])
-_REWRITES = {"\u2212": "-", "^true$": "1", "^false$": "0"}
 # A column of these was meant as numbers, so it gets an error and is not passed over as text.
 _MEANT_AS_NUMBER = _NUMBER + r"|^[-+]?(?:inf|infinity)$|^[-+<>$€£]? ?\d+(?:[.,]\d+)? ?[%€]?$"
 _is_number = re.compile(_NUMBER, re.IGNORECASE).match
@@ -142,7 +141,7 @@ def _parse(cells: pa.Array, decimal: str | None) -> tuple[NDArray[Any], NDArray[
             cells = cells if decimal == "," else cells.cast(pa.float64())
     if is_text(cells):
         text = _cleaned(cells)
-        cells = _plain_spelling(text, decimal).cast(pa.float64())
+        cells = _spelt_numbers(text, decimal)
         values = cells.to_numpy(zero_copy_only=False)
         return values, ~np.isfinite(values) & text.is_valid().to_numpy(zero_copy_only=False)
     if not _is_numeric(cells.type):
@@ -155,22 +154,26 @@ def _parse(cells: pa.Array, decimal: str | None) -> tuple[NDArray[Any], NDArray[
 
 def _cleaned(cells: pa.Array) -> pa.Array:
     text = pc.utf8_lower(trimmed(cells))
-    for pattern, replacement in _REWRITES.items():
-        text = pc.replace_substring_regex(text, pattern, replacement)
+    text = pc.replace_substring(text, "\u2212", "-")
     return pc.if_else(pc.is_in(text, pa.array(MISSING, text.type)), None, text)
 
 
-def _plain_spelling(text: pa.Array, decimal: str | None) -> pa.Array:
-    """Respell each number as Arrow reads it, and turn all else to null.
+def _spelt_numbers(text: pa.Array, decimal: str | None) -> pa.Array:
+    """Return the value of each cell, or null if it is no number.
 
     Only a cell such as 1,234 needs the file's decimal mark. Any other shows its own.
     """
+    with suppress(pa.ArrowInvalid):  # most columns need none of the slow patterns
+        if decimal != ",":
+            return text.cast(pa.float64())
+        if not pc.match_substring(text, ".").true_count:
+            return pc.replace_substring(text, ",", ".").cast(pa.float64())
     fits = {mark: pc.match_substring_regex(text, form) for mark, form in _SPELLINGS.items()}
     if decimal is None:
         ambiguous = pc.and_(fits[","], pc.match_substring(text, ","))
         fits["."], fits[","] = pc.and_not(fits["."], ambiguous), pc.and_not(fits[","], fits["."])
-    plain = pa.nulls(len(text), text.type)
+    plain = pc.index_in(text, pa.array(["false", "true"], text.type)).cast(text.type)
     for mark, other_mark in (".,", ",.") if decimal == "," else (",.", ".,"):  # the last prevails
         ungrouped = pc.replace_substring_regex(text, f"[{other_mark}{_SPACES}]", "")
         plain = pc.if_else(fits[mark], pc.replace_substring(ungrouped, mark, "."), plain)
-    return plain
+    return plain.cast(pa.float64())

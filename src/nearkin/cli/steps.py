@@ -89,6 +89,7 @@ def predict(model: TableModel, inputs: Sequence[str], named: Choice, given: Give
         if given["scheduler"]:
             from nearkin.distributed import cluster_search
 
+            messages.say(f"Waiting for the workers of {given['scheduler']}.")
             cluster = cluster_search(model.classifier, given["scheduler"], given["shards"])
             search = stack.enter_context(cluster)
         started = time.perf_counter()
