@@ -222,3 +222,11 @@ def test_a_number_that_could_run_away_is_checked_against_the_arrays(path, name, 
             node[key] = false_value
     with pytest.raises(ValueError, match="do not fit together"):
         nearkin.load(write(path, description, arrays))
+
+
+def test_a_class_number_that_would_size_an_array_is_checked(path):
+    model = nearkin.load(FOLDER / "ideal-etalon-sum.nearkin")
+    model.placed_.labels[-1] = 2**45
+    nearkin.save(model, path)
+    with pytest.raises(ValueError, match="do not fit together"):
+        nearkin.load(path)

@@ -6,6 +6,7 @@ given. These few numbers are neither, so a false one could hang a prediction or 
 
 from typing import Any
 
+from nearkin.classifiers.etalon_placement import Etalons
 from nearkin.classifiers.hypersurface import HypersurfaceClassifier
 from nearkin.classifiers.polynomials import MonomialSurfaces, count_monomials
 from nearkin.classifiers.splitting_etalon import SplittingEtalonClassifier
@@ -19,6 +20,8 @@ def is_consistent(value: Any) -> bool:
     """Say whether those numbers agree with the arrays of a restored object."""
     if isinstance(value, PerClassMetric):
         return bool(value.classes.max() < len(value.weights))
+    if isinstance(value, Etalons):
+        return bool(value.labels.max() < len(value.labels))
     if isinstance(value, IndexedClassifier) and hasattr(value, "targets_"):
         outputs = value.classes_ if isinstance(value.classes_, list) else [value.classes_]
         targets = value.targets_
