@@ -110,7 +110,7 @@ def explain(model: Any, X: Any, n: int = 5, *, ids: ArrayLike | None = None) -> 
     if isinstance(model, RejectingClassifier):
         model._checked(X)
         return explain(model.estimator_, X, n, ids=ids)
-    if _votes.dispatch(type(model)) is _votes.dispatch(object):
+    if not can_explain(model):
         raise TypeError(f"{type(model).__name__} does not decide by a vote of references.")
     queries = model._checked(X)
     if getattr(model, "outputs_2d_", False):
@@ -120,6 +120,20 @@ def explain(model: Any, X: Any, n: int = 5, *, ids: ArrayLike | None = None) -> 
     votes = _Votes.none(n_queries, n)
     for part in block_slices(n_queries, max(n, model._values_per_query())):
         votes.put(part, _votes(model, take_queries(queries, part), n))
+    return _tabulated(model, votes, ids)
+
+
+def can_explain(model: Any) -> bool:
+    """Say whether references vote in this kind of classifier."""
+    return _votes.dispatch(type(model)) is not _votes.dispatch(object)
+
+
+def explain_neighbors(model: KNeighborsClassifier, neighbors: Neighbors, n: int) -> Explanation:
+    """Return what `explain` does, given the result of `kneighbors`. The index is not used."""
+    return _tabulated(model, _Votes._make(part[:, :n] for part in _listed(model, neighbors)), None)
+
+
+def _tabulated(model: Classifier, votes: _Votes, ids: ArrayLike | None) -> Explanation:
     voted = votes.shares > 0
     rows, labels, distances, shares = (column[voted] for column in votes)
     query, rank = np.nonzero(voted)[0], voted.cumsum(axis=1)[voted] - 1

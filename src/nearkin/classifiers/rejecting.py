@@ -17,6 +17,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.classifiers.base import NO_CLASS, Classifier, Verdict, with_extra_label
 from nearkin.classifiers.choice import sample_rows
 from nearkin.classifiers.domain import ApplicabilityDomain
+from nearkin.classifiers.folds import split_folds
 from nearkin.classifiers.inputs import check_sample_weight, encode_groups
 from nearkin.classifiers.kneighbors import KNeighborsClassifier
 from nearkin.classifiers.margins import RejectionCurve, leads, safe_margin
@@ -26,7 +27,6 @@ from nearkin.metrics import needs_labels
 from nearkin.search import Holdout
 
 _DEFAULT_MARGIN = 0.2  # 60 to 40, between two classes
-_FOLDS = 5
 _MOST_HELD_OUT = 20_000
 
 
@@ -250,9 +250,8 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
                 return
             # The margin is for this model, so the folds refit its metric but keep its choices.
             template.set_params(**model.chosen_params())
-        X, folds, n_held = indexable(X)[0], _folds(y, groups), 0
-        for fold in np.unique(folds):
-            train, test = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        X, n_held = indexable(X)[0], 0
+        for train, test in split_folds(y, groups):
             extras = (None if column is None else column[train] for column in (weights, groups))
             trained = fit_any(clone(template), *_safe_split(template, X, y, train), *extras)
             test = test[sample_rows(len(test), _MOST_HELD_OUT)]
@@ -300,14 +299,3 @@ def _graded(model: Any, X: Any, y: NDArray[Any], ks: list[int]) -> Floats:
     else:
         verdicts = [classify_any(final, features)]
     return np.array([(leads(each), final.classes_[each.positions] != y) for each in verdicts])
-
-
-def _folds(y: NDArray[Any], groups: Rows | None) -> Rows:
-    """Deal out the rows of each class in turn, or else whole groups."""
-    random = np.random.default_rng(0)
-    if groups is None:
-        shuffled = random.permutation(len(y))
-        folds = shuffled[np.argsort(y[shuffled], kind="stable")].argsort() % _FOLDS
-    else:
-        folds = random.permutation(groups.max() + 1)[groups] % _FOLDS
-    return folds

@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.utils.validation import has_fit_parameter
 
-from nearkin.classifiers.base import Classifier, Verdict
+from nearkin.arrays import Rows
+from nearkin.classifiers.base import NO_CLASS, Classifier, Verdict
 
 
 def last_step(model: Any) -> Any:
@@ -31,16 +33,21 @@ def fit_any(model: Any, X: Any, y: Any, weights: Any, groups: Any) -> Any:
     return model.fit(X, y, **extras)
 
 
+def label_positions(labels: NDArray[Any], classes: NDArray[Any]) -> Rows:
+    """Return each label's position in `classes`, or -1 for one that stands for no answer."""
+    places = {label: position for position, label in enumerate(classes.tolist())}
+    return np.array([places.get(label, NO_CLASS) for label in labels.tolist()], np.intp)
+
+
 def classify_any(model: Any, X: Any) -> Verdict:
     """Return a verdict, with shares made from the best that `model` offers."""
     if isinstance(model, Classifier):
         return model.classify(X)
-    order = np.argsort(model.classes_)
-    positions = order[np.searchsorted(model.classes_, np.ravel(model.predict(X)), sorter=order)]
+    positions = label_positions(np.ravel(model.predict(X)), model.classes_)
     if hasattr(model, "predict_proba"):
         return Verdict(positions, np.asarray(model.predict_proba(X), np.float64))
     if hasattr(model, "decision_function"):
         scores = model.decision_function(X)
         both = np.stack([-scores, scores], axis=1) if scores.ndim == 1 else scores
         return Verdict(positions, softmax(both, axis=1))
-    return Verdict(positions, np.equal.outer(positions, np.arange(len(order))).astype(np.float64))
+    return Verdict(positions, np.equal.outer(positions, np.arange(len(model.classes_))) * 1.0)

@@ -1,0 +1,1 @@
+"""How good a classifier is: errors, Bayes bounds, comparison, `plots` and the `report`."""

@@ -1,0 +1,196 @@
+"""Several classifiers on the same folds."""
+
+import pickle
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import _safe_indexing
+
+from nearkin.arrays import Rows
+from nearkin.classifiers.catalogue import METHODS
+from nearkin.classifiers.folds import N_FOLDS
+from nearkin.evaluation.bayes import bayes_error_bounds
+from nearkin.evaluation.errors import Evaluation, Labelled
+from nearkin.evaluation.tables import Table, printable
+
+
+class Entry(NamedTuple):
+    """How one method did. The size and the times are means over the folds."""
+
+    evaluation: Evaluation
+    model_bytes: float
+    fit_seconds: float
+    rows_per_second: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """How each method did on the same held-out rows.
+
+    Attributes
+    ----------
+    entries : dict
+        An `Entry` for each method's name, the most accurate first.
+    failures : dict
+        Why each remaining method could not run on this data.
+    bounds : (float, float) or None
+        From `bayes_error_bounds`; None unless the features are finite numbers.
+    rows : array of int
+        The rows that took part.
+    n_rows : int
+        The rows that were given.
+    """
+
+    entries: dict[str, Entry]
+    failures: dict[str, str]
+    bounds: tuple[float, float] | None
+    rows: Rows
+    n_rows: int
+
+    @property
+    def best(self) -> str:
+        """The name of the most accurate method."""
+        return next(iter(self.entries))
+
+    def to_frame(self) -> Any:
+        """Return a pandas DataFrame with a row for each method."""
+        import pandas as pd
+
+        names = [
+            "accuracy",
+            "accuracy_low",
+            "accuracy_high",
+            "balanced_accuracy",
+            *Entry._fields[1:],
+        ]
+        rows = [
+            (*found.accuracy_rate, found.balanced_accuracy, *costs)
+            for found, *costs in self.entries.values()
+        ]
+        return pd.DataFrame(rows, pd.Index(self.entries, name="method"), names)
+
+    def table(self) -> Table:
+        """Return each method's figures in words."""
+        rows = [
+            [
+                name,
+                str(found.accuracy_rate),
+                f"{found.balanced_accuracy:.1%}",
+                f"{size / 1000:,.0f} kB",
+                f"{seconds:.2f} s",
+                f"{float(f'{speed:.2g}'):,.0f}",
+            ]
+            for name, (found, size, seconds, speed) in self.entries.items()
+        ]
+        return Table(
+            ["Method", "Accuracy (95% interval)", "Balanced", "Size", "Fit", "Rows/s"], rows
+        )
+
+    def __repr__(self) -> str:
+        found = self.entries[self.best].evaluation
+        notes = [f"{name} could not run: {printable(why)}" for name, why in self.failures.items()]
+        commonest = np.bincount(found.truth).max() / len(found.truth)
+        notes.append(f"Always giving the commonest label has an accuracy of {commonest:.1%}.")
+        if self.bounds:
+            notes.append("The Bayes error is estimated at {:.1%} to {:.1%}.".format(*self.bounds))
+        heading = f"{describe_sample(len(self.rows), self.n_rows)}, {found.scheme}"
+        return f"{heading}\n\n{self.table()}\n\n" + "\n".join(notes)
+
+
+def compare(
+    X: Any,
+    y: ArrayLike,
+    groups: ArrayLike | None = None,
+    *,
+    methods: Iterable[str] | Mapping[str, Any] = tuple(METHODS),
+    folds: int = N_FOLDS,
+    max_rows: int | None = 5000,
+    progress: Callable[[str], None] = lambda name: None,
+) -> Comparison:
+    """Run every method on the same folds, each of which repeats all automatic choices.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or DataFrame of shape (rows, features)
+    y : array of shape (rows,)
+    groups : array of shape (rows,), optional
+        Rows of one group are held out together.
+    methods : names, or a dict from names to classifiers
+        By default, all the methods of the command.
+    folds : int, default=5
+    max_rows : int or None, default=5000
+        A larger table is sampled down to about this size, with every class in the sample.
+    progress : function, optional
+        Gets a method's name before each of its folds.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> found = compare(*load_wine(return_X_y=True), methods=["knn", "perceptron"])
+    >>> found.entries[found.best].evaluation.accuracy > 0.95
+    True
+    """
+    if not isinstance(methods, Mapping):
+        names = [methods] if isinstance(methods, str) else list(methods)
+        if unknown := set(names) - METHODS.keys():
+            raise ValueError(f"{unknown.pop()!r} is not a method. They are {', '.join(METHODS)}.")
+        methods = {name: METHODS[name].make() for name in names}
+    whole = Labelled.of(X, y, groups)
+    rows, data = sampled(whole, max_rows)
+    splits, entries, failures = data.folds(folds), {}, {}
+    for name, estimator in methods.items():
+        outcomes, costs = [], []
+        try:
+            for train, test in splits:
+                progress(name)
+                started = time.perf_counter()
+                model = data.fit(estimator, train)
+                fitted = time.perf_counter()
+                outcomes.append(data.ask(model, train, test))
+                speed = len(test) / (time.perf_counter() - fitted)
+                costs.append((_size(model), fitted - started, speed))
+        except (ValueError, TypeError, MemoryError) as error:
+            failures[name] = str(error)
+        else:
+            entries[name] = Entry(data.evaluation(outcomes), *np.mean(costs, axis=0).tolist())
+    if not entries:
+        raise ValueError(f"No method could run. {next(iter(failures.values()), 'None was given.')}")
+    bounds = None
+    with suppress(ValueError):  # a pipeline may take text or gaps
+        bounds = bayes_error_bounds(data.X, data.y, data.groups)
+    ranked = sorted(entries.items(), key=lambda item: -item[1].evaluation.accuracy)
+    return Comparison(dict(ranked), failures, bounds, rows, len(whole.y))
+
+
+def sampled(data: Labelled, most: int | None) -> tuple[Rows, Labelled]:
+    """Keep about `most` rows: each class in proportion, but a rare one with a row for each fold."""
+    if most is None or len(data.y) <= most:
+        return np.arange(len(data.y)), data
+    sizes = np.bincount(data.truth)
+    quotas = np.maximum(np.rint(sizes * most / len(data.y)), min(N_FOLDS, -(-most // len(sizes))))
+    order = np.lexsort((np.random.default_rng(0).random(len(data.y)), data.truth))
+    ranks = np.arange(len(order)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    rows = np.sort(order[ranks < np.repeat(quotas, sizes)])
+    groups = None if data.groups is None else data.groups[rows]
+    return rows, Labelled.of(_safe_indexing(data.X, rows), data.y[rows], groups)
+
+
+def describe_sample(n_used: int, n_rows: int) -> str:
+    """Say how many rows took part."""
+    return f"{n_rows:,} rows" if n_used == n_rows else f"A sample of {n_used:,} of {n_rows:,} rows"
+
+
+def _size(model: Any) -> float:
+    try:
+        return len(pickle.dumps(model))
+    except (pickle.PicklingError, AttributeError):  # it holds a lambda
+        return np.nan

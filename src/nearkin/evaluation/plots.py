@@ -1,0 +1,261 @@
+"""Plots of a model and its errors. Each draws on `ax`, or on a new figure, and returns the axes.
+
+Examples
+--------
+>>> from matplotlib.figure import Figure
+>>> from nearkin import KNeighborsClassifier
+>>> model = KNeighborsClassifier("auto").fit([[0], [1], [2], [7], [8]], list("aaabb"))
+>>> error_curve(model, ax=Figure().subplots()).get_xlabel()
+'Neighbours that vote (k)'
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.decomposition import PCA
+
+from nearkin.arrays import as_matrix
+from nearkin.classifiers.base import block_slices
+from nearkin.classifiers.choice import is_binary, sample_rows
+from nearkin.classifiers.domain import as_bits
+from nearkin.classifiers.rejecting import RejectingClassifier
+from nearkin.classifiers.wrapped import label_positions, last_step
+from nearkin.evaluation.comparison import Comparison
+from nearkin.evaluation.errors import MOST_CLASSES_SHOWN, Evaluation
+from nearkin.evaluation.tables import printable
+from nearkin.metrics.scaling import Standardiser
+
+try:
+    from matplotlib import colormaps
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
+except ImportError as error:
+    raise ModuleNotFoundError(
+        'Plots and reports need an extra. Install it with: pip install "nearkin[plot]"'
+    ) from error
+
+_PARAMETERS = {"n_neighbors": "Neighbours that vote (k)"}
+_LONGEST_NAME = 24
+_MOST_IN_LEGEND = 12
+_MOST_POINTS = 3000
+_GRID_SIDE = 120
+_FEWEST_ANSWERS = 20  # the error among fewer is noise
+
+
+def error_curve(model: Any, ax: Axes | None = None) -> Axes:
+    """Plot the error against k, the radius or the width, of a model that chose one.
+
+    The choice was made on these errors, so the lowest is optimistic. `evaluate` is not.
+    """
+    model = deciding(model)
+    if (curve := getattr(model, "error_curve_", None)) is None:
+        raise ValueError('The model chose no k, radius or width. Fit one with "auto" for it.')
+    ax, chosen = _axes(ax), getattr(model, f"{curve.parameter}_")
+    ax.plot(curve.values, curve.errors, ".-")
+    ax.axvline(chosen, color="C1", linestyle="--", label=f"in use: {chosen:.3g}")
+    if curve.parameter == "n_neighbors":
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    else:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.set_xlabel(_PARAMETERS.get(curve.parameter, curve.parameter.capitalize()))
+    ax.set_ylabel("Leave-one-out error")
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend()
+    return ax
+
+
+def rejection_curve(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
+    """Plot the held-out error against the share answered, as the clearest rows are taken first."""
+    ax, order = _axes(ax), np.argsort(-evaluation.leads)
+    mistakes = (evaluation.favoured != evaluation.truth)[order].cumsum()
+    # A margin takes all the rows with one lead, or none.
+    counts = np.unique(-evaluation.leads, return_counts=True)[1].cumsum()
+    counts = counts[counts >= min(_FEWEST_ANSWERS, len(order))]
+    style = ".-" if len(counts) < 50 else "-"
+    ax.plot(counts / len(order), mistakes[counts - 1] / counts, style, clip_on=False)
+    if 0 < evaluation.answered < 1:
+        point = evaluation.answered, evaluation.answered_error.value
+        ax.plot(*point, "o", color="C1", label="this model", clip_on=False)
+        ax.legend()
+    ax.set(xlabel="Rows answered", ylabel="Error among the answers", xlim=(0, 1), ylim=(0, None))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
+def confusion_matrix(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
+    """Plot the counts by true class and prediction, shaded by their share of the true class."""
+    ax, names = _axes(ax), list(map(_shown, evaluation.classes))
+    counts = evaluation.confusion[:, : len(names) + (evaluation.answered < 1)]
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    if len(names) <= MOST_CLASSES_SHOWN:
+        size, columns = min(11, 130 / len(names)), [*names, "(declined)"][: counts.shape[1]]
+        slanted: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+        crowded = len(columns) * max(map(len, columns)) * size > 450
+        ax.set_xticks(range(len(columns)), columns, size=size, **(slanted if crowded else {}))
+        ax.set_yticks(range(len(names)), names, size=size)
+        for row, column in np.argwhere((counts > 0) | (len(names) < 6)):
+            colour = "white" if shares[row, column] > 0.55 else "black"
+            count = str(counts[row, column])
+            ax.text(column, row, count, ha="center", va="center", color=colour, size=0.9 * size)
+    ax.set(xlabel="Predicted", ylabel="True")
+    return ax
+
+
+def accuracies(comparison: Comparison, ax: Axes | None = None) -> Axes:
+    """Plot each method's accuracy with its 95% interval."""
+    rates = [entry.evaluation.accuracy_rate for entry in comparison.entries.values()]
+    ax, (values, lows, highs) = _axes(ax), np.transpose(rates)
+    ax.errorbar(values, np.arange(len(rates)), xerr=(values - lows, highs - values), fmt="o")
+    _name_rows(ax, list(comparison.entries))
+    ax.set_xlabel("Accuracy on held-out rows")
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
+def feature_weights(
+    model: Any, names: ArrayLike | None = None, n: int = 15, ax: Axes | None = None
+) -> Axes:
+    """Plot the `n` heaviest features of an `InformationWeightClassifier`, over all classes."""
+    model = deciding(model)
+    weights = np.sqrt(np.square(model.feature_weights_).mean(axis=0))
+    if names is None:
+        names = getattr(model, "feature_names_in_", np.arange(len(weights)))
+    ax, top = _axes(ax), np.argsort(-weights, kind="stable")[:n]
+    ax.barh(np.arange(len(top)), weights[top])
+    _name_rows(ax, np.asarray(names)[top].tolist())
+    ax.set_xlabel("Weight of the feature")
+    return ax
+
+
+def suspect_rows(
+    model: Any, ids: ArrayLike | None = None, n: int = 15, ax: Axes | None = None
+) -> Axes:
+    """Plot the `n` training rows that an `InformationWeightClassifier` weighs least."""
+    model = deciding(model)
+    ax, rows = _axes(ax), np.argsort(model.object_weights_, kind="stable")[:n]
+    labels, colours = model.labels_[rows], _colours(len(model.classes_))
+    ax.barh(np.arange(len(rows)), model.object_weights_[rows], color=colours[labels])
+    ax.axvline(0, color="black", linewidth=0.8)
+    _name_rows(ax, (rows if ids is None else np.asarray(ids)[rows]).tolist())
+    ax.set_xlabel("Weight of the row (typically 1)")
+    _class_legend(ax, model.classes_, np.unique(labels))
+    return ax
+
+
+def decision_regions(model: Any, X: Any, y: ArrayLike, ax: Axes | None = None) -> Axes:
+    """Plot the rows, any etalons, and the model's answers in the first two principal components.
+
+    The regions are those of that one plane, so a row that lies off it may be classified
+    otherwise than its background suggests. Where the model declines, the plane is blank.
+    """
+    table, classes = as_matrix(X, "X"), model.classes_
+    rows, bits = sample_rows(len(table), _MOST_POINTS), is_binary(table)
+    table, truth = table[rows], label_positions(np.asarray(y)[rows], classes)
+    if min(table.shape) < 2:
+        raise ValueError("A plane takes at least two rows and two features.")
+    scaling = Standardiser.fit(table)
+    if bits:  # standardising would let the rarest bits decide the view
+        scaling = Standardiser(scaling.centre, np.ones(table.shape[1]))
+    with np.errstate(invalid="ignore"):
+        plane = PCA(2, random_state=0).fit(scaling.apply(table))
+
+    def placed(points: Any) -> NDArray[Any]:
+        return plane.transform(scaling.apply(points))
+
+    etalons = getattr(model.estimator_ if _rejects(model) else model, "etalons_", table[:0])
+    points = placed(np.vstack([table, etalons]))
+    points, marks = np.split(points, [len(table)])
+    framed = np.vstack([np.quantile(points, [0.005, 0.995], axis=0), marks])
+    slack = 0.08 * np.ptp(framed, axis=0) + 1e-9
+    low, high = framed.min(axis=0) - slack, framed.max(axis=0) + slack
+    grid = np.stack(np.meshgrid(*np.linspace(low, high, _GRID_SIDE).T), axis=2).reshape(-1, 2)
+    answers = []
+    for part in block_slices(len(grid), table.shape[1]):
+        queries = scaling.restore(plane.inverse_transform(grid[part]))
+        queries = as_bits(queries) if bits else queries
+        named = type(X)(queries, columns=X.columns) if hasattr(X, "iloc") else queries
+        answers.append(label_positions(model.predict(named), classes))
+
+    ax, colours = _axes(ax), _colours(len(classes))
+    image = np.vstack([colours, np.ones(3)])[np.concatenate(answers)].reshape(_GRID_SIDE, -1, 3)
+    extent = (low[0], high[0], low[1], high[1])
+    ax.imshow(0.8 + 0.2 * image, origin="lower", extent=extent, aspect="auto")
+    mixed = np.random.default_rng(0).permutation(len(points))  # so that no class hides another
+    size = np.clip(8000 / len(points), 5, 25)
+    ax.scatter(*points[mixed].T, size, colours[truth[mixed]], alpha=0.8, lw=0, rasterized=True)
+    if len(marks):
+        owners = label_positions(deciding(model).etalon_labels_, classes)
+        ax.scatter(*marks.T, 170, colours[owners], marker="*", edgecolors="black", linewidths=0.8)
+    first, second = np.nan_to_num(plane.explained_variance_ratio_)
+    ax.set(xlim=extent[:2], xlabel=f"Component 1 ({first:.0%} of the variance)")
+    ax.set(ylim=extent[2:], ylabel=f"Component 2 ({second:.0%})")
+    _class_legend(ax, classes, np.arange(len(classes)))
+    return ax
+
+
+def deciding(model: Any) -> Any:
+    """Return the classifier inside any pipeline or `RejectingClassifier`."""
+    model = last_step(model)
+    return deciding(model.estimator_) if _rejects(model) else model
+
+
+def _rejects(model: Any) -> bool:
+    return isinstance(model, RejectingClassifier)
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot  # only now, as it picks a backend
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def _shown(name: Any) -> str:
+    """Shorten a name, and keep matplotlib from reading a formula between its dollars."""
+    text = printable(name)
+    if len(text) > _LONGEST_NAME:  # long names often differ only at one end
+        text = f"{text[: _LONGEST_NAME - 9]}…{text[-8:]}"
+    return text.replace("$", r"\$")
+
+
+def _name_rows(ax: Axes, names: Sequence[Any]) -> None:
+    ax.set_yticks(range(len(names)), list(map(_shown, names)))
+    ax.set_ylim(len(names) - 0.4, -0.6)
+
+
+def _colours(n_classes: int) -> NDArray[Any]:
+    if n_classes <= 10:
+        return colormaps["tab10"](np.arange(n_classes))[:, :3]
+    return colormaps["turbo"](np.linspace(0, 1, n_classes))[:, :3]
+
+
+def _class_legend(ax: Axes, classes: NDArray[Any], shown: NDArray[Any]) -> None:
+    if len(shown) > _MOST_IN_LEGEND:
+        return
+    names = list(map(_shown, classes[shown]))
+    dots = [
+        Line2D([], [], marker="o", ls="", color=colour) for colour in _colours(len(classes))[shown]
+    ]
+    legend = ax.legend(
+        dots,
+        ["x"] * len(dots),  # a legend may drop a name that starts with _, so they are set below
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        ncols=max(1, 44 // (max(map(len, names)) + 5)),
+        frameon=False,
+        fontsize="small",
+        handletextpad=0,
+        columnspacing=0.8,
+    )
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set_text(name)

@@ -1,0 +1,47 @@
+"""Shares of rows, with confidence intervals."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaincinv
+
+from nearkin.arrays import Rows
+
+_TAIL = 0.025
+
+
+class Rate(NamedTuple):
+    """A share and its 95% confidence interval. The share of no rows is NaN."""
+
+    value: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, events: NDArray[np.bool_], among: NDArray[np.bool_], groups: Rows | None) -> Self:
+        """Return the share of `events` in the rows that `among` marks, by Clopper and Pearson.
+
+        Rows of one group tend to be right or wrong together, so they count as only as many
+        independent rows as would give the variance that is seen between the groups.
+        """
+        events = events[among]
+        if not len(events):
+            return cls(math.nan, 0.0, 1.0)
+        size, share = float(len(events)), float(events.mean())
+        if groups is not None:
+            squares = np.square(np.bincount(groups[among], events - share)).sum()
+            if squares > 0:
+                size = min(size, share * (1 - share) * size**2 / squares)
+            else:
+                size = np.count_nonzero(np.bincount(groups[among]))
+        hits, misses = share * size, (1 - share) * size
+        low = betaincinv(hits, misses + 1, _TAIL) if hits else 0
+        high = betaincinv(hits + 1, misses, 1 - _TAIL) if misses else 1
+        return cls(share, float(low), float(high))
+
+    def __str__(self) -> str:
+        if math.isnan(self.value):
+            return "-"
+        return f"{self.value:.1%} ({100 * self.low:.1f} to {100 * self.high:.1f})"

@@ -1,0 +1,22 @@
+"""Tables of figures, worded once for the terminal and the report."""
+
+from typing import Any, NamedTuple
+
+
+class Table(NamedTuple):
+    """Cells of text. The first column names the rows."""
+
+    header: list[str]
+    rows: list[list[str]]
+
+    def __str__(self) -> str:
+        lines = [list(map(printable, line)) for line in (self.header, *self.rows)]
+        first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+        return "\n".join(
+            "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in lines
+        )
+
+
+def printable(name: Any) -> str:
+    """Return a name with a space for each line break and control character."""
+    return "".join(letter if letter.isprintable() else " " for letter in str(name))

@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+from imblearn.pipeline import make_pipeline as sampling_pipeline
+from scipy.sparse import csr_array
+from scipy.stats import binomtest
+from sklearn import metrics, neighbors
+from sklearn.datasets import load_iris, load_wine
+from sklearn.feature_selection import SelectKBest
+from sklearn.model_selection import (
+    GridSearchCV,
+    LeaveOneGroupOut,
+    LeaveOneOut,
+    cross_val_predict,
+)
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import nearkin
+from nearkin import KNeighborsClassifier, RejectingClassifier, evaluate
+from nearkin.classifiers.folds import split_folds
+from nearkin.evaluation.rates import Rate
+
+X, Y = load_wine(return_X_y=True)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(len(Y)) // 9])
+def test_one_pass_equals_a_refit_for_each_row_or_group(groups):
+    splitter = LeaveOneOut() if groups is None else LeaveOneGroupOut()
+    expected = cross_val_predict(
+        neighbors.KNeighborsClassifier(3), X, Y, groups=groups, cv=splitter
+    )
+    found = evaluate(KNeighborsClassifier(3), X, Y, groups)
+    assert found.scheme.startswith("leave-one-")
+    assert np.array_equal(found.confusion[:, :-1], metrics.confusion_matrix(Y, expected))
+    assert found.accuracy == pytest.approx(metrics.accuracy_score(Y, expected))
+    assert found.balanced_accuracy == pytest.approx(metrics.balanced_accuracy_score(Y, expected))
+
+
+def test_any_classifier_goes_through_folds():
+    frame, labels = load_wine(return_X_y=True, as_frame=True)
+    labels = labels.map({0: "c", 1: "a", 2: "b"})
+    model = make_pipeline(StandardScaler(), SVC())
+    expected = cross_val_predict(model, frame, labels, cv=split_folds(labels.to_numpy(), None))
+    found = evaluate(model, frame, labels)
+    assert found.classes[found.favoured].tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("folds", [None, 4])
+def test_sparse_and_precomputed_input_give_the_same_errors(folds):
+    expected = evaluate(KNeighborsClassifier(), X, Y, folds=folds).confusion
+    sparse = evaluate(KNeighborsClassifier(), csr_array(X), Y, folds=folds)
+    model, distances = KNeighborsClassifier(metric="precomputed"), nearkin.pairwise_distances(X)
+    assert np.array_equal(sparse.confusion, expected)
+    assert np.array_equal(evaluate(model, distances, Y, folds=folds).confusion, expected)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        KNeighborsClassifier("auto"),
+        KNeighborsClassifier(metric="auto"),
+        KNeighborsClassifier(metric="dissipative"),
+        KNeighborsClassifier(metric="mahalanobis", metric_params={"pooled": True}),
+        KNeighborsClassifier(class_weight="balanced"),
+        nearkin.PotentialClassifier(),
+        make_pipeline(SelectKBest(k=5), KNeighborsClassifier()),
+        sampling_pipeline(nearkin.EditedSelector(), KNeighborsClassifier()),
+    ],
+)
+def test_whatever_learns_from_labels_is_repeated_in_folds(model):
+    noise = np.random.default_rng(0).normal(size=(200, 150))
+    found = evaluate(model, noise, np.arange(200) % 2)
+    assert found.scheme == "5 folds"
+    assert abs(found.accuracy - 0.5) < 0.11  # three standard errors
+
+
+@pytest.mark.parametrize("model", [KNeighborsClassifier(1), KNeighborsClassifier("auto")])
+def test_a_series_cannot_vouch_for_itself(model):
+    random, groups = np.random.default_rng(0), np.arange(600) // 6
+    rows = random.normal(size=(100, 4))[groups] + random.normal(0, 0.01, (600, 4))
+    alone, together = (evaluate(model, rows, groups % 2, given) for given in (None, groups))
+    assert alone.accuracy > 0.99
+    assert together.accuracy_rate.low < 0.5 < together.accuracy_rate.high
+
+
+def test_errors_of_both_kinds_have_exact_intervals():
+    found = evaluate(KNeighborsClassifier(1), [[0], [1], [3], [8], [9]], list("aabbb"))
+    frame = found.to_frame()
+    assert frame.first_kind.tolist() == [0, 1 / 3]
+    assert frame.second_kind.tolist() == [1 / 3, 0]
+    assert found.first_kind[1][1:] == pytest.approx(binomtest(1, 3).proportion_ci())
+    assert found.first_kind[0][1:] == pytest.approx(binomtest(0, 2).proportion_ci())
+    assert "33.3% (0.8 to 90.6)" in str(found)
+
+
+def test_groups_that_err_together_count_once():
+    groups = np.arange(100) // 10
+    rate = Rate.of(groups < 3, np.ones(100, bool), groups)
+    assert rate[1:] == pytest.approx(binomtest(3, 10).proportion_ci())
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda model: model, make_pipeline, lambda model: GridSearchCV(model, {}, cv=2)]
+)
+def test_declined_rows_have_their_own_column(wrap):
+    rows, labels = load_iris(return_X_y=True)
+    model = wrap(RejectingClassifier(KNeighborsClassifier(9), margin=0.9))
+    expected = cross_val_predict(model, rows, labels, cv=split_folds(labels, None))
+    found = evaluate(model, rows, labels)
+    table = metrics.confusion_matrix(labels, expected, labels=[0, 1, 2, -1])[:3]
+    assert np.array_equal(found.confusion, table)
+    assert 0 < found.answered == np.mean(expected != -1) < 1
+    assert found.answered_error.value == np.mean((expected != labels)[expected != -1])
+
+
+def test_a_class_of_one_row_is_missed_and_shifts_no_other():
+    rows, labels = [[50], [0], [1], [2], [8], [9], [10]], list("abbbccc")
+    found = evaluate(KNeighborsClassifier(1), rows, labels, folds=5)
+    assert found.confusion.tolist() == [[0, 0, 1, 0], [0, 3, 0, 0], [0, 0, 3, 0]]
+
+
+def test_too_little_to_hold_out_is_refused():
+    with pytest.raises(ValueError, match="two rows, or groups"):
+        evaluate(KNeighborsClassifier(), X, Y, np.zeros(len(Y)))
+    with pytest.raises(ValueError, match="folds must be"):
+        evaluate(KNeighborsClassifier(), X, Y, folds=1)
