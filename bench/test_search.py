@@ -179,7 +179,7 @@ def test_approximate_index_for_scale(dataset, note):
     true = peers.ours(X)(Q, 10)
     index = faiss.IndexHNSWFlat(X.shape[1], 16)
     build = best_seconds(lambda: index.add(X), 1)
-    for index.hnsw.efSearch in (16, 24, 32, 40, 48, 64, 96, 128, 256):  # noqa: B020
+    for index.hnsw.efSearch in (16, 24, 32, 40, 48, 64, 96, 128, 256):
         recall = (index.search(Q, 10)[1][:, :, None] == true[:, None]).any(axis=2).mean()
         if recall >= 0.99:
             break

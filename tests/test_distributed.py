@@ -11,6 +11,7 @@ from click.testing import CliRunner
 import nearkin
 from nearkin.batch import block
 from nearkin.batch.job import Target, run_job
+from nearkin.batch.judge import Judge
 from nearkin.batch.queries import Settings
 from nearkin.batch.table_model import TableModel
 from nearkin.batch.tables import Source
@@ -78,6 +79,14 @@ def test_the_command_writes_the_bytes_of_one_process(client, job, shards):
     assert not any(left.values())
 
 
+def test_shards_decline_and_explain_as_one_process_does(client, job):
+    nearkin.save(nearkin.RejectingClassifier(MODEL).fit(X, Y), "m")
+    alone = predict("in.npy", "--explain", "2").stdout
+    assert all(word in alone for word in ("low margin", "out of domain", "neighbor_2_share"))
+    cluster = ["--scheduler", client.scheduler.address, "--shards", "3"]
+    assert predict("in.npy", "--explain", "2", *cluster).stdout == alone
+
+
 @pytest.mark.parametrize(
     ("metric", "params", "shards"),
     [
@@ -123,7 +132,8 @@ def test_the_model_reaches_each_worker_once(client, tmp_path):
             with open(log, "a") as file:
                 print(os.getpid(), file=file)
 
-    with distributed.cluster_search(Logged().fit(X, Y), client.scheduler.address, None) as search:
+    judge = Judge.of(TableModel.of(Logged().fit(X, Y)))
+    with distributed.cluster_search(judge, client.scheduler.address, None) as search:
         assert len(list(search(iter(np.split(QUERIES, 20))))) == 20
     arrivals = Path(log).read_text().split()
     assert [arrivals.count(str(pid)) for pid in client.run(os.getpid).values()] == [1, 1]
@@ -152,7 +162,8 @@ def test_a_worker_killed_in_mid_job_costs_no_row(client, job, shards):
             os.kill(victims.pop(), signal.SIGKILL)
 
     target = Target("out.csv", "csv", [Source("in.npy")])
-    with distributed.cluster_search(MODEL, client.scheduler.address, shards) as search:
-        run_job(TableModel.of(MODEL), [target], Settings(shares=True), search, kill)
+    model = TableModel.of(MODEL)
+    with distributed.cluster_search(Judge.of(model), client.scheduler.address, shards) as search:
+        run_job(model, Judge.of(model), [target], Settings(shares=True), search, kill)
     assert not victims
     assert Path("out.csv").read_text() == job

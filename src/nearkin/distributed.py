@@ -19,16 +19,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Rows
+from nearkin.arrays import Floats, Rows, plain
 from nearkin.batch.job import Search
+from nearkin.batch.judge import Judge, Outcome
 from nearkin.batch.table_model import TableModel
-from nearkin.classifiers.base import Classifier, Verdict
 from nearkin.classifiers.kneighbors import KNeighborsClassifier
+from nearkin.extras import extra
 from nearkin.metrics.fitted import PerClassMetric
 from nearkin.search import Index
 from nearkin.search.merge import merge_nearest
 
-try:
+with extra("dask", "Running on Dask"):
     import cloudpickle
     import dask
     import dask.array as da
@@ -36,10 +37,6 @@ try:
     import pandas as pd
     from dask.sizeof import sizeof
     from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
-except ImportError as error:
-    raise ModuleNotFoundError(
-        'Running on Dask needs an extra. Install it with: pip install "nearkin[dask]"'
-    ) from error
 
 _SHARE_OF_WORKER = 0.25  # of its memory, for references: they are held twice as they arrive
 
@@ -95,7 +92,7 @@ def predict(model: Any, X: Any, *, shards: int = 1) -> Any:
 
 
 @contextmanager
-def cluster_search(classifier: Classifier, address: str, shards: int | None) -> Iterator[Search]:
+def cluster_search(judge: Judge, address: str, shards: int | None) -> Iterator[Search]:
     """Yield the search of a batch job, run by the scheduler at `address`.
 
     Only blocks of numbers travel, so the workers need not see the job's files. The scheduler
@@ -106,7 +103,7 @@ def cluster_search(classifier: Classifier, address: str, shards: int | None) -> 
         Client(address, set_as_default=False) as client,
     ):
         client.wait_for_workers(1)
-        voter, parts = _split(classifier, shards or _shards_needed(classifier, client))
+        voter, parts = _split(judge.classifier, shards or _shards_needed(judge.classifier, client))
         name, submit = f"nearkin-{uuid.uuid4().hex}", partial(client.submit, pure=False)
         placed = [
             submit(_itself, part, workers=worker, allow_other_workers=True)
@@ -117,9 +114,10 @@ def cluster_search(classifier: Classifier, address: str, shards: int | None) -> 
             if not placed:
                 return submit(_classify, name, matrix)
             sent = submit(_itself, matrix)
-            return submit(_merge, name, *(submit(_Shard.nearest, part, sent) for part in placed))
+            found = (submit(_Shard.nearest, part, sent) for part in placed)
+            return submit(_merge, name, sent, *found)
 
-        client.register_plugin(_Resident(voter), name)
+        client.register_plugin(_Resident(replace(judge, classifier=voter)), name)
         try:
             yield partial(_in_order, start, lambda: 2 * sum(client.nthreads().values()))
         finally:
@@ -131,7 +129,7 @@ def _in_order(
     start: Callable[[NDArray[Any]], Future],
     n_in_flight: Callable[[], int],
     matrices: Iterator[NDArray[Any]],
-) -> Iterator[Verdict]:
+) -> Iterator[Outcome]:
     running: deque[Future] = deque()
     try:
         while True:
@@ -155,10 +153,10 @@ def _in_order(
 
 
 class _Resident(WorkerPlugin):
-    """A classifier that stays on every worker for the length of a job."""
+    """A judge that stays on every worker for the length of a job."""
 
-    def __init__(self, classifier: Any) -> None:
-        self.classifier = classifier
+    def __init__(self, judge: Judge) -> None:
+        self.judge = judge
 
 
 class _Parcel:
@@ -233,7 +231,7 @@ def _shards_needed(classifier: Any, client: Client) -> int:
 
 
 def _features(model: _Parcel, block: Any) -> NDArray[Any]:
-    return np.require(model.value.features(block), requirements="A")
+    return plain(model.value.features(block))
 
 
 def _predict(model: _Parcel, block: Any) -> NDArray[Any]:
@@ -242,25 +240,22 @@ def _predict(model: _Parcel, block: Any) -> NDArray[Any]:
 
 def _label(model: _Parcel, *found: tuple[Floats, Rows]) -> NDArray[Any]:
     voter = model.value.classifier
-    return voter.labels_at(_vote(voter, *found).positions)
+    return voter.labels_at(voter.classify_neighbors(*merge_nearest(found, voter._k())).positions)
 
 
 def _itself(value: Any) -> Any:
     return value
 
 
-def _classify(name: str, matrix: NDArray[Any]) -> Verdict:
-    return _resident(name).classify(np.require(matrix, requirements="A"))
+def _classify(name: str, matrix: NDArray[Any]) -> Outcome:
+    return _resident(name)(plain(matrix))
 
 
-def _merge(name: str, *found: tuple[Floats, Rows]) -> Verdict:
-    return _vote(_resident(name), *found)
+def _merge(name: str, matrix: NDArray[Any], *found: tuple[Floats, Rows]) -> Outcome:
+    judge = _resident(name)
+    return judge.by_neighbors(plain(matrix), *merge_nearest(found, judge.classifier._k()))
 
 
-def _resident(name: str) -> Any:
+def _resident(name: str) -> Judge:
     plugin: Any = get_worker().plugins[name]
-    return plugin.classifier
-
-
-def _vote(voter: KNeighborsClassifier, *found: tuple[Floats, Rows]) -> Verdict:
-    return voter.classify_neighbors(*merge_nearest(found, voter._k()))
+    return plugin.judge

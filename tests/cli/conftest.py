@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from sklearn.datasets import load_iris
 
 from nearkin.cli import main
 
@@ -25,3 +26,13 @@ def run(tmp_path, monkeypatch):
         return result
 
     return run
+
+
+@pytest.fixture
+def iris(run):
+    """Write iris.csv and held.csv, and return them as data frames."""
+    data = load_iris(as_frame=True)
+    frame = data.data.assign(kind=data.target_names[data.target])
+    frame[::2].to_csv("iris.csv", index=False)
+    frame[1::2].to_csv("held.csv", index=False)
+    return frame[::2], frame[1::2]

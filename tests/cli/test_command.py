@@ -8,27 +8,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import load_iris
 from sklearn.neighbors import KNeighborsClassifier as TheirClassifier
 
 import nearkin
-from nearkin.batch.fitting import SELECTORS
 from nearkin.classifiers.catalogue import METHODS
+from nearkin.selection.catalogue import SELECTORS
 
 CLASSIFY = "classify train.csv in.csv --label kind -k 1 --metric euclidean"
 
 
 def given(text, name="in.csv"):
     Path(name).write_text(text, encoding="utf-8")
-
-
-@pytest.fixture
-def iris(run):
-    data = load_iris(as_frame=True)
-    frame = data.data.assign(kind=data.target_names[data.target])
-    frame[::2].to_csv("iris.csv", index=False)
-    frame[1::2].to_csv("held.csv", index=False)
-    return frame[::2], frame[1::2]
 
 
 def test_predictions_and_shares_are_scikit_learns(run):
@@ -49,8 +39,8 @@ def test_the_output_is_plain_csv_and_the_messages_are_apart(run):
     given("B ,name,ID,weight,A,kind\n0,ann,007,5,1,low\n9,bob,008,6,9,low\n9,cy,9,7,9,other\n")
     result = run(CLASSIFY)
     assert result.stdout == (
-        "name,ID,prediction,confidence,missing_values\n"
-        "ann,007,low,1,0\nbob,008,high,1,0\ncy,9,high,1,0\n"
+        "name,ID,prediction,confidence,out_of_domain,missing_values\n"
+        "ann,007,low,1,false,0\nbob,008,high,1,false,0\ncy,9,high,1,false,0\n"
     )
     assert 'Features (2): "a", "b"' in result.stderr
     assert 'not used: "weight"' in result.stderr
@@ -125,7 +115,12 @@ def test_missing_values_are_filled_marked_and_counted(run):
     given("id,a,b\nq1,?,9\n,,\nq2,NA,\n\nq3,9,9\n,,\n,,\n")
     result = run(CLASSIFY)
     # The median of a is 2, and (2, 9) is nearer to (9, 8) than to (2, 1).
-    assert result.stdout.splitlines()[1:] == ["q1,high,1,1", ",,,2", "q2,,,2", "q3,high,1,0"]
+    assert result.stdout.splitlines()[1:] == [
+        "q1,high,1,true,1",
+        ",,,,2",
+        "q2,,,,2",
+        "q3,high,1,false,0",
+    ]
     assert "Filled 1 missing value in 1 row" in result.stderr
     assert "No prediction for 2 rows" in result.stderr
     refusal = run(f"{CLASSIFY} --missing error", fails=True)
@@ -134,9 +129,9 @@ def test_missing_values_are_filled_marked_and_counted(run):
 
 def test_an_input_of_no_rows_gives_a_header(run):
     given("id,a,b\n")
-    assert run(CLASSIFY).stdout == "id,prediction,confidence,missing_values\n"
+    assert run(CLASSIFY).stdout == "id,prediction,confidence,out_of_domain,missing_values\n"
     run(f"{CLASSIFY} -o out.parquet")
-    assert pd.read_parquet("out.parquet").shape == (0, 4)
+    assert pd.read_parquet("out.parquet").shape == (0, 5)
 
 
 def test_formulas_are_escaped_in_csv_only(run):
@@ -208,7 +203,7 @@ def test_a_missing_extra_gives_the_install_command(run, monkeypatch):
     monkeypatch.delitem(sys.modules, "nearkin.distributed", raising=False)
     given("a,b\n0,0\n")
     result = run(f"{CLASSIFY} --scheduler unused", fails=True)
-    assert 'pip install "nearkin[dask]"' in result.stderr
+    assert 'pip install ".[dask]"' in result.stderr
 
 
 def test_help_lists_the_methods_without_importing_scikit_learn():

@@ -19,6 +19,7 @@ import pytest
 
 from nearkin.batch import block
 from nearkin.batch.job import Target, run_job
+from nearkin.batch.judge import Judge
 from nearkin.batch.model_file import load
 from nearkin.batch.queries import Settings
 from nearkin.batch.tables import Source
@@ -73,7 +74,7 @@ def test_memory_does_not_grow_with_the_input(run, monkeypatch):
 
         tracemalloc.start()
         target = Target("out.csv", "csv", [Source("in.parquet")])
-        run_job(load("m"), [target], Settings(), progress=measure)
+        run_job(load("m"), Judge.of(load("m")), [target], Settings(), progress=measure)
         tracemalloc.stop()
         peaks.append(max(held))
     assert peaks[1] < peaks[0] + 2**20

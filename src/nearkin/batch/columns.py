@@ -35,6 +35,15 @@ class Layout(NamedTuple):
     has_header: bool
 
     @property
+    def value_names(self) -> list[str]:
+        """A name for each column of the matrix of features."""
+        return [
+            name if width == 1 else f"{name}[{position}]"
+            for name, width in self.features.items()
+            for position in range(width)
+        ]
+
+    @property
     def unused(self) -> list[str]:
         """The columns that have no role."""
         used = {*self.features, *self.carried, self.label}
@@ -69,7 +78,7 @@ def require_column(wanted: str, block: Block) -> str:
 def training_layout(blocks: Sequence[Block], label: str, choice: Choice) -> Layout:
     """Take every column of numbers that has no other role as a feature."""
     first = blocks[0]
-    ids = {require_column(name, first) for name in choice.ids} | _automatic_ids(first)
+    ids = {require_column(name, first) for name in choice.ids} | automatic_ids(first)
     ignored = {require_column(name, first) for name in choice.ignore}
     columns, features, carried = list(first.columns), {}, []
     for name in first.columns:
@@ -104,11 +113,11 @@ def input_layout(block: Block, trained: Layout, choice: Choice) -> Layout:
         if needed := ignored.intersection(features):
             raise ValueError(f"The model needs {listed(needed)}. Fit it with the same --ignore.")
     else:
-        named = ids | ignored | _automatic_ids(block) | {label}
+        named = ids | ignored | automatic_ids(block) | {label}
         found, features = _by_position(block, trained, named)
     label = label or found.get(trained.label or "")
     ids |= {found[name] for name in trained.carried if name in found}
-    ids |= _automatic_ids(block).difference(features)
+    ids |= automatic_ids(block).difference(features)
     settled = {*features, *found.values(), label}
     columns = list(block.columns)[: -1 if _ends_with_separator(block) else None]
     # A column that starts empty may hold text further on.
@@ -129,9 +138,9 @@ def feature_matrix(block: Block, features: Mapping[str, int]) -> NDArray[Any]:
     return np.concatenate(pieces, axis=1)
 
 
-def first_missing(block: Block, features: Mapping[str, int], missing: NDArray[np.bool_]) -> str:
-    """Name the first cell that `missing` marks."""
-    row, feature = divmod(int(missing.argmax()), missing.shape[1])
+def first_marked(block: Block, features: Mapping[str, int], marks: NDArray[np.bool_]) -> str:
+    """Name the first cell that is marked in a matrix of the features."""
+    row, feature = divmod(int(marks.argmax()), marks.shape[1])
     column = np.searchsorted(np.cumsum(list(features.values())), feature, side="right")
     return block.place(row, list(features)[column])
 
@@ -198,7 +207,7 @@ def _pairing(
     return None
 
 
-def _automatic_ids(block: Block) -> set[str]:
+def automatic_ids(block: Block) -> set[str]:
     ids = {name for name in block.columns if _ID_NAME.fullmatch(folded(name))}
     if block.has_header and positional_name(0) in block.columns:
         ids.add(positional_name(0))

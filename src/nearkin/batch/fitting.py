@@ -1,21 +1,21 @@
-"""Fit a named method on a training table, after a prototype selector if one is named."""
+"""Fit a named method on a training table, with a selector before it and rejection after it."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any, NamedTuple
 
-from nearkin.classifiers.catalogue import METHODS, Method
+from sklearn.base import clone
 
-SELECTORS = {
-    "condensed": Method(
-        "keep the rows needed to label the rest", "selection.condensed", "CondensedSelector"
-    ),
-    "edited": Method(
-        "drop the rows that their neighbours contradict", "selection.edited", "EditedSelector"
-    ),
-    "cluster": Method(
-        "replace each class by its cluster centres", "selection.cluster", "ClusterSelector"
-    ),
-}
+from nearkin.batch.table_model import TableModel
+from nearkin.batch.training import Training
+from nearkin.classifiers.catalogue import METHODS
+from nearkin.classifiers.domain import ApplicabilityDomain
+from nearkin.classifiers.explanation import can_explain
+from nearkin.classifiers.ideal_etalon import IdealEtalonClassifier
+from nearkin.classifiers.rejecting import RejectingClassifier
+from nearkin.classifiers.wrapped import fit_any, last_step
+from nearkin.selection.catalogue import SELECTORS
+from nearkin.selection.thinned import Thinned
 
 
 class Recipe(NamedTuple):
@@ -25,22 +25,59 @@ class Recipe(NamedTuple):
     params: Mapping[str, Any]
     selector: str | None = None
     selector_params: Mapping[str, Any] = {}
+    max_error: float | None = None
 
-    def fit(self, X: Any, y: Any) -> tuple[Any, int]:
-        """Return the fitted classifier, and the number of rows that it was given."""
-        params = dict(self.params)
-        if self.selector:
-            # Prototypes stand for the rest only in the metric in which they were chosen, and
-            # leaving one out says nothing of how good a choice is. So nothing is chosen on them.
-            metric = {"metric": "seuclidean"}
-            if params.get("metric", "auto") != "auto":
-                metric = {key: params[key] for key in ("metric", "metric_params") if key in params}
-            if METHODS[self.method].settings.get("metric") == "auto":
-                params |= metric
-            if self.method == "knn" and self.selector != "edited":
-                params.setdefault("n_neighbors", 1)
-            selector = SELECTORS[self.selector].make(**{**metric, **self.selector_params})
-            X, y = selector.fit_resample(X, y)
-        if isinstance(k := params.get("n_neighbors"), int) and k > len(y):
-            raise ValueError(f"k is {k}, but there are only {len(y):,} training rows.")
-        return METHODS[self.method].make(**params).fit(X, y), len(y)
+    def estimator(self) -> Any:
+        """Return the method, after any selector. It declines nothing."""
+        method, params = METHODS[self.method], dict(self.params)
+        if not self.selector:
+            return method.make(**params)
+        # Prototypes stand for the rest only in the metric in which they were chosen, and
+        # leaving one out says nothing of how good a choice is. So nothing is chosen on them.
+        metric = {"metric": "seuclidean"}
+        if params.get("metric", "auto") != "auto":
+            metric = {key: params[key] for key in ("metric", "metric_params") if key in params}
+        if method.settings.get("metric") == "auto":
+            params |= metric
+        if self.method == "knn" and self.selector != "edited":
+            params.setdefault("n_neighbors", 1)
+        selector = SELECTORS[self.selector].make(**{**metric, **self.selector_params})
+        return Thinned(selector, method.make(**params))
+
+    def fit(self, training: Training) -> Any:
+        """Return the whole estimator, fitted."""
+        estimator = self.estimator()
+        if self.max_error is not None:
+            estimator = RejectingClassifier(
+                estimator, self.max_error, reject_label=_unused_label(training.y)
+            )
+        fit_any(estimator, training.X, training.y, None, training.groups)
+        classifier = last_step(getattr(estimator, "estimator_", estimator))
+        if isinstance(k := self.params.get("n_neighbors"), int) and k > classifier.n_samples_fit_:
+            raise ValueError(
+                f"k is {k}, but there are only {classifier.n_samples_fit_:,} training rows."
+            )
+        return estimator
+
+
+def table_model(fitted: Any, training: Training) -> TableModel:
+    """Return what predicting takes of the result of `Recipe.fit`: all but the selector."""
+    rejects = isinstance(fitted, RejectingClassifier)
+    whole = fitted.estimator_ if rejects else fitted
+    classifier, names, domain = last_step(whole), training.row_names, None
+    if isinstance(whole, Thinned):
+        names = names.take(whole.steps[0][1].sample_indices_)
+    rows_vote = can_explain(classifier) and not isinstance(classifier, IdealEtalonClassifier)
+    if rejects:
+        rejecting = copy(fitted)
+        rejecting.estimator, rejecting.estimator_ = clone(classifier), classifier
+        classifier = rejecting
+    else:
+        domain = ApplicabilityDomain.fit(classifier, training.X, training.groups)
+    return TableModel(
+        classifier, training.layout, training.medians, domain, names if rows_vote else None
+    )
+
+
+def _unused_label(labels: Any) -> Any:
+    return "" if labels.dtype.kind == "U" else min(-1, int(labels.min()) - 1)

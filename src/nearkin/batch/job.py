@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.batch.answers import output_rows
 from nearkin.batch.columns import Layout, listed
+from nearkin.batch.judge import Judge, Outcome
 from nearkin.batch.labels import NO_LABEL, UNKNOWN_LABEL
 from nearkin.batch.output import open_output
-from nearkin.batch.queries import Queries, Settings, output_rows, read_queries, spread
+from nearkin.batch.queries import Queries, Settings, read_queries
 from nearkin.batch.table_model import TableModel
 from nearkin.batch.tables import Source
-from nearkin.classifiers.base import NO_CLASS, Verdict
+from nearkin.classifiers.base import NO_CLASS
 
-Search = Callable[[Iterator[NDArray[Any]]], Iterator[Verdict]]  # a verdict for each block, in order
+Search = Callable[[Iterator[NDArray[Any]]], Iterator[Outcome]]  # one for each block, in order
 Progress = Callable[[int, float], None]  # rows done, and their share of the job (0 if unknown)
 
 
@@ -40,23 +42,28 @@ class Summary:
     filled_rows: int = 0
     filled_values: int = 0
     unanswered: int = 0  # rows with values to which the model gave no class
+    out_of_domain: int = 0
     labelled: int = 0
+    labelled_answers: int = 0
     correct: int = 0
     unknown_labels: int = 0
     title_rows: int = 0
     layouts: list[Layout] = field(default_factory=list)  # the distinct ones of the inputs
 
-    def add(self, queries: Queries, verdict: Verdict) -> None:
+    def add(self, queries: Queries, outcome: Outcome) -> None:
         """Count one block."""
         filled = queries.n_missing[queries.has_value]
         self.rows += len(queries.has_value)
         self.empty_rows += len(queries.has_value) - len(filled)
         self.filled_rows += _count(filled)
         self.filled_values += int(filled.sum())
-        self.unanswered += _count(verdict.positions[queries.has_value] == NO_CLASS)
+        self.unanswered += _count(outcome.positions == NO_CLASS)
+        self.out_of_domain += _count(outcome.assessment.out_of_domain)
         if queries.truth is not None:
+            truth = queries.truth[queries.has_value]
             self.labelled += _count(queries.truth != NO_LABEL)
-            self.correct += _count(queries.truth == verdict.positions)
+            self.labelled_answers += _count((truth != NO_LABEL) & (outcome.positions != NO_CLASS))
+            self.correct += _count(truth == outcome.positions)
             self.unknown_labels += _count(queries.truth == UNKNOWN_LABEL)
         if queries.is_last:
             self.title_rows += queries.title_rows
@@ -66,6 +73,7 @@ class Summary:
 
 def run_job(
     model: TableModel,
+    judge: Judge,
     targets: Sequence[Target],
     settings: Settings,
     search: Search | None = None,
@@ -83,24 +91,24 @@ def run_job(
             waiting.append(queries)
             yield queries.matrix
 
-    def results(verdicts: Iterator[Verdict]) -> Iterator[tuple[Queries, Verdict]]:
+    def results(outcomes: Iterator[Outcome]) -> Iterator[tuple[Queries, Outcome]]:
         """Yield the blocks of the next source."""
-        for verdict in verdicts:
+        for outcome in outcomes:
             queries = waiting.popleft()
-            yield queries, spread(verdict, queries.has_value)
+            yield queries, outcome
             if queries.is_last:
                 return
 
     with closing(blocks), closing(_read_ahead(blocks)) as ready:
         pending = matrices(ready)
-        verdicts = search(pending) if search else map(model.classifier.classify, pending)
+        outcomes = search(pending) if search else map(judge, pending)
         for target in targets:
             with open_output(target.path, target.form) as write:
                 names: list[str] = []
                 for source in target.sources:
                     size = source.size
-                    for queries, verdict in results(verdicts):
-                        rows = output_rows(queries, verdict, model, shares=settings.shares)
+                    for queries, outcome in results(outcomes):
+                        rows = output_rows(queries, outcome, model, judge, shares=settings.shares)
                         names = names or rows.column_names
                         if odd := set(names).symmetric_difference(rows.column_names):
                             raise ValueError(
@@ -109,7 +117,7 @@ def run_job(
                                 "Write to a folder."
                             )
                         write(rows.select(names))
-                        summary.add(queries, verdict)
+                        summary.add(queries, outcome)
                         progress(
                             summary.rows, (done_bytes + queries.share_read * size) / total_bytes
                         )

@@ -47,6 +47,15 @@ def read_labels(blocks: Sequence[Block], name: str) -> tuple[NDArray[Any], Rows]
     return classes, positions[encoded.indices.to_numpy()]
 
 
+def read_groups(blocks: Sequence[Block], name: str) -> Rows:
+    """Return each row's group, counted from 0. A row with an empty cell is a group of its own."""
+    cells = pa.chunked_array([_as_text(block, name) for block in blocks]).combine_chunks()
+    groups = cells.dictionary_encode().indices.fill_null(-1).to_numpy().astype(np.intp)
+    alone = groups < 0
+    groups[alone] = groups.max() + 1 + np.arange(alone.sum())
+    return groups
+
+
 def class_positions(block: Block, name: str, classes: NDArray[Any]) -> Rows:
     """Return the position in `classes` of each row's label."""
     encoded = _as_text(block, name).dictionary_encode()

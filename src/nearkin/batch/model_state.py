@@ -19,6 +19,7 @@ _MODULES = {
     for module, names in {
         "base_distance": "BaseDistance",
         "batch.columns": "Layout",
+        "batch.row_names": "RowNames",
         "batch.table_model": "TableModel",
         "classifiers.aidarkhanov": "AidarkhanovClassifier",
         "classifiers.choice": "ErrorCurve",

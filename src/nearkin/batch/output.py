@@ -18,7 +18,18 @@ from nearkin.batch.block import is_text
 Write = Callable[[pa.Table], None]
 
 _SUFFIXES = {".parquet": "parquet", ".pq": "parquet", ".gz": "csv.gz", ".tsv": "tsv"}
-_UNWRITTEN_SUFFIXES = (".xlsx", ".xls", ".ods", ".npy", ".npz", ".json", ".zip", ".tsv.gz")
+_UNWRITTEN_SUFFIXES = (
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".npy",
+    ".npz",
+    ".json",
+    ".zip",
+    ".tsv.gz",
+    ".html",
+    ".htm",
+)
 _ROW_GROUP_BYTES = 2**22
 _FORMULA = r"^\s*[-+=@]|^[\t\r]"
 _HARMLESS = r"^[-+][\d.,]+(?:[eE][-+]?\d+)?$|^[-+/]+$"  # numbers, and grades such as + or +/-

@@ -10,13 +10,18 @@ from numpy.typing import NDArray
 from nearkin.arrays import Floats, as_matrix
 from nearkin.batch.block import positional_name
 from nearkin.batch.columns import Layout, listed
+from nearkin.batch.row_names import RowNames
 from nearkin.classifiers.base import Classifier
+from nearkin.classifiers.domain import ApplicabilityDomain
+from nearkin.metrics import canonical_name
 
 
 def without_names(classifier: Any) -> Classifier:
     """Return a shallow copy that takes arrays, even if it was fitted on a data frame."""
     nameless = copy(classifier)
     vars(nameless).pop("feature_names_in_", None)
+    if hasattr(nameless, "estimator_"):
+        nameless.estimator_ = without_names(nameless.estimator_)
     return nameless
 
 
@@ -32,11 +37,17 @@ class TableModel:
         The training table's columns.
     medians : array of shape (features,), or None
         What stands in for a missing value.
+    domain : ApplicabilityDomain or None
+        Of a classifier that does not keep its own.
+    row_names : RowNames or None
+        Of the classifier's references.
     """
 
     classifier: Classifier
     layout: Layout
     medians: Floats | None
+    domain: ApplicabilityDomain | None = None
+    row_names: RowNames | None = None
 
     def __post_init__(self) -> None:
         columns, features, label, carried, _ = self.layout
@@ -69,6 +80,13 @@ class TableModel:
     def classes_(self) -> NDArray[Any]:
         """The labels, sorted."""
         return self.classifier.classes_
+
+    @property
+    def takes_only_bits(self) -> bool:
+        """Whether the metric refuses any value but 0 and 1."""
+        inner: Any = getattr(self.classifier, "estimator_", self.classifier)
+        metric = canonical_name(getattr(inner, "effective_metric_", "euclidean"))
+        return metric == "jaccard" and not inner.effective_metric_params_.get("packed")
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the label of each row of an array, or of a DataFrame with the table's columns."""

@@ -5,22 +5,27 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats
-from nearkin.batch.block import Block
+from nearkin.arrays import Floats, Rows
+from nearkin.batch.block import Block, trimmed
 from nearkin.batch.columns import (
     Choice,
     Layout,
+    automatic_ids,
     feature_matrix,
     find_column,
-    first_missing,
+    first_marked,
     listed,
     require_column,
     training_layout,
 )
-from nearkin.batch.labels import read_labels
+from nearkin.batch.labels import read_groups, read_labels
+from nearkin.batch.row_names import RowNames
 from nearkin.batch.tables import Reading, list_sources, read_table
+from nearkin.classifiers.choice import is_binary
 
 
 class Training(NamedTuple):
@@ -28,6 +33,8 @@ class Training(NamedTuple):
 
     X: NDArray[Any]  # with each missing value replaced by its feature's median
     y: NDArray[Any]
+    groups: Rows | None
+    row_names: RowNames
     layout: Layout
     medians: Floats
     n_missing: int
@@ -40,6 +47,7 @@ def read_training(
     choice: Choice,
     reading: Reading,
     *,
+    group: str | None = None,
     refuse_missing: bool = False,
     allow_absent: bool = False,
 ) -> Training:
@@ -60,13 +68,19 @@ def read_training(
             tuple(name for name in choice.ids if name not in ids),
             tuple(name for name in choice.ignore if name not in ignore),
         )
+    named_ids, groups = [require_column(name, first) for name in choice.ids], None
+    if group is not None:
+        group = require_column(group, first)
+        choice, groups = replace(choice, ids=(*choice.ids, group)), read_groups(blocks, group)
     layout = training_layout(blocks, label, choice)
+    naming = [*named_ids, *sorted(automatic_ids(first)), *layout.carried]
+    row_names = _row_names(blocks, [name for name in naming if name not in (group, label)])
     pieces, n_missing = [], 0
     for block in blocks:
         pieces.append(_narrowed(feature_matrix(block, layout.features)))
         missing = np.isnan(pieces[-1])
         if refuse_missing and missing.any():
-            raise ValueError(f"{first_missing(block, layout.features, missing)} has no value.")
+            raise ValueError(f"{first_marked(block, layout.features, missing)} has no value.")
         n_missing += int(np.count_nonzero(missing))
     classes, positions = read_labels(blocks, label)
     del blocks
@@ -74,7 +88,7 @@ def read_training(
     del pieces
     medians = np.array([_fill_with_median(feature) for feature in X.T])
     y = classes[positions]
-    return Training(X, y, layout, medians, n_missing, first.title_rows, absent)
+    return Training(X, y, groups, row_names, layout, medians, n_missing, first.title_rows, absent)
 
 
 def _read_blocks(path: str, reading: Reading, known_names: Collection[str]) -> list[Block]:
@@ -97,6 +111,21 @@ def _read_blocks(path: str, reading: Reading, known_names: Collection[str]) -> l
     return blocks
 
 
+def _row_names(blocks: list[Block], columns: list[str]) -> RowNames:
+    """Name the rows by the first of these columns, or else by their place in the file."""
+    if usable := [name for name in columns if not pa.types.is_nested(blocks[0].columns[name].type)]:
+        pieces = [trimmed(block.columns[usable[0]].cast(pa.large_string())) for block in blocks]
+    else:
+        several = blocks[0].source != blocks[-1].source
+        pieces = [_places(block, f"{block.source}, " * several) for block in blocks]
+    return RowNames.of(pa.concat_arrays(pieces))
+
+
+def _places(block: Block, prefix: str) -> pa.Array:
+    numbers = pa.array(np.asarray(block.positions)).cast(pa.string())
+    return pc.binary_join_element_wise(f"{prefix}{block.unit}", numbers, " ")
+
+
 def _narrowed(matrix: NDArray[Any]) -> NDArray[Any]:
     """Halve the memory of counts, bits and pixels, which float32 holds exactly."""
     with np.errstate(over="ignore"):
@@ -108,5 +137,7 @@ def _fill_with_median(feature: NDArray[Any]) -> float:
     values = feature.astype(np.float64)
     missing = np.isnan(values)
     median = 0.0 if missing.all() else float(np.median(values[~missing], overwrite_input=True))
+    if median == 0.5 and is_binary(values[~missing]):  # half a bit is no value
+        median = 0.0
     feature[missing] = median
     return median

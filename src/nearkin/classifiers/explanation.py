@@ -135,7 +135,7 @@ def explain_neighbors(model: KNeighborsClassifier, neighbors: Neighbors, n: int)
 
 def _tabulated(model: Classifier, votes: _Votes, ids: ArrayLike | None) -> Explanation:
     voted = votes.shares > 0
-    rows, labels, distances, shares = (column[voted] for column in votes)
+    rows, labels, distances, shares = _Votes._make(column[voted] for column in votes)
     query, rank = np.nonzero(voted)[0], voted.cumsum(axis=1)[voted] - 1
     names = rows if ids is None else _names(model, ids, rows)
     return Explanation(query, rank, rows, names, model.classes_[labels], distances, shares)

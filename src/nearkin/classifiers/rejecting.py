@@ -26,6 +26,7 @@ from nearkin.classifiers.wrapped import classify_any, fit_any, last_features, la
 from nearkin.metrics import needs_labels
 from nearkin.search import Holdout
 
+REASONS = ("", "low margin", "out of domain")
 _DEFAULT_MARGIN = 0.2  # 60 to 40, between two classes
 _MOST_HELD_OUT = 20_000
 
@@ -44,6 +45,20 @@ class Assessment(NamedTuple):
     out_of_domain: NDArray[np.bool_]
     low_margin: NDArray[np.bool_]
 
+    @classmethod
+    def of(
+        cls,
+        model: Any,
+        features: Any,
+        verdict: Verdict,
+        domain: ApplicabilityDomain | None,
+        margin: float | None,
+    ) -> "Assessment":
+        """Hold a model's verdict against a domain and a margin. None finds no fault."""
+        no_row = np.zeros(len(verdict.positions), bool)
+        far = no_row if domain is None else domain.outside(model, features, verdict)
+        return cls(verdict, far, no_row if margin is None else ~(leads(verdict) >= margin))
+
     @property
     def accepted(self) -> NDArray[np.bool_]:
         """Whether each query is answered."""
@@ -52,8 +67,12 @@ class Assessment(NamedTuple):
     @property
     def reasons(self) -> NDArray[np.str_]:
         """For each query "out of domain", else "low margin", else the empty string."""
-        names = np.array(["", "low margin", "out of domain"])
-        return names[np.where(self.out_of_domain, 2, self.low_margin)]
+        return np.array(REASONS)[self.reason_codes]
+
+    @property
+    def reason_codes(self) -> Rows:
+        """The position of each query's reason in `REASONS`."""
+        return np.where(self.out_of_domain, 2, self.low_margin)
 
 
 class RejectingClassifier(MetaEstimatorMixin, Classifier):
@@ -264,11 +283,7 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         model, features = last_step(self.estimator_), last_features(self.estimator_, queries)
         checked = isinstance(self.estimator_, Classifier)
         verdict = model._classify(features) if checked else classify_any(model, features)
-        if self.domain_ is None:
-            far = np.zeros(len(verdict.positions), bool)
-        else:
-            far = self.domain_.outside(model, features, verdict)
-        return Assessment(verdict, far, ~(leads(verdict) >= self.margin_))
+        return Assessment.of(model, features, verdict, self.domain_, self.margin_)
 
     def _classify(self, queries: Any) -> Verdict:
         assessment = self._assess(queries)

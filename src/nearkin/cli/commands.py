@@ -1,11 +1,13 @@
 """The commands."""
 
+import os
 import signal
 import sys
 from functools import partial
 from typing import Any
 
 import click
+from threadpoolctl import threadpool_limits
 
 from nearkin import __version__
 from nearkin.cli import options
@@ -44,16 +46,17 @@ def main() -> None:
 @click.argument("inputs", metavar="INPUT...", type=options.TABLE, nargs=-1, required=True)
 @options.label(required=True)
 @options.predicting
+@options.one_method
 @options.fitting
 @options.tables
 def classify(train: str, inputs: tuple[str, ...], **given: Any) -> None:
     """Learn from TRAIN, and label the rows of INPUT."""
-    from nearkin.cli import steps
+    from nearkin.cli import labelling, learning
 
-    steps.check_job(inputs, train, given)
-    with steps.threads(given):
-        model, left_over = steps.fit(train, given, allow_absent=True)
-        steps.predict(model, inputs, left_over, given)
+    labelling.check_job(inputs, train, given)
+    with threadpool_limits(given["threads"]):
+        model, left_over = learning.fit(train, given, allow_absent=True)
+        labelling.predict(model, inputs, left_over, given)
 
 
 @main.command(epilog=options.METHOD_HELP)
@@ -67,17 +70,20 @@ def classify(train: str, inputs: tuple[str, ...], **given: Any) -> None:
     required=True,
     help="The model file to write.",
 )
+@options.one_method
 @options.fitting
 @options.tables
 def fit(train: str, output: str, **given: Any) -> None:
     """Learn from TRAIN, and save the model."""
     from nearkin.batch.atomic import check_output
     from nearkin.batch.model_file import save
-    from nearkin.cli import messages, steps
+    from nearkin.cli import learning, messages
 
     check_output(output, [train])
-    with steps.threads(given):
-        save(steps.fit(train, given)[0], output)
+    if given["report"] and os.path.realpath(given["report"]) == os.path.realpath(output):
+        raise click.UsageError("The model and the report need a file each.")
+    with threadpool_limits(given["threads"]):
+        save(learning.fit(train, given)[0], output)
     messages.say(f"Saved the model to {output}.")
 
 
@@ -91,11 +97,26 @@ def predict(model: str, inputs: tuple[str, ...], **given: Any) -> None:
     """Label the rows of INPUT with a saved MODEL."""
     from nearkin.batch.model_file import load
     from nearkin.batch.table_model import TableModel
-    from nearkin.cli import steps
+    from nearkin.cli import labelling
+    from nearkin.cli.given import choice
 
-    steps.check_job(inputs, model, given)
-    with steps.threads(given):
-        steps.predict(TableModel.of(load(model)), inputs, steps.choice(given), given)
+    labelling.check_job(inputs, model, given)
+    with threadpool_limits(given["threads"]):
+        labelling.predict(TableModel.of(load(model)), inputs, choice(given), given)
+
+
+@main.command(epilog=options.METHOD_HELP)
+@click.argument("train", type=options.TABLE)
+@options.label(required=True)
+@options.several_methods
+@options.fitting
+@options.tables
+def compare(train: str, **given: Any) -> None:
+    """Test every method on the same held-out rows of TRAIN."""
+    from nearkin.cli import learning
+
+    with threadpool_limits(given["threads"]):
+        learning.compare_methods(train, given)
 
 
 @main.command()

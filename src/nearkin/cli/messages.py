@@ -1,6 +1,6 @@
 """What the command says, on standard error."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,9 +9,12 @@ import numpy as np
 from tqdm import tqdm
 
 from nearkin.batch.columns import Layout, listed
+from nearkin.batch.fitting import Recipe
 from nearkin.batch.header import folded
 from nearkin.batch.job import Progress, Summary
 from nearkin.batch.training import Training
+from nearkin.classifiers.catalogue import METHODS
+from nearkin.classifiers.wrapped import last_step
 
 # The parameters worth stating. The fitted attribute of each has a trailing underscore.
 _STATED = {
@@ -40,6 +43,8 @@ def describe_training(training: Training) -> None:
     )
     say(f"Features ({training.X.shape[1]:,}): {listed(layout.features)}")
     _describe_roles(layout)
+    if training.groups is not None:
+        say(f"Holding out whole groups, of which there are {training.groups.max() + 1:,}.")
     if training.title_rows:
         say(f"Skipped {_counted(training.title_rows, 'row')} above the header.")
     if training.n_missing:
@@ -53,15 +58,33 @@ def describe_training(training: Training) -> None:
         say(f"Labels that differ only in case or spacing, and are kept apart: {listed(alike)}")
 
 
-def describe_fit(method: str, classifier: Any, seconds: float) -> None:
+def describe_fit(recipe: Recipe, fitted: Any, n_rows: int, seconds: float) -> None:
     """Say what was fitted, and which of its settings were chosen from the data."""
-    params, stated = classifier.get_params(), []
-    for name, shown in _STATED.items():
-        if name in params:
-            value = getattr(classifier, f"{name}_", params[name])
-            text = f"{shown} {value:.3g}" if isinstance(value, float) else f"{shown} {value}"
-            stated.append(text + " (chosen)" * (params[name] == "auto"))
-    say(f"Fitted {method} in {seconds:.2f} s{': ' * bool(stated)}{', '.join(stated)}.")
+    whole = getattr(fitted, "estimator_", fitted)
+    if recipe.selector:
+        n_kept = len(whole.steps[0][1].sample_indices_)
+        say(f"Selector {recipe.selector} kept {n_kept:,} of {n_rows:,} rows.")
+    stated = _settings(last_step(whole))
+    say(f"Fitted {recipe.method} in {seconds:.2f} s{': ' * bool(stated)}{stated}.")
+    if recipe.max_error is not None:
+        margins, answered, errors = fitted.rejection_curve_
+        (at,) = np.flatnonzero(margins == fitted.margin_)
+        say(
+            f"A class must lead by {fitted.margin_:.3g}. That was so for {answered[at]:.1%} of "
+            f"held-out rows, and {errors[at]:.1%} of those were wrong."
+        )
+
+
+def model_in_words(recipe: Recipe, fitted: Any) -> str:
+    """Describe a model to a reader who does not know the methods."""
+    words = f"{recipe.method} ({METHODS[recipe.method].summary})"
+    if stated := _settings(last_step(getattr(fitted, "estimator_", fitted))):
+        words += f", with {stated}"
+    if recipe.selector:
+        words += f", after the {recipe.selector} selector"
+    if recipe.max_error is not None:
+        words += f", declining rows to keep its error within {100 * recipe.max_error:g}%"
+    return words
 
 
 def describe_job(summary: Summary, trained: Layout, output: str | None, seconds: float) -> None:
@@ -84,11 +107,18 @@ def describe_job(summary: Summary, trained: Layout, output: str | None, seconds:
         )
     if summary.empty_rows:
         say(f"No prediction for {_counted(summary.empty_rows, 'row')} with no values.")
+    if summary.out_of_domain:
+        say(
+            f"Out of domain, so unlike the training rows: {_counted(summary.out_of_domain, 'row')}."
+        )
     if summary.unanswered:
         say(f"The model gave no class to {_counted(summary.unanswered, 'row')}.")
-    if summary.labelled:
-        accuracy = summary.correct / summary.labelled
-        say(f"Accuracy: {accuracy:.2%} ({summary.correct:,} of {summary.labelled:,}).")
+    totals = {"Accuracy": summary.labelled}
+    if summary.labelled_answers < summary.labelled:
+        totals["Accuracy of the answers given"] = summary.labelled_answers
+    for name, total in totals.items():
+        if total:
+            say(f"{name}: {summary.correct / total:.2%} ({summary.correct:,} of {total:,}).")
     if summary.unknown_labels:
         say(f"The model does not know the label of {_counted(summary.unknown_labels, 'row')}.")
 
@@ -103,6 +133,28 @@ def progress_bar() -> Iterator[Progress]:
             bar.update(rows - bar.n)
 
         yield show
+
+
+@contextmanager
+def fold_bar(n_fits: int) -> Iterator[Callable[[str], None]]:
+    """Show the method being compared and the fits begun, if standard error is a terminal."""
+    with tqdm(total=n_fits, unit=" fits", leave=False, disable=None, delay=0.3) as bar:
+
+        def show(method: str) -> None:
+            bar.set_description(method, refresh=False)
+            bar.update()
+
+        yield show
+
+
+def _settings(classifier: Any) -> str:
+    params, stated = classifier.get_params(), []
+    for name, shown in _STATED.items():
+        if name in params:
+            value = getattr(classifier, f"{name}_", params[name])
+            text = f"{shown} {value:.3g}" if isinstance(value, float) else f"{shown} {value}"
+            stated.append(text + " (chosen)" * (params[name] == "auto"))
+    return ", ".join(stated)
 
 
 def _describe_roles(layout: Layout, subject: str = "Columns") -> None:

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import click
 
-from nearkin.batch.fitting import SELECTORS
 from nearkin.classifiers.catalogue import METHODS
+from nearkin.selection.catalogue import SELECTORS
 
 Decorator = Callable[[Any], Any]
 
@@ -45,6 +46,20 @@ def _neighbour_count(text: str) -> int | str:
     if text not in ("auto", "sqrt") and not (text.isdecimal() and int(text)):
         raise click.BadParameter(f"{text!r} is not a count from 1, auto or sqrt.")
     return int(text) if text.isdecimal() else text
+
+
+def _share(text: str) -> float:
+    with suppress(ValueError):
+        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        if 0 < share < 1:
+            return share
+    raise click.BadParameter(f"{text!r} is not a share between 0 and 1, such as 0.05 or 5%.")
+
+
+def _page(path: str) -> str:
+    if not path.lower().endswith((".html", ".htm")):
+        raise click.BadParameter(f"{path!r} does not end with .html.")
+    return path
 
 
 def _encoding(name: str) -> str:
@@ -90,14 +105,24 @@ tables = _together(
     ),
 )
 
+one_method = click.option(
+    "--method",
+    metavar="NAME",
+    type=click.Choice([*METHODS, "auto"]),
+    default="knn",
+    help="One of the methods below, knn by default. auto compares them and fits the best.",
+)
+
+several_methods = click.option(
+    "--method",
+    "methods",
+    metavar="NAME",
+    type=click.Choice(list(METHODS)),
+    multiple=True,
+    help="A method to compare. By default, all of those below.",
+)
+
 fitting = _together(
-    click.option(
-        "--method",
-        metavar="NAME",
-        type=click.Choice(list(METHODS)),
-        default="knn",
-        help="One of the methods below. By default, knn.",
-    ),
     click.option(
         "-k", metavar="N", type=_neighbour_count, help="Neighbours that vote. Chosen by default."
     ),
@@ -121,6 +146,22 @@ fitting = _together(
         type=click.Choice(list(SELECTORS)),
         help="Thin the training rows first, with one of the selectors below.",
     ),
+    click.option(
+        "--group", metavar="COLUMN", help="Rows with one value here are held out together."
+    ),
+    click.option(
+        "--max-error",
+        metavar="SHARE",
+        type=_share,
+        help="Decline unclear and unfamiliar rows, so that at most this share of the answers is "
+        "wrong: 0.05 or 5%.",
+    ),
+    click.option(
+        "--report",
+        metavar="FILE.html",
+        type=_page,
+        help="Write a page with the model's errors and plots.",
+    ),
 )
 
 predicting = _together(
@@ -138,6 +179,13 @@ predicting = _together(
         help="For a folder or standard output.",
     ),
     click.option("--shares", is_flag=True, help="Add each class's share of the vote."),
+    click.option(
+        "--explain",
+        metavar="N",
+        type=click.IntRange(0, 100),
+        default=0,
+        help="Add the id, label, distance and share of the vote of the N nearest voters.",
+    ),
     click.option("--scheduler", metavar="ADDRESS", help="Search on this Dask cluster."),
     click.option(
         "--shards",

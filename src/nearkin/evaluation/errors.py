@@ -181,9 +181,8 @@ class Labelled(NamedTuple):
     def fit(self, estimator: Any, train: Rows) -> Any:
         """Return a copy of `estimator`, fitted on those rows."""
         groups = None if self.groups is None else self.groups[train]
-        return fit_any(
-            clone(estimator), *_safe_split(estimator, self.X, self.y, train), None, groups
-        )
+        X, y = _safe_split(estimator, self.X, self.y, train)
+        return fit_any(clone(estimator), X, y, None, groups)
 
     def ask(self, model: Any, train: Rows, test: Rows) -> tuple[Any, ...]:
         """Return the outcome of a fold: its test rows, and what `model` makes of them."""

@@ -25,17 +25,14 @@ from nearkin.classifiers.wrapped import label_positions, last_step
 from nearkin.evaluation.comparison import Comparison
 from nearkin.evaluation.errors import MOST_CLASSES_SHOWN, Evaluation
 from nearkin.evaluation.tables import printable
+from nearkin.extras import extra
 from nearkin.metrics.scaling import Standardiser
 
-try:
+with extra("plot", "A plot or report"):
     from matplotlib import colormaps
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
     from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, PercentFormatter
-except ImportError as error:
-    raise ModuleNotFoundError(
-        'Plots and reports need an extra. Install it with: pip install "nearkin[plot]"'
-    ) from error
 
 _PARAMETERS = {"n_neighbors": "Neighbours that vote (k)"}
 _LONGEST_NAME = 24
@@ -180,7 +177,7 @@ def decision_regions(model: Any, X: Any, y: ArrayLike, ax: Axes | None = None) -
     grid = np.stack(np.meshgrid(*np.linspace(low, high, _GRID_SIDE).T), axis=2).reshape(-1, 2)
     answers = []
     for part in block_slices(len(grid), table.shape[1]):
-        queries = scaling.restore(plane.inverse_transform(grid[part]))
+        queries: Any = scaling.restore(plane.inverse_transform(grid[part]))
         queries = as_bits(queries) if bits else queries
         named = type(X)(queries, columns=X.columns) if hasattr(X, "iloc") else queries
         answers.append(label_positions(model.predict(named), classes))
@@ -191,10 +188,12 @@ def decision_regions(model: Any, X: Any, y: ArrayLike, ax: Axes | None = None) -
     ax.imshow(0.8 + 0.2 * image, origin="lower", extent=extent, aspect="auto")
     mixed = np.random.default_rng(0).permutation(len(points))  # so that no class hides another
     size = np.clip(8000 / len(points), 5, 25)
-    ax.scatter(*points[mixed].T, size, colours[truth[mixed]], alpha=0.8, lw=0, rasterized=True)
+    across, up = points[mixed].T
+    ax.scatter(across, up, size, colours[truth[mixed]], alpha=0.8, lw=0, rasterized=True)
     if len(marks):
         owners = label_positions(deciding(model).etalon_labels_, classes)
-        ax.scatter(*marks.T, 170, colours[owners], marker="*", edgecolors="black", linewidths=0.8)
+        across, up = marks.T
+        ax.scatter(across, up, 170, colours[owners], marker="*", edgecolors="black", linewidths=0.8)
     first, second = np.nan_to_num(plane.explained_variance_ratio_)
     ax.set(xlim=extent[:2], xlabel=f"Component 1 ({first:.0%} of the variance)")
     ax.set(ylim=extent[2:], ylabel=f"Component 2 ({second:.0%})")

@@ -35,7 +35,7 @@ class Rate(NamedTuple):
             if squares > 0:
                 size = min(size, share * (1 - share) * size**2 / squares)
             else:
-                size = np.count_nonzero(np.bincount(groups[among]))
+                size = float(np.count_nonzero(np.bincount(groups[among])))
         hits, misses = share * size, (1 - share) * size
         low = betaincinv(hits, misses + 1, _TAIL) if hits else 0
         high = betaincinv(hits + 1, misses, 1 - _TAIL) if misses else 1

@@ -17,6 +17,12 @@ from nearkin.evaluation.bayes import bayes_error_bounds
 from nearkin.evaluation.comparison import Comparison, describe_sample, sampled
 from nearkin.evaluation.errors import Labelled, evaluate
 from nearkin.evaluation.tables import Table
+from nearkin.extras import extra
+
+with extra("plot", "A report"):
+    from jinja2 import Environment, StrictUndefined
+    from matplotlib import style
+    from matplotlib.figure import Figure
 
 _MOST_ROWS = 20_000
 _SUSPECTS_LISTED = 15
@@ -64,8 +70,6 @@ def html_report(
     >>> html_report(KNeighborsClassifier().fit(X, y), X, y).startswith("<!doctype html>")
     True
     """
-    from jinja2 import Environment, StrictUndefined
-
     whole = Labelled.of(X, y, groups)
     rows, data = sampled(whole, _MOST_ROWS)
     evaluation = evaluate(model, data.X, data.y, data.groups)
@@ -111,9 +115,6 @@ def html_report(
 
 def _picture(plot: Callable[..., Any], *arguments: Any) -> str:
     """Return a plot as the address of an image that holds it."""
-    from matplotlib import style
-    from matplotlib.figure import Figure
-
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure, file = Figure((5, 3.9), layout="constrained"), io.BytesIO()

@@ -72,7 +72,7 @@ def potential_sums(
     exclusion: Exclusion | None,
     n_threads: int,
 ) -> tuple[Floats, Floats]:
-    """Return the sums, relative to the potential of each query's nearest voter, and its distance."""
+    """Return sums relative to the potential of each query's nearest voter, and its distance."""
     sums = np.empty((len(queries), len(potentials), voters.n_classes))
     nearest = np.empty(len(queries))
     terms = [(_KERNELS.index(kernel), width, power) for kernel, width, power in potentials]

@@ -36,7 +36,7 @@ def distinct_rows(points: Points) -> tuple[RowNumbers, RowNumbers | None]:
 
 
 def put_in_kd_order(points: Points, rows: RowNumbers, cell_rows: int, n_threads: int) -> None:
-    """Reorder `rows` so that each run of `cell_rows` is compact. Threads do not change the order."""
+    """Reorder `rows` so that each run of `cell_rows` is compact, alike on any threads."""
 
     def split(part: RowNumbers) -> list[RowNumbers]:
         if len(part) <= last_size:

@@ -44,9 +44,10 @@ def potential_sums(
     n_threads: int,
     share: float,
 ) -> tuple[Floats, Floats]:
-    """Return the sums, relative to the potential of each query's nearest voter, and its distance."""
+    """Return sums relative to the potential of each query's nearest voter, and its distance."""
     labels, n_classes, weights = voters
-    nearest, closest = (part[:, 0] for part in searcher.nearest(queries, 1, exclusion, n_threads))
+    found = searcher.nearest(queries, 1, exclusion, n_threads)
+    nearest, closest = found[0][:, 0], found[1][:, 0]
     outweighed = len(labels) if weights is None else weights.sum() / weights[closest]
     radii = _radii(nearest, potential, outweighed)
     sums = np.empty((len(queries), 1, n_classes))

@@ -1,0 +1,77 @@
+"""All that the command states about a query: its class, how far to trust that, and why."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.arrays import Floats, Rows
+from nearkin.batch.table_model import TableModel
+from nearkin.classifiers.base import NO_CLASS, Verdict
+from nearkin.classifiers.domain import ApplicabilityDomain
+from nearkin.classifiers.explanation import Explanation, can_explain, explain, explain_neighbors
+from nearkin.classifiers.indexed import IndexedEstimator
+from nearkin.classifiers.kneighbors import KNeighborsClassifier
+from nearkin.classifiers.neighborhoods import Neighbors
+from nearkin.classifiers.rejecting import Assessment, RejectingClassifier
+
+_MOST_NEIGHBORS = 2**21  # held at once
+
+
+class Outcome(NamedTuple):
+    """The judgement of a block of queries."""
+
+    assessment: Assessment
+    positions: Rows  # of each answer among the classes, or -1 for none
+    explanation: Explanation | None
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """What turns a block of features into its `Outcome`, here or on a worker."""
+
+    classifier: Any  # never declines
+    domain: ApplicabilityDomain | None
+    margin: float | None  # None answers every query, even outside the domain
+    n_explained: int
+
+    @classmethod
+    def of(cls, model: TableModel, n_explained: int = 0) -> Self:
+        """Take the parts of a model, and refuse to explain one that has no voters."""
+        classifier: Any = model.classifier
+        domain, margin = model.domain, None
+        if isinstance(classifier, RejectingClassifier):
+            domain, margin = classifier.domain_, classifier.margin_
+            classifier = classifier.estimator_
+        elif domain is None and isinstance(classifier, IndexedEstimator):
+            domain = ApplicabilityDomain.fit(classifier, None)
+        if n_explained and not can_explain(classifier):
+            raise ValueError(
+                f"{type(classifier).__name__} does not decide by a vote of references, so there "
+                "is nothing for --explain to list."
+            )
+        return cls(classifier, domain, margin, n_explained)
+
+    def __call__(self, matrix: NDArray[Any]) -> Outcome:
+        model, n = self.classifier, self.n_explained
+        if not n:
+            return self._outcome(matrix, model.classify(matrix), None)
+        if isinstance(model, KNeighborsClassifier) and len(matrix) * model._k() <= _MOST_NEIGHBORS:
+            return self.by_neighbors(matrix, *model.kneighbors(matrix))  # one search serves both
+        return self._outcome(matrix, model.classify(matrix), explain(model, matrix, n))
+
+    def by_neighbors(self, matrix: NDArray[Any], distances: Floats, rows: Rows) -> Outcome:
+        """Judge for a k-NN model, given the neighbours. Its index is not used."""
+        model, n = self.classifier, self.n_explained
+        explanation = explain_neighbors(model, Neighbors(distances, rows), n) if n else None
+        return self._outcome(matrix, model.classify_neighbors(distances, rows), explanation)
+
+    def _outcome(
+        self, matrix: NDArray[Any], verdict: Verdict, explanation: Explanation | None
+    ) -> Outcome:
+        assessment = Assessment.of(self.classifier, matrix, verdict, self.domain, self.margin)
+        positions = verdict.positions
+        if self.margin is not None:
+            positions = np.where(assessment.accepted, positions, NO_CLASS)
+        return Outcome(assessment, positions, explanation)

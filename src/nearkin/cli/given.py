@@ -1,0 +1,19 @@
+"""The options of a command, by name, and what they say about tables."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from nearkin.batch.columns import Choice
+from nearkin.batch.tables import Reading
+
+Given = Mapping[str, Any]
+
+
+def choice(given: Given) -> Choice:
+    """Return the columns that the options name."""
+    return Choice(given["label"], given["ids"], given["ignore"])
+
+
+def reading(given: Given) -> Reading:
+    """Return how the options say to read a file."""
+    return Reading(given["encoding"], given["decimal"], given["sheet"])

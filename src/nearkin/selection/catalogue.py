@@ -1,0 +1,15 @@
+"""The selectors by name. Listing them does not import scikit-learn."""
+
+from nearkin.classifiers.catalogue import Method
+
+SELECTORS = {
+    "condensed": Method(
+        "keep the rows needed to label the rest", "selection.condensed", "CondensedSelector"
+    ),
+    "edited": Method(
+        "drop the rows that their neighbours contradict", "selection.edited", "EditedSelector"
+    ),
+    "cluster": Method(
+        "replace each class by its cluster centres", "selection.cluster", "ClusterSelector"
+    ),
+}
