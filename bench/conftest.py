@@ -11,17 +11,27 @@ Figures that are not times go through `note`.
 """
 
 import functools
+import json
+import os
+import sys
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import data
 import pytest
+
+# A peer must not lose to a poor BLAS kernel: faiss's OpenBLAS is too old to know new CPUs, and a
+# machine may pin a slow one. This must come before numpy is loaded.
+CPU_FLAGS = Path("/proc/cpuinfo").read_text().split() if sys.platform == "linux" else []
+if "avx2" in CPU_FLAGS:
+    os.environ["OPENBLAS_CORETYPE"] = "SkylakeX" if "avx512vl" in CPU_FLAGS else "Haswell"
+
+import data  # noqa: E402
 
 OURS = "nearkin"
 BASELINE = "numpy reference"  # shown, but not a peer
-SECONDS_PER_ENTRY = 1.5
+SECONDS_PER_ENTRY = 1.0
 SETTLE_SECONDS = 0.25  # BLAS and OpenMP threads spin for a while, on the next contender's cores
 
 
@@ -38,6 +48,7 @@ NOTES = defaultdict(dict)
 
 def pytest_addoption(parser):
     parser.addoption("--data", type=Path, help="folder of NAME.npz files; OpenML without it")
+    parser.addoption("--ratios", type=Path, help="a file to append each race's result to")
 
 
 @pytest.fixture(scope="session")
@@ -60,7 +71,7 @@ def race(benchmark):
         result = run()
         seconds = time.perf_counter() - started
         benchmark.group = title
-        if seconds < 10 * SECONDS_PER_ENTRY:
+        if seconds < 6 * SECONDS_PER_ENTRY:
             benchmark.pedantic(run, rounds=max(1, min(500, round(SECONDS_PER_ENTRY / seconds))))
             seconds = min(seconds, benchmark.stats["min"])
         else:
@@ -80,7 +91,7 @@ def note():
     return lambda title, **figures: NOTES[title].update(figures)
 
 
-def pytest_terminal_summary(terminalreporter):
+def pytest_terminal_summary(terminalreporter, config):
     write = terminalreporter.write_line
     terminalreporter.section("nearkin against its peers")
     for title, race in RACES.items():
@@ -90,6 +101,10 @@ def pytest_terminal_summary(terminalreporter):
         if fastest and OURS in race.seconds:
             ratio = fastest / race.seconds[OURS]
             verdict = f": {ratio:.1f}x {min(peers, key=peers.get)}"
+            if path := config.getoption("--ratios"):
+                result = {"title": title, "target": race.target, "ours": race.seconds[OURS]}
+                with path.open("a") as file:
+                    print(json.dumps({**result, "peers": peers}), file=file)
             if race.target:
                 verdict += f", target {race.target}x {'met' if ratio >= race.target else 'MISSED'}"
         write(title + verdict, bold=True)

@@ -93,8 +93,8 @@ CONTENDERS = {
 }
 
 
-def installed(name):
-    return importlib.util.find_spec(CONTENDERS[name][0]) is not None
+def installed(*names):
+    return [name for name in names if importlib.util.find_spec(CONTENDERS[name][0])]
 
 
 def suits(name, X):

@@ -20,7 +20,7 @@ def classify(contender, X, y, Q):
     return classes[counts.reshape(len(Q), -1).argmax(axis=1)]
 
 
-@pytest.mark.parametrize("contender", filter(peers.installed, CONTENDERS))
+@pytest.mark.parametrize("contender", peers.installed(*CONTENDERS))
 @pytest.mark.parametrize(
     ("name", "dtype"),
     [*((name, None) for name in SETS), ("fashion_mnist", "uint8"), ("fashion_mnist", "float32")],

@@ -17,7 +17,7 @@ MATRICES = {
         X, Y, metric, n_jobs=peers.THREADS
     ),
 }
-BRUTE_FORCE = [*filter(peers.installed, ["scikit-learn", "scikit-learn-intelex", "faiss"])]
+BRUTE_FORCE = peers.installed("scikit-learn", "scikit-learn-intelex", "faiss")
 
 
 @pytest.mark.parametrize("contender", MATRICES)

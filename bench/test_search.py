@@ -1,6 +1,10 @@
 """Euclidean k-NN against every installed peer."""
 
+import ctypes
 import functools
+import gc
+import os
+import sys
 import threading
 import time
 
@@ -13,14 +17,17 @@ import workloads
 import nearkin
 from nearkin import _core, reference
 
-everyone = pytest.mark.parametrize("contender", filter(peers.installed, peers.CONTENDERS))
+everyone = pytest.mark.parametrize("contender", peers.installed(*peers.CONTENDERS))
 BYTE_DOT_PRODUCTS = _core.ISA in ("avx512", "neon")
-LONGEST_SECONDS = 1.5  # a slower contender runs on a slice of the queries, and is scaled up
+LONGEST_SECONDS = 0.6  # a slower contender runs on a slice of the queries, and is scaled up
 N_CHECKED = 50
 
 
 def peak_megabytes(work):
     """Run `work`, and return how far the resident memory rose."""
+    if sys.platform == "linux":  # or memory that an earlier test freed would be used unseen
+        gc.collect()
+        ctypes.CDLL(None).malloc_trim(0)
     process, done = psutil.Process(), threading.Event()
     sizes = [process.memory_info().rss]
 
@@ -118,7 +125,7 @@ def test_few_features(race, contender, width):
     run(race, f"search, Gaussian, {width} features", contender, X, Q, target=2)
 
 
-@pytest.mark.parametrize("contender", filter(peers.installed, ["nearkin", "cKDTree", "pykdtree"]))
+@pytest.mark.parametrize("contender", peers.installed("nearkin", "cKDTree", "pykdtree"))
 def test_skin(race, dataset, contender):
     data = dataset("skin").split()
     run(race, "search, skin", contender, data.X, data.X_test, target=2)
@@ -139,7 +146,7 @@ def test_other_k(race, contender, k):
     run(race, f"search, 32 features, k = {k}", contender, *workloads.gaussian(32), k=k, target=2)
 
 
-@pytest.mark.parametrize("contender", filter(peers.installed, ["nearkin", "faiss"]))
+@pytest.mark.parametrize("contender", peers.installed("nearkin", "faiss"))
 def test_one_query(race, contender):
     X, Q = workloads.gaussian(128, n_references=200_000)
     search = peers.CONTENDERS[contender][1](X)
@@ -163,13 +170,24 @@ def test_growth(note):
         note(f"fit and search, {n_references:,} x 32", ms=1e3 * seconds, peak_MB=megabytes)
 
 
+def test_memory_of_a_search(note):
+    """Beyond its output; the target is 64 MB."""
+    for width in (16, 768):
+        X, Q = workloads.gaussian(width, n_queries=50_000, n_references=20_000)
+        index = nearkin.Index(X)
+        index.query(Q, 10)
+        peak = peak_megabytes(functools.partial(index.query, Q, 10))
+        note(f"search, 50,000 queries of {width} features", peak_MB=peak, of_which_output_MB=8)
+
+
 def test_share_of_peak(note):
-    """The screen's multiply-adds against those of the fastest float32 matrix product here."""
+    """A byte dot product does four multiply-adds in the time of a float32 one, at best."""
     X, Q = workloads.gaussian(768, "float32", 2000)
     index = nearkin.Index(X)
     screen = len(Q) * X.size / best_seconds(lambda: index.query(Q, 10))
     blas = len(Q) * X[:8000].size / best_seconds(lambda: Q @ X[:8000].T, 8)
-    note("billions of multiply-adds a second", screen=screen / 1e9, sgemm=blas / 1e9)
+    figures = {"screen": screen / 1e9, "sgemm": blas / 1e9, "share_of_4_sgemm": screen / blas / 4}
+    note("billions of multiply-adds a second", **figures)
 
 
 def test_approximate_index_for_scale(dataset, note):
@@ -193,3 +211,4 @@ def test_blas_kernels(note):
     note("nearkin", path=_core.ISA, threads=peers.THREADS)
     for kernel in peers.blas_kernels():
         note(kernel.partition(": ")[0], runs=kernel.partition(": ")[2])
+        assert "openblas" not in kernel or os.environ.get("OPENBLAS_CORETYPE", "") in kernel

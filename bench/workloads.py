@@ -40,7 +40,7 @@ def hostile(kind):
     elif kind == "tight distant clusters":
         points += rng.choice(rng.standard_normal((20, 32), "f") * 1e3, len(points))
     elif kind == "heavy tails":
-        points /= np.abs(rng.standard_normal(points.shape, "f"))
+        points = rng.standard_cauchy(points.shape).astype("f")
     X, Q = points[:N_REFERENCES], points[N_REFERENCES:]
     return (X[X[:, 0].argsort()] if kind == "sorted rows" else X), Q
 

@@ -26,7 +26,8 @@ if(NEARKIN_EMULATE_AVX512)
   target_compile_definitions(nearkin_kernels PRIVATE avx512_kernels=avx2_kernels
     avx512_bitalg_kernels=avx2_kernels)
 elseif(targets_x86)
-  set(avx2 -mavx2 -mfma -mpopcnt)
+  # Left to pair up scalars, GCC reloads two stores as one vector, which stalls.
+  set(avx2 -mavx2 -mfma -mpopcnt -fno-tree-slp-vectorize)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
   add_kernels(avx2 avx2 ${avx2})
   add_kernels(avx512 avx512 ${avx512})

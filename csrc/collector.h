@@ -103,6 +103,16 @@ static bool append_pairs(Job *job, const Collector *collector) {
     return true;
 }
 
+/* Queries come in their own order, so their rows and results are scattered through memory. */
+INLINE void prefetch_query(const Job *job, int64_t query) {
+    prefetch_row(&job->queries, query);
+    if (job->reduction != NEAREST) return;
+    for (int64_t i = 0; i < min_int(job->k, MAX_SORTED_NEIGHBOURS) + 7; i += 8) {
+        int64_t at = query * job->k + min_int(i, job->k - 1);
+        __builtin_prefetch(job->distances + at, 1), __builtin_prefetch(job->rows + at, 1);
+    }
+}
+
 /* Write the query's result. Queries must finish in the job's order. */
 static bool finish_collector(Collector *collector, Job *job) {
     if (job->reduction == WITHIN) {
@@ -143,6 +153,7 @@ static bool search_each(const Space *space, const void *structure, Job *job, Sea
     Ranked *storage = allocate(nearest_capacity(job), sizeof *storage);
     bool fine = values && storage;
     for (int64_t i = 0; fine && i < job->n_queries; i++) {
+        if (i + 1 < job->n_queries) prefetch_query(job, job->order[i + 1]);
         Collector collector;
         start_collector(&collector, job, job->order[i], storage);
         Query query = read_query(space, &job->queries, job->order[i], values);

@@ -25,9 +25,9 @@ INLINE Doubles fold(Norm norm, bool fused, Doubles total, Doubles a, Doubles b) 
         case L2:
             return multiply_add(fused, a - b, a - b, total);
         case L1:
-            return total + abs_doubles(a - b);
+            return total + abs_doubles(gap_doubles(a, b));
         case LINF:
-            return max_doubles(abs_doubles(a - b), total);
+            return max_magnitude(total, gap_doubles(a, b));
         case DIFFERENT:
             return total + (Doubles)((Longs)(a != b) & (Longs)doubles_of(1));
         default:

@@ -20,7 +20,10 @@ INLINE Relative relative_to(Kernel kernel, const Potential *potential, Doubles n
     Exponent exponent = exponent_of(potential->power);
     Doubles width = doubles_of(potential->width), far = max_doubles(nearest, width);
     Relative self = {.exponent = exponent, .nearest = nearest, .unit = 1 / width};
-    if (kernel == EXPONENTIAL) self.start = power_doubles(true, nearest * self.unit, exponent);
+    if (kernel == EXPONENTIAL) { /* with no nearest yet, no distance may equal it */
+        self.start = power_doubles(true, nearest * self.unit, exponent);
+        self.nearest = choose((Longs)(nearest < INFINITY), nearest, doubles_of(NAN));
+    }
     if (kernel == INVERSE) self.top = far;
     if (kernel == POWER) { /* in units of `far`, no power overflows unless its term is 0 */
         self.unit = 1 / far;
@@ -30,8 +33,9 @@ INLINE Relative relative_to(Kernel kernel, const Potential *potential, Doubles n
     return self;
 }
 
-/* A pair that is left out has an infinite distance, and a term of 0. */
-INLINE Doubles term_at(Kernel kernel, const Relative *self, Doubles distance) {
+/* The first half of computing a term: the term itself or, if EXPONENTIAL, its logarithm. A pair
+ * that is left out has an infinite distance, and a term of 0. */
+INLINE Doubles start_term(Kernel kernel, const Relative *self, Doubles distance) {
     Doubles term;
     if (kernel == INVERSE) {
         term = power_doubles(true, self->top / max_doubles(distance, self->top), self->exponent);
@@ -39,11 +43,15 @@ INLINE Doubles term_at(Kernel kernel, const Relative *self, Doubles distance) {
         term = distance * self->unit;
     } else {
         Doubles raised = power_doubles(true, distance * self->unit, self->exponent);
-        term = kernel == POWER ? self->top / (self->start + raised)
-                               : choose((Longs)(distance == self->nearest), doubles_of(1),
-                                        exp_doubles(true, self->start - raised));
+        if (kernel == EXPONENTIAL) /* the nearest has a term of 1, even if its power overflows */
+            return (Doubles)((Longs)(self->start - raised) & (Longs)(distance != self->nearest));
+        term = self->top / (self->start + raised);
     }
     return (Doubles)((Longs)term & (Longs)(distance < INFINITY));
+}
+
+INLINE Doubles finish_term(Kernel kernel, Doubles started) {
+    return kernel == EXPONENTIAL ? exp_doubles(true, started) : started;
 }
 
 typedef struct {
@@ -58,29 +66,38 @@ INLINE void add_terms(Kernel kernel, const Potential *potential, const Strip *st
                       Doubles before, Doubles nearest, Lanes *sums) {
     Relative relative = relative_to(kernel, potential, nearest);
     if (kernel != LINEAR && doubles_above(before, nearest)) {
-        Doubles factor =
-            choose((Longs)(before > nearest), term_at(kernel, &relative, before), doubles_of(1));
+        Doubles shrunk = finish_term(kernel, start_term(kernel, &relative, before));
+        Doubles factor = choose((Longs)(before > nearest), shrunk, doubles_of(1));
         for (int64_t c = 0; c < strip->n_classes; c++) sums[c][v] *= factor;
     }
     Doubles terms[STRIP_ROWS];
     if (relative.exponent.whole == 1) { /* the usual case, in a loop of its own with no power */
         relative.exponent.whole = 1;
         for (int64_t i = 0; i < strip->n_rows; i++)
-            terms[i] = term_at(kernel, &relative, strip->distances[i][v]);
+            terms[i] = start_term(kernel, &relative, strip->distances[i][v]);
     } else {
         for (int64_t i = 0; i < strip->n_rows; i++)
-            terms[i] = term_at(kernel, &relative, strip->distances[i][v]);
+            terms[i] = start_term(kernel, &relative, strip->distances[i][v]);
     }
-    for (int64_t i = 0; i < strip->n_rows; i++)
-        sums[strip->labels[i]][v] += strip->weights ? terms[i] * strip->weights[i] : terms[i];
+    /* Two short loops let the CPU overlap more rows than one long chain of steps would. */
+    const int64_t *labels = strip->labels, n_rows = strip->n_rows;
+    const double *weights = strip->weights;
+    for (int64_t i = 0; i < n_rows; i++) {
+        Doubles term = finish_term(kernel, terms[i]);
+        sums[labels[i]][v] += weights ? term * weights[i] : term;
+    }
 }
 
 static void add_strip(const Potential *potentials, int64_t n_potentials, const Strip *strip,
                       int64_t n_lanes, Lanes nearest, Lanes *sums) {
+    Lanes least;
+    memcpy(least, nearest, sizeof least);
+    for (int64_t i = 0; i < strip->n_rows; i++) {
+        UNROLLED for (int v = 0; v < TILE_VECTORS; v++) least[v] =
+            min_doubles(strip->distances[i][v], least[v]);
+    }
     for (int v = 0; v * DOUBLE_LANES < n_lanes; v++) {
-        Doubles before = nearest[v], now = before;
-        for (int64_t i = 0; i < strip->n_rows; i++) now = min_doubles(strip->distances[i][v], now);
-        nearest[v] = now;
+        Doubles before = nearest[v], now = nearest[v] = least[v];
         for (int64_t p = 0; p < n_potentials; p++) {
             const Potential *potential = potentials + p;
             Lanes *own = sums + p * strip->n_classes;

@@ -327,6 +327,7 @@ static void start_seekers(Batch *batch, const int32_t *order) {
     const Job *job = batch->job;
     const Screen *screen = batch->screen;
     for (int64_t i = 0; i < batch->count; i++) {
+        if (i + 2 < batch->count) prefetch_query(job, order[i + 2]);
         double *values = batch->values + i * seeker_values(batch->space, screen);
         Seeker *seeker = batch->seekers + i;
         *seeker =

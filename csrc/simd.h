@@ -32,6 +32,12 @@ INLINE Words load_words(const void *words) { return *(const LooseWords *)words; 
 INLINE void store_words(void *words, Words lanes) { *(LooseWords *)words = lanes; }
 
 INLINE Doubles abs_doubles(Doubles a) { return (Doubles)((Longs)a & INT64_MAX); }
+#ifndef OWN_MAGNITUDES /* an instruction set may have quicker ways to the same bits */
+INLINE Doubles gap_doubles(Doubles a, Doubles b) { return a - b; }
+INLINE Doubles max_magnitude(Doubles total, Doubles a) {
+    return max_doubles(abs_doubles(a), total);
+}
+#endif
 INLINE Doubles choose(Longs mask, Doubles yes, Doubles no) {
     return (Doubles)(((Longs)yes & mask) | ((Longs)no & ~mask));
 }

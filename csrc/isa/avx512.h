@@ -47,6 +47,12 @@ INLINE Doubles max_doubles(Doubles a, Doubles b) { return _mm512_max_pd(a, b); }
 INLINE Doubles sqrt_doubles(Doubles a) { return _mm512_sqrt_pd(a); }
 INLINE uint32_t doubles_above(Doubles a, Doubles b) { return _mm512_cmp_pd_mask(a, b, _CMP_GT_OQ); }
 
+#define OWN_MAGNITUDES
+INLINE Doubles gap_doubles(Doubles a, Doubles b) { /* leaves the adders to the sum or maximum */
+    return _mm512_fnmadd_pd(b, _mm512_set1_pd(1), a);
+}
+INLINE Doubles max_magnitude(Doubles total, Doubles a) { return _mm512_range_pd(total, a, 0xb); }
+
 INLINE Doubles widen_floats(const float *values) {
     return _mm512_cvtps_pd(_mm256_loadu_ps(values));
 }

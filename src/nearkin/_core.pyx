@@ -295,10 +295,6 @@ cdef class Structure:
     cdef bint run(self, JobData *job) noexcept nogil:
         return kernels.scan(&self.linked, job)
 
-    @property
-    def nbytes(self):
-        return sum([array.nbytes for array in self.arrays])
-
     def search(self, Job job not None, order, int64_t part=0, int64_t n_parts=1):
         """Answer the queries in `order` from one part of the references."""
         cdef Share share = Share()

@@ -10,8 +10,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 
 from nearkin.arrays import Floats, Rows
+from nearkin.blas import one_blas_thread
 from nearkin.classifiers.base import BLOCK_VALUES, Classifier, Verdict
-from nearkin.classifiers.blas import one_blas_thread
 from nearkin.classifiers.hypersurface import HypersurfaceClassifier
 from nearkin.classifiers.inputs import Matrix
 from nearkin.classifiers.kmeans import cell_means, kmeans_cells

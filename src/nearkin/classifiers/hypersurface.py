@@ -11,9 +11,9 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.arrays import Floats, Rows
+from nearkin.blas import one_blas_thread
 from nearkin.classifiers import polynomials
 from nearkin.classifiers.base import Verdict, block_slices
-from nearkin.classifiers.blas import one_blas_thread
 from nearkin.classifiers.boundary import Boundary, compactness
 from nearkin.classifiers.choice import sample_rows
 from nearkin.classifiers.classes import class_members, stratified_folds

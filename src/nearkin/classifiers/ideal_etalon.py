@@ -9,8 +9,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from nearkin.arrays import Floats, Rows
+from nearkin.blas import one_blas_thread
 from nearkin.classifiers.base import Verdict
-from nearkin.classifiers.blas import one_blas_thread
 from nearkin.classifiers.classes import class_members
 from nearkin.classifiers.etalon_placement import STEEPNESS, Etalons, Placement
 from nearkin.classifiers.geometric import GeometricClassifier

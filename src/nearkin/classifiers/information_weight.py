@@ -9,8 +9,8 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from nearkin.arrays import Floats, Rows, as_points
+from nearkin.blas import one_blas_thread
 from nearkin.classifiers.base import Classifier, Verdict, block_slices
-from nearkin.classifiers.blas import one_blas_thread
 from nearkin.classifiers.classes import class_members
 from nearkin.classifiers.inputs import Matrix
 from nearkin.classifiers.object_weights import Columns, object_weights, vote_weights

@@ -15,6 +15,7 @@ from nearkin.threads import run_chunks, run_tasks
 
 _KERNELS = get_args(get_type_hints(Potential)["kernel"])
 _SECONDS_PER_TERM = 1.5e-9
+_PANEL_QUERIES = _core.PANEL_ROWS // 2  # the kernel takes as long for fewer
 _PATCH_SECONDS = 5e-3
 _STRIP_VALUES = 2**18  # of queries, which a patch holds as float64
 _MIN_FEATURES_TO_MIRROR = 48  # with fewer, computing a distance is as quick as copying it
@@ -77,11 +78,14 @@ def potential_sums(
     nearest = np.empty(len(queries))
     terms = [(_KERNELS.index(kernel), width, power) for kernel, width, power in potentials]
 
-    def fill(chunk: slice) -> None:
+    def fill(panels: slice) -> None:
+        chunk = slice(panels.start * _PANEL_QUERIES, panels.stop * _PANEL_QUERIES)
         own = exclusion and exclusion.of_queries(chunk)
         space.potential_sums(queries[chunk], own, voters, terms, sums[chunk], nearest[chunk])
 
     pair_cost = _seconds_per_dense_pair(space.references, base) + len(terms) * _SECONDS_PER_TERM
     cost = len(space.references) * pair_cost + sums[:1].size * 1e-8
-    run_chunks(fill, len(queries), cost, n_threads, at_least=32)
+    n_panels, cost = -(-len(queries) // _PANEL_QUERIES), cost * _PANEL_QUERIES
+    # Each chunk reads all references, so it takes several panels unless that would delay Ctrl-C.
+    run_chunks(fill, n_panels, cost, n_threads, at_least=max(1, min(8, int(0.1 / cost))))
     return sums, nearest

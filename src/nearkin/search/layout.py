@@ -20,13 +20,15 @@ def sample_rows(n_rows: int, size: int) -> NDArray[np.intp]:
     if n_rows <= size:
         return np.arange(n_rows)
     strata = np.arange(size)
-    return strata * n_rows // size + (strata**2 * 0.6180339887 % 1 * (n_rows // size)).astype(int)
+    return strata * n_rows // size + (
+        (strata**2 * 0x9E3779B9 & 0xFFFFFFFF) * (n_rows // size) >> 32
+    )
 
 
 def distinct_rows(points: Points) -> tuple[RowNumbers, RowNumbers | None]:
     """Return the rows to store and, if that leaves out twins, each row's next twin or -1."""
     rows = np.arange(len(points), dtype=np.int32)
-    sample = points[sample_rows(len(points), _TWIN_SAMPLE)]
+    sample = points.take(sample_rows(len(points), _TWIN_SAMPLE), 0)
     if np.count_nonzero(_core.link_twins(sample) >= 0) < _TWIN_SHARE * len(sample):
         return rows, None
     next_twin = _core.link_twins(points)

@@ -4,6 +4,7 @@ import math
 
 from nearkin import _core
 from nearkin.base_distance import BaseDistance
+from nearkin.blas import one_blas_thread
 from nearkin.search import principal, strategies
 from nearkin.search.strategies import SECONDS_PER_CODE, Strategy
 
@@ -61,6 +62,7 @@ class Planner:
         projection = n_rows * principal.seconds_to_project(width, max_width)
         return max(10 * survey, 2 * projection) / plain_query
 
+    @one_blas_thread()
     def _try_principal(self, max_width: int, n_queries: int, n_threads: int) -> None:
         references = self._space.references
         n_rows, width = references.shape

@@ -107,11 +107,11 @@ def screen(
 
 def _keys_and_block_rows(coordinates: Points, n_rows: int) -> tuple[RowNumbers, int]:
     """Choose the features on which blocks keep a box, and small blocks if boxes will prune."""
-    sample = coordinates[sample_rows(len(coordinates), _KEY_SAMPLE)].astype(np.float64)
+    sample = coordinates.take(sample_rows(len(coordinates), _KEY_SAMPLE), 0).astype(np.float64)
     with np.errstate(all="ignore"):
-        gaps = np.abs(sample - np.roll(sample, 1, axis=0))
-        spreads = np.minimum(gaps, np.roll(gaps, 1, axis=0)).mean(axis=0)
-        variances = np.nan_to_num(spreads / spreads.max(), nan=1.0) ** 2
+        gaps = np.abs(sample[1:] - sample[:-1])
+        spreads = np.minimum(gaps[1:], gaps[:-1]).sum(axis=0)
+        variances = np.fmin(spreads / spreads.max(), 1) ** 2
     keys = np.argsort(-variances, kind="stable")[: _core.SCREEN_MAX_KEYS].astype(np.int32)
     keys = keys[variances[keys] > 1e-4]
     dimension = variances.sum() ** 2 / (variances**2).sum()

@@ -1,6 +1,6 @@
 from threadpoolctl import ThreadpoolController
 
-from nearkin.classifiers.blas import one_blas_thread
+from nearkin.blas import one_blas_thread
 
 
 def test_the_limit_lasts_until_the_last_of_overlapping_fits_ends():

@@ -5,17 +5,33 @@ them and our own threads, with small matrices, runs several times slower than on
 """
 
 import functools
+import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the libraries are listed)
 from threadpoolctl import ThreadpoolController
 
-_libraries = functools.cache(ThreadpoolController)
-_lock = threading.Lock()
 _limit = ExitStack()
-_n_fits = 0
+
+
+def _forget_other_threads() -> None:
+    global _lock, _n_fits
+    _lock, _n_fits = threading.Lock(), 0
+    _limit.close()
+
+
+_lock: threading.Lock
+_n_fits: int
+_forget_other_threads()
+os.register_at_fork(after_in_child=_forget_other_threads)
+
+
+@functools.cache
+def _libraries(with_scipy: bool) -> ThreadpoolController:
+    """Listing takes a millisecond, so it is repeated only once SciPy's BLAS has been loaded."""
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager
@@ -24,12 +40,12 @@ def one_blas_thread() -> Iterator[None]:
     global _n_fits
     with _lock:
         if not _n_fits:
-            _limit.enter_context(_libraries().select(user_api="blas").limit(limits=1))
+            _limit.enter_context(_libraries("scipy.linalg" in sys.modules).limit(limits=1))
         _n_fits += 1
     try:
         yield
     finally:
         with _lock:
-            _n_fits -= 1
+            _n_fits = max(0, _n_fits - 1)
             if not _n_fits:
                 _limit.close()
