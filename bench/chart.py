@@ -13,7 +13,8 @@ SHOWN = ("search", "cosine search", "fit and predict", "one query", "predict on"
 
 
 def main(ratios_file, picture):
-    latest = {race["title"]: race for race in map(json.loads, Path(ratios_file).open())}
+    lines = Path(ratios_file).read_text().splitlines()
+    latest = {race["title"]: race for race in map(json.loads, lines)}
     races = [race for title, race in latest.items() if title.startswith(SHOWN)]
     ratios = [min(race["peers"].values()) / race["ours"] for race in races]
     figure = Figure((8, 0.2 * len(races) + 1), layout="constrained")

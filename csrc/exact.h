@@ -63,29 +63,31 @@ INLINE double fold_row(ValueType type, Norm norm, const double *query, const voi
     return total[0];
 }
 
-/* Whole numbers add exactly in any order, so this equals fold_row with L2. */
+INLINE Words add_squared_gaps(Words sums, const uint8_t *query, const uint8_t *row, Bytes kept) {
+    Bytes a = (Bytes)load_words(query), b = (Bytes)load_words(row);
+    Halves gaps = (Halves)((max_bytes(a, b) - min_bytes(a, b)) & kept);
+    return sums + add_squares(gaps & 0xff) + add_squares(gaps >> 8);
+}
+
+/* For a vector of features or more. Whole numbers add exactly in any order, so this equals
+ * fold_row with L2. The last vector overlaps the one before, less the bytes that both have. */
 INLINE double fold_bytes(const uint8_t *query, const uint8_t *row, int64_t width) {
+    Words sums = {0};
+    int64_t i = 0, last = width - VECTOR_BYTES;
+    for (; i < last; i += VECTOR_BYTES)
+        sums = add_squared_gaps(sums, query + i, row + i, ~(Bytes){0});
+    Bytes positions;
+    for (int lane = 0; lane < VECTOR_BYTES; lane++) positions[lane] = (uint8_t)lane;
+    sums = add_squared_gaps(sums, query + last, row + last, (Bytes)(positions >= (uint8_t)(i - last)));
     uint32_t total = 0;
-    int64_t i = 0;
-    if (width >= 4 * VECTOR_BYTES) {
-        Words sums = {0};
-        for (; i + VECTOR_BYTES <= width; i += VECTOR_BYTES) {
-            Bytes a = (Bytes)load_words(query + i), b = (Bytes)load_words(row + i);
-            Halves gaps = (Halves)(max_bytes(a, b) - min_bytes(a, b));
-            sums += add_squares(gaps & 0xff) + add_squares(gaps >> 8);
-        }
-        for (int lane = 0; lane < WORD_LANES; lane++) total += sums[lane];
-    }
-    for (; i < width; i++) {
-        int16_t gap = (int16_t)(query[i] - row[i]);
-        total += (uint32_t)(gap * gap);
-    }
+    for (int lane = 0; lane < WORD_LANES; lane++) total += sums[lane];
     return total;
 }
 
 INLINE double fold_pair(Norm norm, const Space *space, Query query, const void *row) {
     const Matrix *references = &space->references;
-    if (norm == L2 && query.bytes && references->width <= UINT32_MAX / 255 / 255)
+    bool fits = references->width >= VECTOR_BYTES && references->width <= UINT32_MAX / 255 / 255;
+    if (norm == L2 && query.bytes && fits)
         return fold_bytes(query.bytes, row, references->width);
     Exponent exponent = exponent_of(norm == LP ? space->parameter : 1);
     return FOR_TYPE(references->type, fold_row, norm, query.values, row, references->width, 1,

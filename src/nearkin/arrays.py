@@ -86,6 +86,7 @@ def _fill_and_check(points: Points, matrix: NDArray[Any], n_threads: int) -> boo
     narrowed = points.itemsize == 1 < matrix.itemsize
     if points is matrix and points.itemsize == 1:
         return True
+    may_be_infinite = points.itemsize > 1 and matrix.dtype.kind == "f"
     piece_rows = max(1, _CACHED_VALUES // matrix.shape[1])
 
     def fill(chunk: slice) -> bool:
@@ -96,7 +97,7 @@ def _fill_and_check(points: Points, matrix: NDArray[Any], n_threads: int) -> boo
                     points[piece] = matrix[piece]
             if narrowed and not (points[piece] == matrix[piece]).all():
                 return False
-            if points.itemsize > 1 and not np.isfinite(points[piece]).all():
+            if may_be_infinite and not np.isfinite(points[piece]).all():
                 return False
         return True
 

@@ -116,4 +116,5 @@ def _keys_and_block_rows(coordinates: Points, n_rows: int) -> tuple[RowNumbers, 
     keys = keys[variances[keys] > 1e-4]
     dimension = variances.sum() ** 2 / (variances**2).sum()
     wanted = math.sqrt(n_rows) * max(2.5, dimension / 4)
-    return keys, 1 << min(11, max(9, round(math.log2(wanted))))
+    fewest = max(512, 16 * _core.PANEL_ROWS)  # to repay coding the query for the block
+    return keys, min(2048, max(fewest, 1 << round(math.log2(wanted))))
