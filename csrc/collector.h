@@ -17,7 +17,7 @@ typedef struct {
 
 static int64_t nearest_capacity(const Job *job) {
     if (job->reduction != NEAREST) return 0;
-    return job->k <= MAX_SORTED_NEIGHBOURS ? job->k : job->k + job->k / 2;
+    return job->k <= MAX_SORTED_NEIGHBOURS ? job->k : 2 * job->k; /* to sort out of place */
 }
 
 INLINE void set_limit(Collector *collector, Ranked limit) {
@@ -82,7 +82,7 @@ INLINE void offer(Collector *collector, const Space *space, const Job *job, doub
             if (++collector->count >= k) set_limit(collector, collector->found[k - 1]);
         } else {
             collector->found[collector->count++] = pair;
-            if (collector->count == collector->capacity) keep_nearest(collector, k);
+            if (collector->count == k + k / 2) keep_nearest(collector, k);
         }
     }
 }
@@ -97,8 +97,7 @@ static bool append_pairs(Job *job, const Collector *collector) {
         if (!grown) return false;
         job->pairs = grown, job->pair_capacity = capacity;
     }
-    sort_ranked(collector->found, collector->count);
-    memcpy(job->pairs + job->n_pairs, collector->found, (size_t)collector->count * sizeof(Ranked));
+    sort_into(collector->found, collector->count, job->pairs + job->n_pairs);
     job->n_pairs += collector->count;
     return true;
 }
@@ -124,7 +123,8 @@ static bool finish_collector(Collector *collector, Job *job) {
     int64_t k = job->k;
     if (k > MAX_SORTED_NEIGHBOURS) {
         if (collector->count > k) keep_nearest(collector, k);
-        sort_ranked(collector->found, collector->count);
+        sort_into(collector->found, collector->count, collector->found + k);
+        collector->found += k;
     }
     for (int64_t i = 0; i < k; i++) {
         Ranked pair = i < collector->count ? collector->found[i] : rank_of(INFINITY, -1);

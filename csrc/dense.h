@@ -8,7 +8,8 @@
 
 enum {
     DENSE_LANES = TILE_VECTORS * DOUBLE_LANES,
-    MAX_DENSE_FEATURES = 8192, /* a sum of more might be off by 1e-12 */
+    DENSE_RUN = 4096, /* features added in a row; a sum of twice as many might be off by 1e-12 */
+    MAX_DENSE_FEATURES = 1 << 15,
     DENSE_SLAB_BYTES = 160 << 10,
 };
 
@@ -41,14 +42,21 @@ static void read_strip(const Matrix *points, int64_t first, int64_t count, doubl
 INLINE void fold_tile(Norm norm, const double *panel, const double *strip, int64_t width,
                       Lanes *out) {
     int64_t padded = round_up(width, GROUP), j = 0;
-    Lanes sums[TILE_QUERIES];
-    FOR_TILE(TILE_QUERIES) sums[q][v] = doubles_of(0);
     do {
-        FOR_TILE(TILE_QUERIES)
-        sums[q][v] = fold(norm, norm != PRODUCT, sums[q][v], doubles_of(strip[q * padded + j]),
-                          load_doubles(panel + j * DENSE_LANES + v * DOUBLE_LANES));
-    } while (++j < width);
-    FOR_TILE(TILE_QUERIES) out[q][v] = sums[q][v];
+        int64_t start = j, end = norm == L2 || norm == L1 ? min_int(j + DENSE_RUN, width) : width;
+        Lanes sums[TILE_QUERIES];
+        FOR_TILE(TILE_QUERIES) sums[q][v] = doubles_of(0);
+        do {
+            FOR_TILE(TILE_QUERIES)
+            sums[q][v] = fold(norm, norm != PRODUCT, sums[q][v], doubles_of(strip[q * padded + j]),
+                              load_doubles(panel + j * DENSE_LANES + v * DOUBLE_LANES));
+        } while (++j < end);
+        if (start) {
+            __asm__("" : : "r"(out) : "memory"); /* the registers are better spent on the run */
+            FOR_TILE(TILE_QUERIES) sums[q][v] += out[q][v];
+        }
+        FOR_TILE(TILE_QUERIES) out[q][v] = sums[q][v];
+    } while (j < width);
 }
 
 INLINE bool has_dense_tile(const Space *space) {

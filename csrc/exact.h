@@ -78,7 +78,8 @@ INLINE double fold_bytes(const uint8_t *query, const uint8_t *row, int64_t width
         sums = add_squared_gaps(sums, query + i, row + i, ~(Bytes){0});
     Bytes positions;
     for (int lane = 0; lane < VECTOR_BYTES; lane++) positions[lane] = (uint8_t)lane;
-    sums = add_squared_gaps(sums, query + last, row + last, (Bytes)(positions >= (uint8_t)(i - last)));
+    sums =
+        add_squared_gaps(sums, query + last, row + last, (Bytes)(positions >= (uint8_t)(i - last)));
     uint32_t total = 0;
     for (int lane = 0; lane < WORD_LANES; lane++) total += sums[lane];
     return total;
@@ -87,8 +88,7 @@ INLINE double fold_bytes(const uint8_t *query, const uint8_t *row, int64_t width
 INLINE double fold_pair(Norm norm, const Space *space, Query query, const void *row) {
     const Matrix *references = &space->references;
     bool fits = references->width >= VECTOR_BYTES && references->width <= UINT32_MAX / 255 / 255;
-    if (norm == L2 && query.bytes && fits)
-        return fold_bytes(query.bytes, row, references->width);
+    if (norm == L2 && query.bytes && fits) return fold_bytes(query.bytes, row, references->width);
     Exponent exponent = exponent_of(norm == LP ? space->parameter : 1);
     return FOR_TYPE(references->type, fold_row, norm, query.values, row, references->width, 1,
                     exponent);

@@ -98,6 +98,37 @@ static void sort_ranked(Ranked *items, int64_t count) {
     for (int64_t i = 1; i < count; i++) insert_ranked(items, i, items[i]);
 }
 
+enum { MAX_BUCKETS = 4096, CROWDED_BUCKET = 12 };
+
+/* Sort `items` into `out`. Dealing them into buckets by value first saves most comparisons. */
+static void sort_into(const Ranked *items, int64_t count, Ranked *out) {
+    Ranked least = {UINT64_MAX, 0}, most = {0, 0};
+    for (int64_t i = 0; i < count; i++) {
+        least.key = items[i].key < least.key ? items[i].key : least.key;
+        most.key = items[i].key > most.key ? items[i].key : most.key;
+    }
+    int64_t n_buckets = min_int(2 * count, MAX_BUCKETS);
+    double low = value_of(least), scale = (double)(n_buckets - 1) / (value_of(most) - low);
+    if (count <= CROWDED_BUCKET || !(scale > 0 && scale < INFINITY)) {
+        memcpy(out, items, (size_t)count * sizeof *out);
+        sort_ranked(out, count);
+        return;
+    }
+    uint32_t places[MAX_BUCKETS], end = 0, fullest = 0;
+    memset(places, 0, (size_t)n_buckets * sizeof *places);
+#define BUCKET(item) places[(int32_t)((value_of(item) - low) * scale)]
+    for (int64_t i = 0; i < count; i++) BUCKET(items[i])++;
+    for (int64_t b = 0; b < n_buckets; b++) {
+        fullest = places[b] > fullest ? places[b] : fullest;
+        end += places[b], places[b] = end - places[b];
+    }
+    for (int64_t i = 0; i < count; i++) out[BUCKET(items[i])++] = items[i];
+#undef BUCKET
+    for (int64_t b = 0, start = 0; fullest > CROWDED_BUCKET && b < n_buckets; start = places[b++])
+        if (places[b] - start > CROWDED_BUCKET) sort_ranked(out + start, places[b] - start);
+    for (int64_t i = 1; i < count; i++) insert_ranked(out, i, out[i]);
+}
+
 enum { FEW = 32 };
 
 /* The rank of each of FEW distinct keys, by counting, which takes no branches. */

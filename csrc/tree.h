@@ -2,7 +2,7 @@
  * a node or the rows of a leaf, so one step measures them all. */
 #pragma once
 
-#include "collector.h"
+#include "leaf.h"
 
 enum { MAX_LEVELS = 12, LEAF_VECTORS = LEAF_ROWS / DOUBLE_LANES };
 
@@ -69,34 +69,6 @@ typedef struct {
     Levels levels;
 } Walk;
 
-/* The folded norm beyond which nothing is wanted. An overflow here only lets more through. */
-INLINE double folded_limit(Norm norm, const Space *space, const Collector *collector) {
-    double reach = reach_of(space, collector->worst);
-    return norm == L2 ? reach * reach + DBL_MIN : reach;
-}
-
-INLINE void offer_lane(const Space *space, Job *job, Query query, Collector *collector, double sum,
-                       int64_t row) {
-    /* Below GROUP features, a leaf adds in exact_distance's own order. */
-    double distance;
-    if (space->base == EUCLIDEAN && is_safe_sum(sum)) {
-        distance = sqrt(sum);
-    } else if (space->base == MANHATTAN || space->base == CHEBYSHEV) {
-        distance = sum;
-    } else {
-        distance = exact_distance(space, query, row);
-    }
-    offer(collector, space, job, distance, row);
-    job->scored++;
-}
-
-INLINE uint32_t lanes_within(const double *sums, double limit) {
-    uint32_t beyond = 0;
-    UNROLLED for (int i = 0; i < LEAF_ROWS; i += DOUBLE_LANES) beyond |=
-        doubles_above(load_doubles(sums + i), doubles_of(limit)) << i;
-    return ~beyond;
-}
-
 /* Offer the rows of a leaf that are within `limit`, and return the new limit. */
 INLINE double score_leaf(Norm norm, const Space *space, const Tree *tree, Job *job, Query query,
                          Collector *collector, int64_t leaf, double limit) {
@@ -110,30 +82,10 @@ INLINE double score_leaf(Norm norm, const Space *space, const Tree *tree, Job *j
     double sums[LEAF_ROWS];
     UNROLLED for (int v = 0; v < LEAF_VECTORS; v++)
         store_doubles(sums + v * DOUBLE_LANES, folded[v]);
-    const int32_t *rows = tree->rows + leaf * LEAF_ROWS;
     int64_t n_rows = min_int(LEAF_ROWS, tree->n_rows - leaf * LEAF_ROWS);
-    uint32_t left = UINT32_MAX >> (LEAF_ROWS - n_rows), hits = left & lanes_within(sums, limit);
-    job->screened += n_rows;
-    if (!hits) return limit;
-    if (limit == INFINITY && job->reduction == NEAREST) {
-        /* The nearest first: they come almost sorted, and set a limit that stops the rest. */
-        _Static_assert((int)LEAF_ROWS == (int)FEW, "a leaf is ranked at once");
-        int32_t tops[FEW], ranks[FEW], in_order[FEW];
-        for (int i = 0; i < FEW; i++) tops[i] = (int32_t)(bits_of(sums[i]) >> 32 & -FEW) | i;
-        rank_few(tops, ranks);
-        for (int i = 0; i < FEW; i++) in_order[ranks[i]] = i;
-        for (int i = 0; i < FEW && collector->worst == INFINITY; i++) {
-            int lane = in_order[i];
-            if (lane < n_rows) offer_lane(space, job, query, collector, sums[lane], rows[lane]);
-            left &= ~(1u << lane);
-        }
-        hits = left & lanes_within(sums, folded_limit(norm, space, collector));
-    }
-    for (; hits; hits &= hits - 1) {
-        int lane = __builtin_ctz(hits);
-        offer_lane(space, job, query, collector, sums[lane], rows[lane]);
-    }
-    return folded_limit(norm, space, collector);
+    /* Below GROUP features, this is exact_distance's own order. */
+    return offer_leaf(norm, space, job, query, collector,
+                      (Leaf){sums, tree->rows + leaf * LEAF_ROWS, n_rows, true}, limit);
 }
 
 /* A bound on a branch, with the branch's number in place of its lowest bits. Non-negative doubles

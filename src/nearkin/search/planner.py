@@ -23,10 +23,13 @@ class Planner:
         self.strategy = strategies.scan(space, base)
         self._n_queries = 0
         n_rows, width = space.references.shape
+        # The seconds of scanning that would pay for a tree or screen.
         self._plain_due = math.inf
         if n_rows >= _FEWEST_ROWS_TO_PREPARE and {"tree", "screen"} & set(self._possible):
-            preparation = 1.5e-4 + n_rows * (8e-8 + width * 2.5e-9)
-            self._plain_due = preparation / self.strategy.seconds_per_query
+            self._plain_due = 2e-4 + (n_rows + 200) * (6e-8 + width * 1.5e-9)
+        # Wide rows lie at nearly equal distances, so a screen may leave many to score.
+        n_left = min(n_rows / 2, _USUAL_K + width / 24)
+        self._rescoring = n_left * strategies.seconds_per_pair(space.references, base)
         large = n_rows >= _FEWEST_ROWS_TO_SURVEY and width >= _FEWEST_FEATURES_TO_SURVEY
         self._unsurveyed = (
             [short for short in principal.WIDTHS if 2 * short <= width]
@@ -46,12 +49,18 @@ class Planner:
         if due := [width for width in self._unsurveyed if total >= self._survey_due(width)]:
             self._try_principal(due[-1], total, n_threads)
             self._unsurveyed = [width for width in self._unsurveyed if width > due[-1]]
-        if total >= self._plain_due:
-            if "tree" in self._possible:
-                self.strategy = strategies.tree(self._space, n_threads)
-            else:
-                self.strategy = strategies.screen(self._space, self._base, n_threads)
-            self._plain_due = math.inf
+        if self.strategy.name != "scan":
+            return self.strategy
+        scan = (
+            strategies.scan(self._space, self._base, n_queries) if n_queries > 2 else self.strategy
+        )
+        self._plain_due -= n_queries * max(0, scan.seconds_per_query - self._rescoring)
+        if self._plain_due > 0:
+            return scan
+        if "tree" in self._possible:
+            self.strategy = strategies.tree(self._space, n_threads)
+        else:
+            self.strategy = strategies.screen(self._space, self._base, n_threads)
         return self.strategy
 
     def _survey_due(self, max_width: int) -> float:
@@ -84,4 +93,3 @@ class Planner:
         if in_use is None or in_use.width < best:
             projection = survey.projection(best)
             self.strategy = strategies.screen(self._space, self._base, n_threads, projection)
-            self._plain_due = math.inf

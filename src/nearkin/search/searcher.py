@@ -67,7 +67,8 @@ class Searcher:
         check_size((len(queries), k), 16, "A table of neighbours")
         strategy = self._planner.plan(len(queries), n_threads)
         n_parts = min(n_threads, int(strategy.seconds_per_query / _SECONDS_TO_SHARE))
-        if n_parts > 1 and 0 < len(queries) < _FEW_QUERIES * n_threads:
+        few = _FEW_QUERIES * n_threads * (8 if strategy.name == "scan" else 1)
+        if n_parts > 1 and 0 < len(queries) < few:
             return self._nearest_in_parts(strategy, queries, k, exclusion, n_parts)
         distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
         for piece, job, order in self._jobs(strategy, queries, exclusion, n_threads):

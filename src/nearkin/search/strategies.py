@@ -17,6 +17,7 @@ from nearkin.threads import run_chunks
 
 SECONDS_PER_CODE = 1e-11 if _core.PANEL_ROWS < 64 else 4e-12
 _KEY_SAMPLE = 128
+_SCAN_BATCH = 96
 _ROWS_IN_CACHE = 20_000  # of a tree; with fewer, the order of the queries does not matter
 
 
@@ -30,8 +31,10 @@ class Strategy:
 
     def batch(self, seconds_per_query: float) -> int:
         """How many queries should go together, to share each block's trip from memory."""
-        if not isinstance(self.structure, _core.Screen):
+        if self.name == "tree":
             return 1
+        if self.name == "scan":
+            return max(1, min(_SCAN_BATCH, int(0.15 / seconds_per_query)))
         return max(24, min(384, int(0.15 / seconds_per_query)))
 
 
@@ -55,10 +58,14 @@ def possible(references: Points, base: BaseDistance) -> list[str]:
     return names
 
 
-def scan(space: _core.Space, base: BaseDistance) -> Strategy:
-    """Score every reference."""
-    cost = len(space.references) * seconds_per_pair(space.references, base)
-    return Strategy("scan", _core.Structure(space), 2e-7 + cost)
+def scan(space: _core.Space, base: BaseDistance, n_queries: int = 1) -> Strategy:
+    """Look at every reference, for a batch of so many queries."""
+    n_rows, width = space.references.shape
+    pair = seconds_per_pair(space.references, base)
+    tiled = base.norm != Norm.BITS and base.name not in ("unequal", "given", "minkowski")
+    if tiled and n_queries > 2:  # each leaf is packed once, for tiles of several queries
+        pair = 3e-10 + width * (2 * SECONDS_PER_CODE + 2e-11 + 3e-10 / min(n_queries, _SCAN_BATCH))
+    return Strategy("scan", _core.Structure(space), 2e-7 + n_rows * pair)
 
 
 def tree(space: _core.Space, n_threads: int) -> Strategy:
