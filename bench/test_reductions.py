@@ -101,6 +101,16 @@ def test_radius(race, contender, width):
     race(f"radius search, {width} features", contender, lambda: search(Q, radius), target=4)
 
 
+@pytest.mark.parametrize("contender", ["nearkin", "scikit-learn"])
+@pytest.mark.parametrize("kind", ["RadiusNeighborsClassifier", "RadiusNeighborsRegressor"])
+def test_crowded_spheres(race, contender, kind):
+    """Each sphere holds about 1,000 references."""
+    X, _ = workloads.gaussian(12, "float64", 0, 20_000)
+    model = getattr(nearkin if contender == "nearkin" else neighbors, kind)(3.3, algorithm="brute")
+    y = (X[:, 0] > 0).astype(int)
+    race(f"{kind}, crowded", contender, lambda: model.fit(X, y).predict(X[:3000]), target=2)
+
+
 def blocked_sums(X, Q, one_hot):
     """exp(-r), summed for each class through BLAS, in place and in blocks that stay in cache."""
     sums, squares = np.zeros((len(Q), one_hot.shape[1])), np.einsum("ij,ij->i", X, X)

@@ -155,6 +155,18 @@ def test_one_query(race, contender):
     race("one query, 200,000 x 128", contender, lambda: search(Q[:1], 10), target=3)
 
 
+@pytest.mark.parametrize("contender", peers.installed("nearkin", "scikit-learn", "faiss"))
+@pytest.mark.parametrize(
+    ("n_references", "width", "n_queries"),
+    [(300, 20, 100), (200_000, 32, 40), (100_000, 384, 30), (2000, 3000, 500), (40, 10, 200_000)],
+)
+def test_job_too_small_to_prepare_for(race, contender, n_references, width, n_queries):
+    X, Q = workloads.gaussian(width, "float32", n_queries, n_references)
+    fit = peers.CONTENDERS[contender][1]
+    title = f"fit and search, {n_queries:,} queries, {n_references:,} x {width}"
+    race(title, contender, lambda: fit(X)(Q, 10), target=2)
+
+
 @pytest.mark.parametrize("contender", ["nearkin", "one thread"])
 def test_two_threads(race, contender):
     X, Q = workloads.gaussian(128)

@@ -28,7 +28,8 @@ def sample_rows(n_rows: int, size: int) -> NDArray[np.intp]:
 def distinct_rows(points: Points) -> tuple[RowNumbers, RowNumbers | None]:
     """Return the rows to store and, if that leaves out twins, each row's next twin or -1."""
     rows = np.arange(len(points), dtype=np.int32)
-    sample = points.take(sample_rows(len(points), _TWIN_SAMPLE), 0)
+    size = min(_TWIN_SAMPLE, max(64, len(points) // 16, 2**17 // points[0].nbytes))
+    sample = points.take(sample_rows(len(points), size), 0)
     if np.count_nonzero(_core.link_twins(sample) >= 0) < _TWIN_SHARE * len(sample):
         return rows, None
     next_twin = _core.link_twins(points)

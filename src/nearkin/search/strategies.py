@@ -99,6 +99,7 @@ def screen(
         part = rows[blocks.start * block_rows : blocks.stop * block_rows]
         structure.encode(coordinates, slacks, part, first_block + blocks.start)
 
+    query_cell = 0 if bits or len(rows) <= 2 * block_rows else 96
     while len(rows):  # the outliers that one round of blocks refuses go into the next
         if bits:
             rows = rows[np.bitwise_count(coordinates).sum(axis=1, dtype=np.int32)[rows].argsort()]
@@ -109,7 +110,7 @@ def screen(
         run_chunks(encode, n_blocks, block_rows * (4e-8 + width * 2e-9), n_threads)
         rows = rows[rows >= 0]
     name = "screen" if projection is None else "principal"
-    return Strategy(name, structure, cost, 0 if bits else 96, projection)
+    return Strategy(name, structure, cost, query_cell, projection)
 
 
 def _keys_and_block_rows(coordinates: Points, n_rows: int) -> tuple[RowNumbers, int]:
