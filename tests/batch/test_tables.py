@@ -278,3 +278,10 @@ def test_whatever_a_csv_writer_wrote_comes_back_across_block_edges(
         patch.setattr(delimited, "HEAD_CHARACTERS", 1)
         table = read_training(str(path), Choice("kind"), Reading())
     assert list(zip(table.X.ravel().tolist(), table.y.tolist(), strict=True)) == rows
+
+
+def test_a_row_of_totals_is_not_learnt_from(read):
+    rows = "a,b,kind\n1,0.5,x\n2,1.5,x\n3,2,y\n4,3,y\n"
+    with pytest.raises(ValueError, match=r"line 6, .* sums those above"):
+        read(rows + "10,7,Total\n")
+    assert len(read(rows + "10,6,z\n").y) == 5

@@ -83,9 +83,12 @@ def read_training(
             raise ValueError(f"{first_marked(block, layout.features, missing)} has no value.")
         n_missing += int(np.count_nonzero(missing))
     classes, positions = read_labels(blocks, label)
+    last_row = blocks[-1].place(len(blocks[-1]) - 1, label)
     del blocks
     X = np.concatenate(pieces, dtype=np.float64 if n_missing else None)
     del pieces
+    if np.count_nonzero(positions == positions[-1]) == 1 and _ends_with_totals(X):
+        raise ValueError(f"{last_row} is in a row that sums those above. Remove that row.")
     medians = np.array([_fill_with_median(feature) for feature in X.T])
     y = classes[positions]
     return Training(X, y, groups, row_names, layout, medians, n_missing, first.title_rows, absent)
@@ -124,6 +127,17 @@ def _row_names(blocks: list[Block], columns: list[str]) -> RowNames:
 def _places(block: Block, prefix: str) -> pa.Array:
     numbers = pa.array(np.asarray(block.positions)).cast(pa.string())
     return pc.binary_join_element_wise(f"{prefix}{block.unit}", numbers, " ")
+
+
+def _ends_with_totals(X: NDArray[Any]) -> bool:
+    """Say whether the last row, where it has values, is a spreadsheet's sum of the others."""
+    if len(X) < 5:  # among so few rows, that may be chance
+        return False
+    given = ~np.isnan(X[-1]) & (X[-1] != 0)
+    several = np.count_nonzero(X[:-1], axis=0)[given] > 2
+    with np.errstate(all="ignore"):
+        sums = np.nansum(X[:-1], axis=0, dtype=np.float64)[given]
+        return bool(several.any() and np.allclose(X[-1, given], sums, rtol=1e-3, atol=0))
 
 
 def _narrowed(matrix: NDArray[Any]) -> NDArray[Any]:
