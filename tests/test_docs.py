@@ -33,7 +33,9 @@ def write_stand_ins_for_downloads():
     descriptors.to_csv("biodeg.csv", sep=";", header=False, index=False)
     bits = random.random((300, 64)) < np.where(np.arange(64) % 2 == classes[:, None], 0.4, 0.1)
     compounds = pd.DataFrame(bits.astype(int)).add_prefix("bit_")
-    compounds = compounds.assign(smiles="CCO", scaffold=np.arange(300) // 4, p_np=classes)
+    compounds = compounds.assign(
+        smiles="CCO", scaffold=[f"C{row // 4}" for row in range(300)], p_np=classes
+    )
     compounds.to_csv("bbbp.csv", index=False)
 
 

@@ -11,11 +11,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 from scipy.sparse import csr_array
 
 import nearkin
-from nearkin.batch.columns import Layout
-from nearkin.batch.table_model import TableModel
+from nearkin.batch.columns import Choice, Layout
+from nearkin.batch.fitting import Recipe, table_model
+from nearkin.batch.row_names import RowNames
+from nearkin.batch.training import Training
 
 FOLDER = Path(__file__).parent / "saved_models"
 
@@ -69,8 +72,16 @@ def cases():
     yield "sparse", knn("euclidean", csr_array)[0], QUERIES
 
     layout = Layout(["id", "a", "bc", "tree"], {"a": 1, "bc": 2}, "tree", ["id"], has_header=True)
+    names = RowNames.of(pa.array([f"n\u00ba {row}" for row in range(len(X))]))
+    training = Training(X, LABELS, None, names, layout, np.median(X, axis=0), 0, 0, Choice())
+    recipes = {
+        "table": Recipe("knn", {}, "edited"),
+        "table-declining": Recipe("knn", {}, max_error=0.8),
+        "table-perceptron": Recipe("perceptron", {}),
+    }
     gaps = np.where(np.eye(6, 3), np.nan, QUERIES)
-    yield "table", TableModel(knn("euclidean")[0], layout, np.median(X, axis=0)), gaps
+    for name, recipe in recipes.items():
+        yield name, table_model(recipe.fit(training), training), gaps
 
 
 if __name__ == "__main__":

@@ -89,3 +89,8 @@ def test_a_model_without_references_is_refused():
 def test_ids_must_name_every_training_row():
     with pytest.raises(ValueError, match="each training row"):
         explain(KNeighborsClassifier().fit(X, y), Q, ids=["a", "b"])
+
+
+def test_mean_distances_have_no_voters_to_list():
+    model = InformationWeightClassifier(width=np.inf).fit([[0], [1], [5], [6]], [0, 0, 1, 1])
+    assert len(explain(model, [[2]]).row) == 0

@@ -68,3 +68,13 @@ def test_narrow_potential_skips_far_references(weighted):
     assert (np.abs(sums[:, 0] - wanted) <= 1e-6 * wanted.sum(axis=1, keepdims=True)).all()
     alone = Index(X).potential_sums(Q[3:4], [potential], labels, weights if weighted else None)[0]
     np.testing.assert_array_equal(alone, sums[3:4])
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.parametrize(("n_references", "n_queries"), [(40, 500), (20_001, 20)])
+def test_a_job_that_repays_no_preparation_is_scanned_in_tiles(n_references, n_queries, n_jobs):
+    X, Q = np.split(RNG(0).normal(size=(n_references + n_queries, 70)), [n_references])
+    index = Index(X, n_jobs=n_jobs)
+    np.testing.assert_array_equal(index.query(Q, 3)[1], reference.query(X, Q, 3)[1])
+    assert index.strategy == "scan"
+    assert index.counts.scored < index.counts.screened / 4

@@ -40,7 +40,9 @@ def test_sizes_on_both_sides_of_every_edge():
 @pytest.mark.parametrize("width", [770, 8200, 32_800])
 def test_rows_wider_than_a_slab_or_a_dense_tile(width):
     for seed, kind in enumerate(["corners", "bytes", "float32"]):
-        awkward.check_case(seed, kind=kind, base=EUCLIDEAN, heights=[270 if width < 9000 else 40], widths=[width])
+        awkward.check_case(
+            seed, kind=kind, base=EUCLIDEAN, heights=[270 if width < 9000 else 40], widths=[width]
+        )
 
 
 @settings(derandomize=True, deadline=None, max_examples=150, database=None)

@@ -145,6 +145,15 @@ def first_marked(block: Block, features: Mapping[str, int], marks: NDArray[np.bo
     return block.place(row, list(features)[column])
 
 
+def require_bits(block: Block, features: Mapping[str, int], matrix: NDArray[Any]) -> None:
+    """Refuse, by its place in the file, a value that Tanimoto's metric does not take."""
+    if (odd := (matrix != 0) & (matrix != 1) & ~np.isnan(matrix)).any():
+        raise ValueError(
+            f"{first_marked(block, features, odd)} is {matrix[odd][0]:g}, but the metric, "
+            "tanimoto, takes only 0 and 1. Fix the cell, or fit with --ignore or another --metric."
+        )
+
+
 def _by_name(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
     """Pair names that are equal, and then those that differ only in case or spacing."""
     found = {name: name for name in set(wanted).intersection(names)}

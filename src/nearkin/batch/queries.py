@@ -11,7 +11,14 @@ from numpy.typing import NDArray
 
 from nearkin.arrays import Rows
 from nearkin.batch.block import Block, rows_per_block, trimmed
-from nearkin.batch.columns import Choice, Layout, feature_matrix, first_marked, input_layout
+from nearkin.batch.columns import (
+    Choice,
+    Layout,
+    feature_matrix,
+    first_marked,
+    input_layout,
+    require_bits,
+)
 from nearkin.batch.labels import class_positions
 from nearkin.batch.table_model import TableModel
 from nearkin.batch.tables import Reading, Source, read_table
@@ -64,11 +71,8 @@ def _prepare(
     matrix = feature_matrix(block, layout.features)
     missing = np.isnan(matrix)
     n_missing, has_value = np.zeros(len(block), np.int32), np.ones(len(block), bool)
-    if model.takes_only_bits and (odd := ~missing & (matrix != 0) & (matrix != 1)).any():
-        raise ValueError(
-            f"{first_marked(block, layout.features, odd)} is {matrix[odd][0]:g}, but the model's "
-            "metric, tanimoto, takes only 0 and 1. Fix the cell, or fit with another --metric."
-        )
+    if model.takes_only_bits:
+        require_bits(block, layout.features, matrix)
     if missing.any():
         n_missing = missing.sum(axis=1, dtype=np.int32)
         has_value = n_missing < matrix.shape[1]

@@ -19,6 +19,7 @@ from nearkin.batch.columns import (
     find_column,
     first_marked,
     listed,
+    require_bits,
     require_column,
     training_layout,
 )
@@ -49,6 +50,7 @@ def read_training(
     *,
     group: str | None = None,
     refuse_missing: bool = False,
+    only_bits: bool = False,
     allow_absent: bool = False,
 ) -> Training:
     """Read the file or folder at `path`. `choice` must name the label."""
@@ -81,6 +83,8 @@ def read_training(
         missing = np.isnan(pieces[-1])
         if refuse_missing and missing.any():
             raise ValueError(f"{first_marked(block, layout.features, missing)} has no value.")
+        if only_bits:
+            require_bits(block, layout.features, pieces[-1])
         n_missing += int(np.count_nonzero(missing))
     classes, positions = read_labels(blocks, label)
     last_row = blocks[-1].place(len(blocks[-1]) - 1, label)
@@ -136,7 +140,7 @@ def _ends_with_totals(X: NDArray[Any]) -> bool:
     given = ~np.isnan(X[-1]) & (X[-1] != 0)
     several = np.count_nonzero(X[:-1], axis=0)[given] > 2
     with np.errstate(all="ignore"):
-        sums = np.nansum(X[:-1], axis=0, dtype=np.float64)[given]
+        sums = np.nansum(X[:-1, given], axis=0, dtype=np.float64)
         return bool(several.any() and np.allclose(X[-1, given], sums, rtol=1e-3, atol=0))
 
 

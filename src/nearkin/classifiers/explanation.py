@@ -87,6 +87,7 @@ def explain(model: Any, X: Any, n: int = 5, *, ids: ArrayLike | None = None) -> 
         leaves out hypersurfaces and perceptrons. In `AidarkhanovClassifier` the votes are weighed
         by the global coefficients, and the surfaces have the rest. `SplittingEtalonClassifier`
         gives the stored row that decided, and no line where a sphere or a cut did.
+        Information weights with an infinite width give no lines.
     X : array of shape (queries, features)
     n : int, default=5
     ids : array, optional
@@ -178,11 +179,8 @@ def _of_potentials(model: PotentialClassifier, queries: Queries, n: int) -> _Vot
 
 @_votes.register
 def _of_weighted_rows(model: InformationWeightClassifier, queries: Queries, n: int) -> _Votes:
-    if np.isinf(model.width_):
-        raise ValueError(
-            "With an infinite width, classes are compared by their mean distance, so no nearby "
-            "references decide. Fit with a finite width to get explanations."
-        )
+    if np.isinf(model.width_):  # classes are compared by their mean distance, so no row votes
+        return _Votes.none(count_queries(queries), n)
     potential = Potential("exponential", model.width_)
     return _summed(model.index_, queries, n, potential, model.labels_, model.votes_)
 

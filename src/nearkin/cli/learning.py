@@ -58,12 +58,14 @@ def _read(path: str, given: Given, *, allow_absent: bool = False) -> Training:
         import nearkin.evaluation.report  # noqa: F401  (says so if the extra is missing)
 
         check_output(given["report"], [path])
+    packed = "metric_params" in dict(given["params"])  # the one parameter that Tanimoto has
     training = read_training(
         path,
         choice(given),
         reading(given),
         group=given["group"],
         refuse_missing=given["missing"] == "error",
+        only_bits=given["metric"] in ("jaccard", "tanimoto") and not packed,
         allow_absent=allow_absent,
     )
     messages.describe_training(training)

@@ -115,7 +115,10 @@ def describe_job(summary: Summary, trained: Layout, output: str | None, seconds:
         say(f"The model gave no class to {_counted(summary.unanswered, 'row')}.")
     totals = {"Accuracy": summary.labelled}
     if summary.labelled_answers < summary.labelled:
-        totals["Accuracy of the answers given"] = summary.labelled_answers
+        totals = {
+            "Accuracy, if no answer counts as wrong": summary.labelled,
+            "Accuracy of the answers given": summary.labelled_answers,
+        }
     for name, total in totals.items():
         if total:
             say(f"{name}: {summary.correct / total:.2%} ({summary.correct:,} of {total:,}).")
