@@ -25,7 +25,7 @@ INLINE Floats floats_of(float value) { return value - (Floats){0}; }
 INLINE Words words_of(uint32_t value) { return value + (Words){0}; }
 
 typedef Doubles LooseDoubles __attribute__((aligned(8)));
-typedef Words LooseWords __attribute__((aligned(4), may_alias));
+typedef Words LooseWords __attribute__((aligned(1), may_alias));
 INLINE Doubles load_doubles(const double *values) { return *(const LooseDoubles *)values; }
 INLINE void store_doubles(double *values, Doubles lanes) { *(LooseDoubles *)values = lanes; }
 INLINE Words load_words(const void *words) { return *(const LooseWords *)words; }
