@@ -27,7 +27,7 @@ class Overlap:
         n_references, n_columns = references.shape
         # Of hashed features most are never used, and those must take no room.
         hashed = n_columns > 16 * references.nnz
-        self._used = np.unique(np.append(references.indices, 0)) if hashed else None
+        self._used = np.unique(np.append(references.indices, np.int64(0))) if hashed else None
         by_column = self._renumbered(references).T.tocsr()
         uses = np.diff(by_column.indptr)
         common = np.flatnonzero(uses > common_share * n_references)
