@@ -18,16 +18,20 @@ def in_pieces(
     n_threads: int = 1,
     *,
     ragged: bool = False,
+    long: bool = False,
 ) -> Any:
     """Join the answers to consecutive slices of the queries.
 
     An answer is arrays with a row for each query or, if `ragged`, (distances, rows, offsets).
+    If a piece is `long`, the caller only waits, and so hears Ctrl-C.
     """
-    if n_queries <= piece_rows:
+    if n_queries <= piece_rows and not (long and n_queries):
         return answer(slice(0, n_queries))
     pieces = [slice(i, min(i + piece_rows, n_queries)) for i in range(0, n_queries, piece_rows)]
     if ragged:
-        distances, rows, offsets = zip(*run_tasks(answer, pieces, n_threads), strict=True)
+        distances, rows, offsets = zip(
+            *run_tasks(answer, pieces, n_threads, long=long), strict=True
+        )
         counts = np.concatenate([[0], *map(np.diff, offsets)])
         return np.concatenate(distances), np.concatenate(rows), counts.cumsum()
 
@@ -39,5 +43,5 @@ def in_pieces(
                 wholes.setdefault(position, np.empty((n_queries, *part.shape[1:]), part.dtype))
             wholes[position][piece] = part
 
-    run_tasks(store, pieces, n_threads)
+    run_tasks(store, pieces, n_threads, long=long)
     return tuple(wholes[position] for position in range(len(wholes)))

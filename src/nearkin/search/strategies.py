@@ -5,6 +5,7 @@ Costs are rough seconds on one core. They steer choices and size chunks, and nev
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from nearkin.arrays import Points
 from nearkin.base_distance import BaseDistance, Norm
 from nearkin.search.layout import RowNumbers, distinct_rows, put_in_kd_order, sample_rows
 from nearkin.search.principal import WIDTHS, Projection
-from nearkin.threads import run_chunks
+from nearkin.threads import run_chunks, run_tasks
 
 SECONDS_PER_CODE = 1e-11 if _core.PANEL_ROWS < 64 else 4e-12
 _KEY_SAMPLE = 128
 _SCAN_BATCH = 96
+_ROWS_TO_WAIT_FOR = 2**18  # a larger tree is built on another thread, so that Ctrl-C is heard
 _ROWS_IN_CACHE = 20_000  # of a tree; with fewer, the order of the queries does not matter
 
 
@@ -73,7 +75,8 @@ def tree(space: _core.Space, n_threads: int) -> Strategy:
     rows, next_twin = distinct_rows(space.references)
     put_in_kd_order(space.references, rows, _core.TREE_LEAF_ROWS, n_threads)
     cost = 1e-7 * 1.8 ** space.references.shape[1]
-    structure = _core.Tree(space, next_twin, rows)
+    build = partial(_core.Tree, space, next_twin)
+    (structure,) = run_tasks(build, [rows], 1, long=len(rows) > _ROWS_TO_WAIT_FOR)
     return Strategy("tree", structure, cost, 256 if len(rows) > _ROWS_IN_CACHE else 0)
 
 

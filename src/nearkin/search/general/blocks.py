@@ -15,6 +15,7 @@ from nearkin.search.terms import Exclusion, Potential, Voters
 
 BLOCK_VALUES = 2**19  # for each thread
 _SMALLEST_SHARED_BLOCK = 2**14
+_LONG_BLOCK = 5 * 10**7  # pairs of values
 MARGIN = 1e-11  # well above the relative error of any block
 
 # Given a block, marks the pairs whose last digits could change a reduction's answer.
@@ -23,6 +24,8 @@ Doubt = Callable[[Floats], NDArray[np.bool_]]
 
 class BlockSearcher(ABC):
     """The reductions of `Searcher`, for checked rows that are dense or CSR on either side."""
+
+    _is_deaf = False  # whether a block is one long call, in which Ctrl-C goes unheard
 
     def __init__(self, references: Any) -> None:
         self.references = references
@@ -150,6 +153,7 @@ class BlockSearcher(ABC):
             piece_rows,
             n_threads,
             ragged=ragged,
+            long=self._is_deaf and min(piece_rows, n_queries) * self.references.size > _LONG_BLOCK,
         )
 
 

@@ -20,6 +20,8 @@ _BOOLEAN = ("jaccard", *RATIOS)
 class SciPySearcher(TileSearcher):
     """One of SciPy's metrics, by name."""
 
+    _is_deaf = True
+
     def __init__(self, references: Any, metric: GeneralMetric) -> None:
         self._name, self._params = metric.function, metric.params
         self._dtype = bool if self._name in _BOOLEAN else np.float64
