@@ -9,7 +9,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-SHOWN = ("search", "cosine search", "fit and predict", "one query", "predict on")
+SHOWN = ("search", "cosine search", "fit and", "one query", "predict on")
 
 
 def main(ratios_file, picture):
@@ -22,11 +22,12 @@ def main(ratios_file, picture):
     colours = [
         "C0" if ratio >= race["target"] else "C1" for ratio, race in zip(ratios, races, strict=True)
     ]
-    bars = ax.barh(places, [ratio - 1 for ratio in ratios], left=1, color=colours)
-    ax.bar_label(bars, [f"{ratio:.1f}" for ratio in ratios], padding=6, size=8)
+    ax.barh(places, [ratio - 1 for ratio in ratios], left=1, color=colours)
+    for place, ratio, race in zip(places, ratios, races, strict=True):
+        ax.text(1.06 * max(ratio, race["target"]), place, f"{ratio:.1f}", size=8, va="center")
     ax.plot([race["target"] for race in races], places, "k|")
     ax.set_yticks(places, [race["title"] for race in races], size=8)
-    ax.set(xscale="log", xlim=(1, 1.4 * max(ratios)), ylim=(len(races), -1))
+    ax.set(xscale="log", xlim=(min(1, 0.9 * min(ratios)), 1.4 * max(ratios)), ylim=(len(races), -1))
     ax.set_xticks([1, 2, 4, 8, 16, 32], ["1", "2", "4", "8", "16", "32"])
     ax.set_xlabel("Times the fastest peer's speed (| is the target)")
     ax.minorticks_off()

@@ -25,7 +25,8 @@ import pytest
 # machine may pin a slow one. This must come before numpy is loaded.
 CPU_FLAGS = Path("/proc/cpuinfo").read_text().split() if sys.platform == "linux" else []
 if "avx2" in CPU_FLAGS:
-    os.environ["OPENBLAS_CORETYPE"] = "SkylakeX" if "avx512vl" in CPU_FLAGS else "Haswell"
+    wide = "avx512vl" in CPU_FLAGS and os.environ.get("NEARKIN_ISA") != "avx2"  # like with like
+    os.environ["OPENBLAS_CORETYPE"] = "SkylakeX" if wide else "Haswell"
 
 import data  # noqa: E402
 
@@ -37,7 +38,7 @@ SETTLE_SECONDS = 0.25  # BLAS and OpenMP threads spin for a while, on the next c
 
 @dataclass
 class Race:
-    target: float | None = None
+    targets: dict[str, float | None] = field(default_factory=dict)  # against each contender
     seconds: dict[str, float] = field(default_factory=dict)
     figures: dict[str, dict] = field(default_factory=dict)
 
@@ -76,7 +77,7 @@ def race(benchmark):
             seconds = min(seconds, benchmark.stats["min"])
         else:
             benchmark.pedantic(lambda: None)  # too long to repeat
-        RACES[title].target = target
+        RACES[title].targets[contender] = target
         RACES[title].seconds[contender] = seconds * scale
         RACES[title].figures[contender] = enter.figures
         return result
@@ -99,17 +100,18 @@ def pytest_terminal_summary(terminalreporter, config):
         fastest = min(peers.values(), default=None)
         verdict = ""
         if fastest and OURS in race.seconds:
-            ratio = fastest / race.seconds[OURS]
-            verdict = f": {ratio:.1f}x {min(peers, key=peers.get)}"
+            ours, rival = race.seconds[OURS], min(peers, key=peers.get)
+            verdict, target = f": {fastest / ours:.1f}x {rival}", race.targets[rival]
+            if target:
+                met = all(peers[name] / ours >= race.targets[name] for name in peers)
+                verdict += f", target {target}x {'met' if met else 'MISSED'}"
             if path := config.getoption("--ratios"):
-                result = {"title": title, "target": race.target, "ours": race.seconds[OURS]}
                 with path.open("a") as file:
-                    print(json.dumps({**result, "peers": peers}), file=file)
-            if race.target:
-                verdict += f", target {race.target}x {'met' if ratio >= race.target else 'MISSED'}"
+                    result = {"title": title, "target": target, "ours": ours, "peers": peers}
+                    print(json.dumps(result), file=file)
         write(title + verdict, bold=True)
         for name, seconds in sorted(race.seconds.items(), key=lambda entry: entry[1]):
-            relative = f"{fastest / seconds:7.2f}x" if fastest else ""
+            relative = f"{fastest / seconds:7.2f}x" if verdict else ""
             write(f"    {name:22}{seconds * 1e3:12.3f} ms {relative}  {_join(race.figures[name])}")
     for title, figures in NOTES.items():
         write(f"{title}: {_join(figures)}")

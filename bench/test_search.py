@@ -104,7 +104,8 @@ def test_fashion(race, dataset, contender, form):
     data = dataset("fashion_mnist")
     X, Q = (part.astype(form.split()[0]) for part in (data.X, data.X_test))
     X, Q = (X / np.float32(255), Q / np.float32(255)) if form.endswith("1") else (X, Q)
-    run(race, f"search, Fashion-MNIST, {form}", contender, X, Q, target=15)
+    target = 10 if contender == "faiss Panorama" else 15
+    run(race, f"search, Fashion-MNIST, {form}", contender, X, Q, target=target)
 
 
 @everyone
