@@ -18,8 +18,10 @@ from nearkin._kernels cimport *
 
 cdef const Kernels *kernels
 cdef dict positions = {}
-while nearkin_kernels(len(positions)) != NULL:
-    positions[nearkin_kernels(len(positions)).name.decode()] = len(positions)
+cdef int n_tables = 0
+while nearkin_kernels(n_tables) != NULL:
+    positions.setdefault(nearkin_kernels(n_tables).name.decode(), n_tables)
+    n_tables += 1
 
 ISAS = tuple(positions)
 ISA = os.environ.get("NEARKIN_ISA") or ISAS[0]
