@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 from sklearn.base import clone
 
+from nearkin.arrays import Rows
 from nearkin.batch.table_model import TableModel
 from nearkin.batch.training import Training
 from nearkin.classifiers.catalogue import METHODS
 from nearkin.classifiers.domain import ApplicabilityDomain
 from nearkin.classifiers.explanation import can_explain
 from nearkin.classifiers.ideal_etalon import IdealEtalonClassifier
-from nearkin.classifiers.rejecting import RejectingClassifier
-from nearkin.classifiers.wrapped import fit_any, last_step
+from nearkin.classifiers.rejecting import RejectingClassifier, deciding
+from nearkin.classifiers.wrapped import fit_any
 from nearkin.selection.catalogue import SELECTORS
 from nearkin.selection.thinned import Thinned
 
@@ -52,7 +53,7 @@ class Recipe(NamedTuple):
                 estimator, self.max_error, reject_label=_unused_label(training.y)
             )
         fit_any(estimator, training.X, training.y, None, training.groups)
-        classifier = last_step(getattr(estimator, "estimator_", estimator))
+        classifier = deciding(estimator)
         if isinstance(k := self.params.get("n_neighbors"), int) and k > classifier.n_samples_fit_:
             raise ValueError(
                 f"k is {k}, but there are only {classifier.n_samples_fit_:,} training rows."
@@ -62,13 +63,11 @@ class Recipe(NamedTuple):
 
 def table_model(fitted: Any, training: Training) -> TableModel:
     """Return what predicting takes of the result of `Recipe.fit`: all but the selector."""
-    rejects = isinstance(fitted, RejectingClassifier)
-    whole = fitted.estimator_ if rejects else fitted
-    classifier, names, domain = last_step(whole), training.row_names, None
-    if isinstance(whole, Thinned):
-        names = names.take(whole.steps[0][1].sample_indices_)
+    classifier, names, domain = deciding(fitted), training.row_names, None
+    if (rows := selected_rows(fitted)) is not None:
+        names = names.take(rows)
     rows_vote = can_explain(classifier) and not isinstance(classifier, IdealEtalonClassifier)
-    if rejects:
+    if isinstance(fitted, RejectingClassifier):
         rejecting = copy(fitted)
         rejecting.estimator, rejecting.estimator_ = clone(classifier), classifier
         classifier = rejecting
@@ -77,6 +76,12 @@ def table_model(fitted: Any, training: Training) -> TableModel:
     return TableModel(
         classifier, training.layout, training.medians, domain, names if rows_vote else None
     )
+
+
+def selected_rows(fitted: Any) -> Rows | None:
+    """Return the training rows that the selector kept, if the result of `Recipe.fit` has one."""
+    whole = fitted.estimator_ if isinstance(fitted, RejectingClassifier) else fitted
+    return whole.steps[0][1].sample_indices_ if isinstance(whole, Thinned) else None
 
 
 def _unused_label(labels: Any) -> Any:

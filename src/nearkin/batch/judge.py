@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Rows
 from nearkin.batch.table_model import TableModel
-from nearkin.classifiers.base import NO_CLASS, Verdict
+from nearkin.classifiers.base import Verdict
 from nearkin.classifiers.domain import ApplicabilityDomain
 from nearkin.classifiers.explanation import Explanation, can_explain, explain, explain_neighbors
 from nearkin.classifiers.indexed import IndexedEstimator
@@ -71,7 +70,5 @@ class Judge:
         self, matrix: NDArray[Any], verdict: Verdict, explanation: Explanation | None
     ) -> Outcome:
         assessment = Assessment.of(self.classifier, matrix, verdict, self.domain, self.margin)
-        positions = verdict.positions
-        if self.margin is not None:
-            positions = np.where(assessment.accepted, positions, NO_CLASS)
+        positions = verdict.positions if self.margin is None else assessment.positions
         return Outcome(assessment, positions, explanation)

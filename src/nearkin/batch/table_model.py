@@ -13,6 +13,7 @@ from nearkin.batch.columns import Layout, listed
 from nearkin.batch.row_names import RowNames
 from nearkin.classifiers.base import Classifier
 from nearkin.classifiers.domain import ApplicabilityDomain
+from nearkin.classifiers.rejecting import deciding
 from nearkin.metrics import canonical_name
 
 
@@ -84,7 +85,7 @@ class TableModel:
     @property
     def takes_only_bits(self) -> bool:
         """Whether the metric refuses any value but 0 and 1."""
-        inner: Any = getattr(self.classifier, "estimator_", self.classifier)
+        inner = deciding(self.classifier)
         metric = canonical_name(getattr(inner, "effective_metric_", "euclidean"))
         return metric == "jaccard" and not inner.effective_metric_params_.get("packed")
 

@@ -65,6 +65,11 @@ class Assessment(NamedTuple):
         return ~(self.out_of_domain | self.low_margin)
 
     @property
+    def positions(self) -> Rows:
+        """The verdict's positions, with -1 for each declined query."""
+        return np.where(self.accepted, self.verdict.positions, NO_CLASS)
+
+    @property
     def reasons(self) -> NDArray[np.str_]:
         """For each query "out of domain", else "low margin", else the empty string."""
         return np.array(REASONS)[self.reason_codes]
@@ -287,8 +292,7 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
 
     def _classify(self, queries: Any) -> Verdict:
         assessment = self._assess(queries)
-        positions = np.where(assessment.accepted, assessment.verdict.positions, NO_CLASS)
-        return assessment.verdict._replace(positions=positions)
+        return assessment.verdict._replace(positions=assessment.positions)
 
     # Any other classifier checks the queries itself, and takes them all at once.
 
@@ -303,6 +307,12 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
     def _blocks(self, queries: Any) -> Iterator[Any]:
         ours = isinstance(self.estimator_, Classifier)
         return self.estimator_._blocks(queries) if ours else iter([queries])
+
+
+def deciding(model: Any) -> Any:
+    """Return the classifier inside any pipeline or `RejectingClassifier`."""
+    model = last_step(model)
+    return deciding(model.estimator_) if isinstance(model, RejectingClassifier) else model
 
 
 def _graded(model: Any, X: Any, y: NDArray[Any], ks: list[int]) -> Floats:

@@ -23,6 +23,7 @@ from nearkin.evaluation.comparison import Comparison, compare
 from nearkin.selection.catalogue import SELECTORS
 
 _SHORTCUTS = {"n_neighbors": "-k", "metric": "--metric"}
+_DECLINES_ALL = ".*every query will be declined"  # the warning of RejectingClassifier
 
 
 def fit(path: str, given: Given, *, allow_absent: bool = False) -> tuple[TableModel, Choice]:
@@ -36,7 +37,8 @@ def fit(path: str, given: Given, *, allow_absent: bool = False) -> tuple[TableMo
         messages.say(f"{comparison}\n")
     recipe = recipes[comparison.best if comparison else given["method"]]
     fitted = _fitted(recipe, training)
-    _report(path, fitted, recipe, training, comparison, given)
+    if given["report"]:
+        _report(path, fitted, recipe, training, comparison, given)
     return table_model(fitted, training), training.absent
 
 
@@ -84,7 +86,7 @@ def _fitted(recipe: Recipe, training: Training) -> Any:
     started = time.perf_counter()
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("error", ".*every query will be declined")
+            warnings.filterwarnings("error", _DECLINES_ALL)
             fitted = recipe.fit(training)
     except TypeError as error:  # a parameter that the metric does not take
         raise click.UsageError(str(error)) from error
@@ -102,12 +104,10 @@ def _report(
     comparison: Comparison | None,
     given: Given,
 ) -> None:
-    if not given["report"]:
-        return
     from nearkin.evaluation.report import html_report
 
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*every query will be declined")  # by a smaller fold
+        warnings.filterwarnings("ignore", _DECLINES_ALL)  # by a smaller fold
         page = html_report(
             fitted,
             training.X,

@@ -9,12 +9,12 @@ import numpy as np
 from tqdm import tqdm
 
 from nearkin.batch.columns import Layout, listed
-from nearkin.batch.fitting import Recipe
+from nearkin.batch.fitting import Recipe, selected_rows
 from nearkin.batch.header import folded
 from nearkin.batch.job import Progress, Summary
 from nearkin.batch.training import Training
 from nearkin.classifiers.catalogue import METHODS
-from nearkin.classifiers.wrapped import last_step
+from nearkin.classifiers.rejecting import deciding
 
 # The parameters worth stating. The fitted attribute of each has a trailing underscore.
 _STATED = {
@@ -60,11 +60,9 @@ def describe_training(training: Training) -> None:
 
 def describe_fit(recipe: Recipe, fitted: Any, n_rows: int, seconds: float) -> None:
     """Say what was fitted, and which of its settings were chosen from the data."""
-    whole = getattr(fitted, "estimator_", fitted)
-    if recipe.selector:
-        n_kept = len(whole.steps[0][1].sample_indices_)
-        say(f"Selector {recipe.selector} kept {n_kept:,} of {n_rows:,} rows.")
-    stated = _settings(last_step(whole))
+    if (rows := selected_rows(fitted)) is not None:
+        say(f"Selector {recipe.selector} kept {len(rows):,} of {n_rows:,} rows.")
+    stated = _settings(deciding(fitted))
     say(f"Fitted {recipe.method} in {seconds:.2f} s{': ' * bool(stated)}{stated}.")
     if recipe.max_error is not None:
         margins, answered, errors = fitted.rejection_curve_
@@ -78,7 +76,7 @@ def describe_fit(recipe: Recipe, fitted: Any, n_rows: int, seconds: float) -> No
 def model_in_words(recipe: Recipe, fitted: Any) -> str:
     """Describe a model to a reader who does not know the methods."""
     words = f"{recipe.method} ({METHODS[recipe.method].summary})"
-    if stated := _settings(last_step(getattr(fitted, "estimator_", fitted))):
+    if stated := _settings(deciding(fitted)):
         words += f", with {stated}"
     if recipe.selector:
         words += f", after the {recipe.selector} selector"

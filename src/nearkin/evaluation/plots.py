@@ -20,8 +20,8 @@ from nearkin.arrays import as_matrix
 from nearkin.classifiers.base import block_slices
 from nearkin.classifiers.choice import is_binary, sample_rows
 from nearkin.classifiers.domain import as_bits
-from nearkin.classifiers.rejecting import RejectingClassifier
-from nearkin.classifiers.wrapped import label_positions, last_step
+from nearkin.classifiers.rejecting import RejectingClassifier, deciding
+from nearkin.classifiers.wrapped import label_positions
 from nearkin.evaluation.comparison import Comparison
 from nearkin.evaluation.errors import MOST_CLASSES_SHOWN, Evaluation
 from nearkin.evaluation.tables import printable
@@ -168,7 +168,8 @@ def decision_regions(model: Any, X: Any, y: ArrayLike, ax: Axes | None = None) -
     def placed(points: Any) -> NDArray[Any]:
         return plane.transform(scaling.apply(points))
 
-    etalons = getattr(model.estimator_ if _rejects(model) else model, "etalons_", table[:0])
+    inner = model.estimator_ if isinstance(model, RejectingClassifier) else model
+    etalons = getattr(inner, "etalons_", table[:0])
     points = placed(np.vstack([table, etalons]))
     points, marks = np.split(points, [len(table)])
     framed = np.vstack([np.quantile(points, [0.005, 0.995], axis=0), marks])
@@ -199,16 +200,6 @@ def decision_regions(model: Any, X: Any, y: ArrayLike, ax: Axes | None = None) -
     ax.set(ylim=extent[2:], ylabel=f"Component 2 ({second:.0%})")
     _class_legend(ax, classes, np.arange(len(classes)))
     return ax
-
-
-def deciding(model: Any) -> Any:
-    """Return the classifier inside any pipeline or `RejectingClassifier`."""
-    model = last_step(model)
-    return deciding(model.estimator_) if _rejects(model) else model
-
-
-def _rejects(model: Any) -> bool:
-    return isinstance(model, RejectingClassifier)
 
 
 def _axes(ax: Axes | None) -> Axes:

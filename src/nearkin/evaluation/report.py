@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from nearkin import __version__
 from nearkin.classifiers.information_weight import InformationWeightClassifier
+from nearkin.classifiers.rejecting import deciding
 from nearkin.evaluation import plots
 from nearkin.evaluation.bayes import bayes_error_bounds
 from nearkin.evaluation.comparison import Comparison, describe_sample, sampled
@@ -85,7 +86,7 @@ def html_report(
     }
     if comparison:
         pictures["accuracies"] = _picture(plots.accuracies, comparison)
-    if getattr(plots.deciding(model), "error_curve_", None):
+    if getattr(deciding(model), "error_curve_", None):
         pictures["choice"] = _picture(plots.error_curve, model)
     if weigher.n_features_in_ > 1:
         pictures["regions"] = _picture(plots.decision_regions, model, data.X, data.y)
@@ -98,7 +99,7 @@ def html_report(
     environment.filters["percent"] = "{:.1%}".format
     return environment.from_string(template).render(
         title=title,
-        method=method or type(plots.deciding(model)).__name__,
+        method=method or type(deciding(model)).__name__,
         sample=describe_sample(len(rows), len(whole.y)),
         n_features=weigher.n_features_in_,
         evaluation=evaluation,

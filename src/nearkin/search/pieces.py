@@ -25,7 +25,7 @@ def in_pieces(
     An answer is arrays with a row for each query or, if `ragged`, (distances, rows, offsets).
     If a piece is `long`, the caller only waits, and so hears Ctrl-C.
     """
-    if n_queries <= piece_rows and not (long and n_queries):
+    if n_queries <= piece_rows and not long:
         return answer(slice(0, n_queries))
     pieces = [slice(i, min(i + piece_rows, n_queries)) for i in range(0, n_queries, piece_rows)]
     if ragged:

@@ -25,7 +25,7 @@ _SECONDS_TO_SHARE = 1.5e-4
 
 
 class Counts(NamedTuple):
-    """The pairs that a tree or screen looked at, and those that were scored exactly."""
+    """The pairs that a bound looked at, and those that were scored exactly."""
 
     screened: int = 0
     scored: int = 0
