@@ -118,6 +118,12 @@ def test_compare_ranks_every_method_and_its_command_runs(run, iris):
     assert Path("auto").read_bytes() == Path("model.nearkin").read_bytes()
 
 
+def test_the_fit_command_keeps_a_column_named_like_a_default(run, iris):
+    iris[0].assign(median=np.arange(75) // 3).to_csv("iris.csv", index=False)
+    printed = run("compare iris.csv --label kind --method knn --group median").stdout
+    assert printed.endswith("--method knn --group median -o model.nearkin\n")
+
+
 def test_groups_keep_replicates_from_vouching_for_each_other(run):
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(100, 3)), columns=list("abc"))

@@ -175,8 +175,9 @@ def _fit_options(recipe: Recipe, given: Given) -> list[str]:
     pairs += [_set(f"select.{name}", value) for name, value in recipe.selector_params.items()]
     pairs += [("--id", name) for name in given["ids"]]
     pairs += [("--ignore", name) for name in given["ignore"]]
+    defaults = {"missing": "median", "encoding": "utf-8"}
     for name in ("select", "max_error", "group", "decimal", "sheet", "missing", "encoding"):
-        if given[name] not in (None, "median", "utf-8"):
+        if given[name] != defaults.get(name):
             pairs.append((f"--{name.replace('_', '-')}", given[name]))
     return [str(word) for pair in [*pairs, ("-o", "model.nearkin")] for word in pair]
 
