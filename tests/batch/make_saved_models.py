@@ -71,6 +71,30 @@ def cases():
     )
     yield "sparse", knn("euclidean", csr_array)[0], QUERIES
 
+    for name in ("KNeighborsRegressor", "RadiusNeighborsRegressor"):
+        params = {"radius": "auto"} if name.startswith("Radius") else {}
+        yield name, getattr(nearkin, name)(**params).fit(X, X.sum(axis=1)), QUERIES
+    yield "NearestNeighbors", nearkin.NearestNeighbors(n_neighbors=3).fit(X), QUERIES
+    yield "KNeighborsTransformer", nearkin.KNeighborsTransformer(n_neighbors=2).fit(X), QUERIES
+    yield "Index", nearkin.Index(X), QUERIES
+    yield "index-weighted", nearkin.Index(X, "manhattan", w=[1, 0, 3]), QUERIES
+    yield "index-sparse", nearkin.Index(csr_array(X), "seuclidean"), QUERIES
+
+    surfaces = nearkin.HypersurfaceClassifier(degree=3, max_pairs=4).fit(wide(X), LABELS)
+    yield "hypersurface-kernel", surfaces, wide(QUERIES)
+    stretched = nearkin.KNeighborsClassifier(3, weights="distance", metric="mahalanobis")
+    yield "metric-mahalanobis-stretch", stretched.fit(wide(X[:12]), LABELS[:12]), wide(QUERIES)
+    twinned = nearkin.SplittingEtalonClassifier(hybrid=False)
+    yield "splitting-etalon-leaf", twinned.fit(np.r_[X, X[:3]], np.r_[LABELS, LABELS[1:4]]), X[:6]
+    annotated = nearkin.PotentialClassifier("power", 0.5, 4).fit(X, LABELS)
+    annotated.potential = nearkin.Potential("power", 0.5, 4)
+    yield "potential-with-own-attribute", annotated, QUERIES
+
+    tied = nearkin.KNeighborsClassifier(3).fit(X.round(), LABELS, sample_weight=np.arange(24) % 4)
+    yield "knn-tied-and-weighted", tied, QUERIES.round()
+    outputs = np.c_[CLASSES, CLASSES % 2]
+    yield "knn-two-outputs", nearkin.KNeighborsClassifier().fit(X, outputs), QUERIES
+
     layout = Layout(["id", "a", "bc", "tree"], {"a": 1, "bc": 2}, "tree", ["id"], has_header=True)
     names = RowNames.of(pa.array([f"n\u00ba {row}" for row in range(len(X))]))
     training = Training(X, LABELS, None, names, layout, np.median(X, axis=0), 0, 0, Choice())
@@ -84,14 +108,25 @@ def cases():
         yield name, table_model(recipe.fit(training), training), gaps
 
 
+def answers(model, queries):
+    """Return what a model of any kind says of the queries, as plain lists."""
+    if hasattr(model, "predict_proba"):
+        shares = model.predict_proba(queries)
+        shares = np.hstack(shares) if isinstance(shares, list) else shares
+        return {"labels": model.predict(queries).tolist(), "shares": shares.tolist()}
+    if hasattr(model, "predict"):
+        return {"values": model.predict(queries).tolist()}
+    if hasattr(model, "transform"):
+        return {"graph": model.transform(queries).toarray().tolist()}
+    find = model.query if isinstance(model, nearkin.Index) else model.kneighbors
+    distances, rows = find(queries, 3)
+    return {"distances": distances.tolist(), "rows": rows.tolist()}
+
+
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     for name, model, queries in cases():
         if "--force" in sys.argv or not (FOLDER / f"{name}.nearkin").exists():
             nearkin.save(model, FOLDER / f"{name}.nearkin")
-            expected = {
-                "queries": queries.tolist(),
-                "labels": model.predict(queries).tolist(),
-                "shares": model.predict_proba(queries).tolist(),
-            }
+            expected = {"queries": queries.tolist(), **answers(model, queries)}
             (FOLDER / f"{name}.json").write_text(json.dumps(expected) + "\n")

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from batch.make_saved_models import FOLDER, LABELS, QUERIES, X, cases
+from batch.make_saved_models import FOLDER, LABELS, QUERIES, X, answers, cases
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
@@ -44,9 +44,11 @@ def path(tmp_path):
 @pytest.mark.parametrize("saved", SAVED, ids=lambda saved: saved.stem)
 def test_version_1_files_give_the_answers_they_gave(saved):
     expected = json.loads(saved.with_suffix(".json").read_text())
-    model, queries = nearkin.load(saved), np.array(expected["queries"])
-    assert model.predict(queries).tolist() == expected["labels"]
-    np.testing.assert_allclose(model.predict_proba(queries), expected["shares"], atol=1e-5)
+    found = answers(nearkin.load(saved), np.array(expected.pop("queries")))
+    assert found.keys() == expected.keys()
+    assert found.pop("labels", None) == expected.pop("labels", None)
+    for name, values in expected.items():
+        np.testing.assert_allclose(found[name], values, atol=1e-5)
 
 
 def test_every_model_answers_the_same_after_a_round_trip(path):
@@ -55,8 +57,7 @@ def test_every_model_answers_the_same_after_a_round_trip(path):
         nearkin.save(model, path)
         loaded, first = nearkin.load(path), path.read_bytes()
         assert type(loaded) is type(model)
-        assert np.array_equal(loaded.predict(queries), model.predict(queries)), name
-        assert np.array_equal(loaded.predict_proba(queries), model.predict_proba(queries)), name
+        assert answers(loaded, queries) == answers(model, queries), name
         nearkin.save(loaded, path)
         assert path.read_bytes() == first, name
 
@@ -197,7 +198,7 @@ def test_fuzzed_files_with_a_right_checksum_give_clean_errors(saved, path):
             refusals.append(str(error))
             continue
         with contextlib.suppress(Exception):  # what opens may be nonsense, but must not crash
-            model.predict(queries)
+            answers(model, queries)
     assert 0 < len(refusals) < 60
     assert all("is not a valid model" in refusal for refusal in refusals)
 
