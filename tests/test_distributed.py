@@ -23,6 +23,7 @@ pytest.importorskip("distributed")
 import dask.array as da
 import dask.dataframe as dd
 import pandas as pd
+from dask.core import get_dependencies
 from distributed import Client, LocalCluster
 
 from nearkin import distributed
@@ -35,19 +36,18 @@ X[:, 1] = RANDOM.permutation(X[:, 1])
 Y = RANDOM.choice(["ash", "elm", "oak"], 300)
 QUERIES = RANDOM.integers(0, 8, (2000, 3)) * [0.5, 5, 50]
 MODEL = nearkin.KNeighborsClassifier(7, metric="seuclidean", weights="distance").fit(X, Y)
+LOCAL = {
+    "threads_per_worker": 1,
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+}
 
 
 @pytest.fixture(scope="module")
 def client():
     with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            memory_limit="2GB",
-        ) as cluster,
+        LocalCluster(n_workers=2, memory_limit="2GB", **LOCAL) as cluster,
         Client(cluster) as client,
     ):
         yield client
@@ -112,6 +112,37 @@ def test_a_data_frame_is_matched_by_name_and_keeps_its_index(client, shards):
     labels = distributed.predict(model, kept, shards=shards).compute()
     assert labels.index.tolist() == list(range(601, 2005))
     assert labels.tolist() == model.predict(frame.loc[601:]).tolist()
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+@pytest.mark.parametrize("form", ["csv", "parquet"])
+def test_each_row_of_a_frame_from_files_gets_its_own_label(client, tmp_path, form, shards):
+    model = nearkin.KNeighborsClassifier().fit(pd.DataFrame(X, columns=list("abc")), Y)
+    frame = pd.DataFrame(QUERIES, columns=list("abc"))
+    frame["own"] = model.predict(frame)
+    for part in range(4):  # each is indexed from 0 when it is read
+        getattr(frame[part::4], f"to_{form}")(tmp_path / f"{part}.{form}", index=False)
+    rows = getattr(dd, f"read_{form}")(f"{tmp_path}/*.{form}")
+    labelled = rows.assign(found=distributed.predict(model, rows, shards=shards))
+    result = labelled[["own", "found"]].compute()
+    assert result.own.tolist() == [label for part in range(4) for label in frame.own[part::4]]
+    assert result.found.tolist() == result.own.tolist()
+    assert labelled.head(9).found.tolist() == frame.own[:36:4].tolist()
+
+
+def test_no_task_on_a_frame_needs_two_shards():
+    rows = dd.from_pandas(pd.DataFrame(QUERIES), npartitions=2)
+    labelled = rows.assign(found=distributed.predict(MODEL, rows, shards=3)).optimize()
+    graph = dict(labelled.__dask_graph__())
+    needs = [[key for key in get_dependencies(graph, task) if "Shard" in key[0]] for task in graph]
+    assert sorted(map(len, filter(None, needs))) == [1] * 6
+
+
+def test_a_cluster_with_no_workers_is_asked_for_them(job):
+    with LocalCluster(n_workers=0, processes=False, protocol="tcp", **LOCAL) as cluster:
+        cluster.adapt(minimum=0, maximum=2, interval="50ms")
+        cluster_options = ["--scheduler", cluster.scheduler_address, "--shards", "2"]
+        assert predict("in.npy", *cluster_options).stdout == job
 
 
 @pytest.mark.parametrize("method", [name for name in METHODS if name != "knn"])

@@ -35,10 +35,13 @@ with extra("dask", "Running on Dask"):
     import dask.array as da
     import dask.dataframe as dd
     import pandas as pd
+    from dask.dataframe.dask_expr import new_collection
+    from dask.dataframe.dask_expr._expr import Blockwise, Expr
     from dask.sizeof import sizeof
     from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
 
 _SHARE_OF_WORKER = 0.25  # of its memory, for references: they are held twice as they arrive
+_BACKLOG = 8  # blocks that wait for a thread, by which an adaptive cluster sees the need to grow
 
 
 def predict(model: Any, X: Any, *, shards: int = 1) -> Any:
@@ -71,24 +74,58 @@ def predict(model: Any, X: Any, *, shards: int = 1) -> Any:
     # Each of these is one key of the graph, which a worker fetches once for all its blocks.
     model_key, *shard_keys = (dask.delayed(value, traverse=False) for value in (held, *parts))
 
-    def label(block: Any) -> Any:
+    def label(block: Any, step: Callable[..., Any]) -> Any:
         if not parts:
-            return dask.delayed(_predict)(model_key, block)
-        matrix = dask.delayed(_features)(model_key, block)
-        return dask.delayed(_label)(model_key, *(shard.nearest(matrix) for shard in shard_keys))
+            return step(_predict, block, model_key)
+        matrix = step(_features, block, model_key)
+        found = (step(_nearest, matrix, shard) for shard in shard_keys)
+        return step(_label, matrix, model_key, *found)
 
     if isinstance(X, dd.DataFrame):
+        # A frame read from files repeats its index in each partition. Dask pairs a Series with
+        # such rows by position only if it derives from the frame, partition by partition.
         meta = pd.Series(labels, X._meta.index, name="prediction")
-        series = partial(dask.delayed(pd.Series), name="prediction", dtype=meta.dtype)
-        blocks = [series(label(block), block.index) for block in X.to_delayed()]
-        return dd.from_delayed(blocks, meta, X.divisions if X.known_divisions else None)
+        found = label(X, partial(_partition_step, meta, apart=bool(parts)))
+        return X.map_partitions(_indexed, found, meta.dtype, meta=meta)
     if not isinstance(X, da.Array) or X.ndim != 2:
         raise TypeError(f"X must be a Dask DataFrame or a 2-D Dask array, not {X!r:.80}.")
     X = X if X.numblocks[1] == 1 else X.rechunk({1: -1})
     chunks = zip(X.to_delayed().ravel(), X.chunks[0], strict=True)
     return da.concatenate(
-        [da.from_delayed(label(block), (n,), labels.dtype) for block, n in chunks]
+        [da.from_delayed(label(block, _block_step), (n,), labels.dtype) for block, n in chunks]
     )
+
+
+def _block_step(function: Callable[..., object], *inputs: object) -> Any:
+    return dask.delayed(function)(*inputs)
+
+
+def _partition_step(
+    meta: pd.Series, function: Callable[..., object], frame: Any, *inputs: object, apart: bool
+) -> Any:
+    result = frame.map_partitions(function, *inputs, meta=meta, enforce_metadata=False)
+    return new_collection(_Apart(result.expr)) if apart else result
+
+
+class _Apart(Blockwise):
+    """The same partitions, in tasks that Dask does not fuse: a fused one would need every shard."""
+
+    _parameters = ["frame"]  # noqa: RUF012
+    operation = staticmethod(lambda partition: partition)
+
+    def _lower(self) -> Expr:
+        return _Unfused(self.frame)
+
+
+class _Unfused(Expr):
+    _parameters = ["frame"]  # noqa: RUF012
+    _meta = property(lambda self: self.frame._meta)
+
+    def _divisions(self) -> tuple[object, ...]:
+        return self.frame.divisions
+
+    def _layer(self) -> dict[Any, Any]:
+        return {(self._name, part): (self.frame._name, part) for part in range(self.npartitions)}
 
 
 @contextmanager
@@ -102,12 +139,14 @@ def cluster_search(judge: Judge, address: str, shards: int | None) -> Iterator[S
         dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**60}),
         Client(address, set_as_default=False) as client,
     ):
-        client.wait_for_workers(1)
+        # An adaptive cluster starts a worker only for a task, and keeps one that holds a result.
+        summons = client.submit(_itself, 0, pure=False)
+        summons.result()
         voter, parts = _split(judge.classifier, shards or _shards_needed(judge.classifier, client))
         name, submit = f"nearkin-{uuid.uuid4().hex}", partial(client.submit, pure=False)
         placed = [
             submit(_itself, part, workers=worker, allow_other_workers=True)
-            for part, worker in zip(parts, cycle(client.nthreads()))
+            for part, worker in zip(parts, cycle(client.nthreads() or [None]))
         ]
 
         def start(matrix: NDArray[Any]) -> Future:
@@ -119,7 +158,7 @@ def cluster_search(judge: Judge, address: str, shards: int | None) -> Iterator[S
 
         client.register_plugin(_Resident(replace(judge, classifier=voter)), name)
         try:
-            yield partial(_in_order, start, lambda: 2 * sum(client.nthreads().values()))
+            yield partial(_in_order, start, lambda: _BACKLOG + 2 * sum(client.nthreads().values()))
         finally:
             if client.status == "running":
                 client.unregister_worker_plugin(name)
@@ -224,23 +263,31 @@ def _can_split(classifier: Any) -> bool:
 
 def _shards_needed(classifier: Any, client: Client) -> int:
     limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit).values()
-    if not (_can_split(classifier) and all(limits)):
+    if not (_can_split(classifier) and limits and all(limits)):
         return 1
     n_bytes = sizeof(classifier.index_.__getstate__()["references"])
     return math.ceil(n_bytes / (_SHARE_OF_WORKER * min(limits)))
 
 
-def _features(model: _Parcel, block: Any) -> NDArray[Any]:
+def _features(block: Any, model: _Parcel) -> NDArray[Any]:
     return plain(model.value.features(block))
 
 
-def _predict(model: _Parcel, block: Any) -> NDArray[Any]:
-    return model.value.classifier.predict(_features(model, block))
+def _predict(block: Any, model: _Parcel) -> NDArray[Any]:
+    return model.value.classifier.predict(_features(block, model))
 
 
-def _label(model: _Parcel, *found: tuple[Floats, Rows]) -> NDArray[Any]:
+def _nearest(matrix: NDArray[Any], shard: _Shard) -> tuple[Floats, Rows]:
+    return shard.nearest(matrix)
+
+
+def _label(matrix: NDArray[Any], model: _Parcel, *found: tuple[Floats, Rows]) -> NDArray[Any]:
     voter = model.value.classifier
     return voter.labels_at(voter.classify_neighbors(*merge_nearest(found, voter._k())).positions)
+
+
+def _indexed(partition: pd.DataFrame, labels: NDArray[np.generic], dtype: object) -> pd.Series:
+    return pd.Series(labels, partition.index, dtype, "prediction")
 
 
 def _itself(value: Any) -> Any:
