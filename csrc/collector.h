@@ -3,7 +3,7 @@
 #pragma once
 
 #include "exact.h"
-#include "ranking.h"
+#include "ties.h"
 
 enum { MAX_SORTED_NEIGHBOURS = 32 }; /* above this, selecting now and then beats inserting */
 
@@ -13,6 +13,7 @@ typedef struct {
     Ranked *found;
     int64_t count, capacity; /* a capacity of -1 records that memory ran out */
     int64_t query;
+    Ties ties;
 } Collector;
 
 static int64_t nearest_capacity(const Job *job) {
@@ -26,18 +27,29 @@ INLINE void set_limit(Collector *collector, Ranked limit) {
 
 /* `storage` has room for nearest_capacity items. */
 static void start_collector(Collector *collector, const Job *job, int64_t query, Ranked *storage) {
-    *collector = (Collector){.query = query, .capacity = nearest_capacity(job)};
-    if (job->reduction == NEAREST) collector->found = storage;
+    collector->query = query, collector->count = 0, collector->capacity = nearest_capacity(job);
+    collector->found = job->reduction == NEAREST ? storage : NULL;
+    collector->ties.key = 0, collector->ties.n_waiting = 0, collector->ties.tallied = false;
     double worst = job->reduction == NEAREST  ? INFINITY
                    : job->reduction == WITHIN ? job->radii[query]
                                               : job->radii[job->k - 1];
     set_limit(collector, rank_of(worst, INT64_MAX));
 }
 
-static void keep_nearest(Collector *collector, int64_t k) {
-    select_ranked(collector->found, collector->count, k - 1);
-    collector->count = k;
-    set_limit(collector, collector->found[k - 1]);
+/* Let go of a pair that is not among the k nearest. `entry` is as in Ties. */
+INLINE void pass_over(Collector *collector, const Space *space, Job *job, Ranked pair,
+                      int64_t entry) {
+    if (job->tallies && pair.key == collector->limit.key)
+        note_tie(&collector->ties, space, job, collector->query, pair.key, entry);
+}
+
+static void keep_nearest(Collector *collector, const Space *space, Job *job) {
+    Ranked *found = collector->found;
+    select_ranked(found, collector->count, job->k - 1);
+    set_limit(collector, found[job->k - 1]);
+    for (int64_t i = job->k; job->tallies && i < collector->count; i++)
+        pass_over(collector, space, job, found[i], found[i].row);
+    collector->count = job->k;
 }
 
 static void keep_within(Collector *collector, Ranked pair) {
@@ -58,31 +70,30 @@ static void cast_vote(const Job *job, int64_t query, double distance, int64_t ro
         voters->weights ? voters->weights[row] : 1;
 }
 
-INLINE int64_t group_of(Groups groups, int64_t row) {
-    return groups.references ? groups.references[row] : row;
-}
-
 /* Offer a reference, and its twins in ascending order for as long as they are wanted. */
-INLINE void offer(Collector *collector, const Space *space, const Job *job, double distance,
+INLINE void offer(Collector *collector, const Space *space, Job *job, double distance,
                   int64_t row) {
     if (!(distance <= collector->worst)) return;
-    for (; row >= 0; row = space->next_twin ? space->next_twin[row] : -1) {
-        Ranked pair = rank_of(distance, row);
-        if (!ranks_before(pair, collector->limit)) return;
-        if (job->groups.queries &&
-            job->groups.queries[collector->query] == group_of(job->groups, row))
-            continue;
+    for (; row >= 0; row = next_twin(space, row)) {
+        Ranked pair = rank_of(distance, number_of(space, row));
+        if (!ranks_before(pair, collector->limit)) {
+            pass_over(collector, space, job, pair, ~row);
+            return;
+        }
+        if (is_left_out(&job->exclusion, collector->query, pair.row)) continue;
         int64_t k = job->k;
         if (job->reduction == WITHIN) {
             keep_within(collector, pair);
         } else if (job->reduction == VOTES) {
             cast_vote(job, collector->query, distance, row);
         } else if (k <= MAX_SORTED_NEIGHBOURS) {
+            Ranked last = collector->limit;
             insert_ranked(collector->found, min_int(collector->count, k - 1), pair);
             if (++collector->count >= k) set_limit(collector, collector->found[k - 1]);
+            if (collector->count > k) pass_over(collector, space, job, last, last.row);
         } else {
             collector->found[collector->count++] = pair;
-            if (collector->count == k + k / 2) keep_nearest(collector, k);
+            if (collector->count == k + k / 2) keep_nearest(collector, space, job);
         }
     }
 }
@@ -113,7 +124,7 @@ INLINE void prefetch_query(const Job *job, int64_t query) {
 }
 
 /* Write the query's result. Queries must finish in the job's order. */
-static bool finish_collector(Collector *collector, Job *job) {
+static bool finish_collector(Collector *collector, const Space *space, Job *job) {
     if (job->reduction == WITHIN) {
         bool stored = append_pairs(job, collector);
         free(collector->found);
@@ -122,7 +133,7 @@ static bool finish_collector(Collector *collector, Job *job) {
     if (job->reduction == VOTES) return true;
     int64_t k = job->k;
     if (k > MAX_SORTED_NEIGHBOURS) {
-        if (collector->count > k) keep_nearest(collector, k);
+        if (collector->count > k) keep_nearest(collector, space, job);
         sort_into(collector->found, collector->count, collector->found + k);
         collector->found += k;
     }
@@ -131,6 +142,8 @@ static bool finish_collector(Collector *collector, Job *job) {
         job->distances[collector->query * k + i] = value_of(pair);
         job->rows[collector->query * k + i] = pair.row;
     }
+    if (job->tallies && collector->count >= k)
+        finish_ties(&collector->ties, space, job, collector->query, collector->found[k - 1]);
     return true;
 }
 
@@ -158,7 +171,7 @@ static bool search_each(const Space *space, const void *structure, Job *job, Sea
         start_collector(&collector, job, job->order[i], storage);
         Query query = read_query(space, &job->queries, job->order[i], values);
         search(space, structure, job, query, &collector);
-        fine = finish_collector(&collector, job);
+        fine = finish_collector(&collector, space, job);
     }
     free(values), free(storage);
     return fine;

@@ -18,6 +18,7 @@ INLINE double folded_limit(Norm norm, const Space *space, const Collector *colle
 
 INLINE void offer_lane(const Space *space, Job *job, Query query, Collector *collector, Leaf leaf,
                        int lane) {
+    if (!is_worth_scoring(space, job, leaf.rows[lane])) return;
     double sum = leaf.sums[lane], distance;
     if (leaf.exact && space->base == EUCLIDEAN && is_safe_sum(sum)) {
         distance = sqrt(sum);

@@ -39,12 +39,22 @@ typedef struct {
     Norm norm;                /* what a tree or screen measures: L2, L1, LINF or BITS */
     double stretch;           /* that norm is at most `stretch` times a Minkowski distance */
     const int32_t *next_twin; /* the next identical row or -1; NULL if twins are not linked */
+    const int64_t *numbers;   /* by which the caller knows the rows, ascending; NULL: from 0 on */
 } Space;
 
-/* A pair is left out where the groups are equal. Without `references`, a row is its own group. */
+/* The pairs to leave out. Any array may be NULL; those of references are indexed by number. */
 typedef struct {
-    const int64_t *queries, *references;
-} Groups;
+    const int64_t *query_groups;     /* a pair is left out where the groups are equal */
+    const int64_t *reference_groups; /* NULL: a reference's group is its number */
+    const uint8_t *mask;             /* a reference is left out where this is 0 */
+} Exclusion;
+
+/* What each reference, by number, adds to which columns of a tally. Cells are checked as used. */
+typedef struct {
+    const int64_t *cells;  /* references x n_cells */
+    const double *amounts; /* the same shape; NULL: all 1 */
+    int64_t n_cells, width;
+} Ballots;
 
 typedef struct {
     const int64_t *labels;
@@ -58,6 +68,8 @@ typedef struct {
     int64_t row;
 } Ranked;
 
+typedef struct ChainSum ChainSum;
+
 typedef enum { NEAREST, WITHIN, VOTES } Reduction;
 
 /* One thread's share of a search. Every array is indexed by the query's row in `queries`. */
@@ -69,18 +81,22 @@ typedef struct {
     const int32_t *order; /* the queries of this share */
     int64_t n_queries;
     int64_t part, n_parts; /* the share of the references */
-    Groups groups;
+    Exclusion exclusion;
 
     int64_t k; /* NEAREST: neighbours of each query; VOTES: radii */
     double *distances;
     int64_t *rows;
     const double *radii; /* WITHIN: one for each query; VOTES: k in ascending order */
-    int64_t *counts;     /* WITHIN: pairs of each query */
+    int64_t *counts;     /* of each query: its pairs WITHIN, or its unlisted ties */
     Ranked *pairs;       /* WITHIN: grown with realloc; the caller frees it */
     int64_t n_pairs, pair_capacity;
     Voters voters;
     double *votes; /* queries x radii x classes, each vote under the first radius that holds it */
+    Ballots ballots;
+    double *tallies;      /* NEAREST: queries x width, zeroed like `counts`; NULL: ignore ties */
+    ChainSum *chain_sums; /* allocated on demand; the caller frees it */
 
+    bool spoilt_ballot; /* a cell was outside the tally */
     int64_t screened, scored;
 } Job;
 
@@ -131,9 +147,9 @@ typedef struct {
 
     bool (*matrix)(const Space *space, const Matrix *queries, int64_t first, int64_t last,
                    double *distances);
-    bool (*potential_sums)(const Space *space, const Matrix *queries, Groups groups, Voters voters,
-                           const Potential *potentials, int64_t n_potentials, double *sums,
-                           double *nearest);
+    bool (*potential_sums)(const Space *space, const Matrix *queries, const Exclusion *exclusion,
+                           Voters voters, const Potential *potentials, int64_t n_potentials,
+                           double *sums, double *nearest);
 
     bool (*project)(const Matrix *points, const double *centre, const Matrix *axes, double *out);
     bool (*project_roughly)(const Matrix *points, const double *centre, const float *panels,

@@ -5,8 +5,8 @@
  * underflowing. When a nearer one turns up, the sums are rescaled. */
 #pragma once
 
-#include "collector.h"
 #include "dense.h"
+#include "exclusion.h"
 
 enum { STRIP_ROWS = 96 }; /* a multiple of every TILE_QUERIES */
 
@@ -134,24 +134,26 @@ static void complete_strip(const Space *space, const Matrix *queries, int64_t fi
     }
 }
 
-static void leave_out(Groups groups, int64_t first_query, int64_t n_lanes, int64_t first_row,
-                      Strip *strip) {
+static void leave_out(const Space *space, const Exclusion *exclusion, int64_t first_query,
+                      int64_t n_lanes, int64_t first_row, Strip *strip) {
     Longs own[TILE_VECTORS] = {0};
-    if (groups.queries) memcpy(own, groups.queries + first_query, (size_t)n_lanes * 8);
+    if (exclusion->query_groups)
+        memcpy(own, exclusion->query_groups + first_query, (size_t)n_lanes * 8);
     for (int64_t i = 0; i < strip->n_rows; i++) {
-        int64_t silent = strip->weights && strip->weights[i] == 0 ? -1 : 0;
+        int64_t number = number_of(space, first_row + i);
+        bool silent = is_masked(exclusion, number) || (strip->weights && strip->weights[i] == 0);
         UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
-            Longs out = (Longs){0} + silent;
-            if (groups.queries) out |= (Longs)(own[v] == group_of(groups, first_row + i));
+            Longs out = (Longs){0} - (int64_t)silent;
+            if (exclusion->query_groups) out |= (Longs)(own[v] == group_of(exclusion, number));
             strip->distances[i][v] = choose(out, doubles_of(INFINITY), strip->distances[i][v]);
         }
     }
 }
 
 /* `sums` is queries x potentials x classes, relative to the potential at `nearest`. */
-static bool potential_sums(const Space *space, const Matrix *queries, Groups groups, Voters voters,
-                           const Potential *potentials, int64_t n_potentials, double *sums,
-                           double *nearest) {
+static bool potential_sums(const Space *space, const Matrix *queries, const Exclusion *exclusion,
+                           Voters voters, const Potential *potentials, int64_t n_potentials,
+                           double *sums, double *nearest) {
     const Matrix *references = &space->references;
     bool tiled = has_dense_tile(space);
     int64_t width = references->width, padded = round_up(width, GROUP);
@@ -180,7 +182,8 @@ static bool potential_sums(const Space *space, const Matrix *queries, Groups gro
                 doubtful |= tile_distances(space, panels + first * width, values + (i + 1) * padded,
                                            distances + i);
             if (doubtful) complete_strip(space, queries, first, n_lanes, row, &strip, values);
-            if (groups.queries || strip.weights) leave_out(groups, first, n_lanes, row, &strip);
+            if (exclusion->query_groups || exclusion->mask || strip.weights)
+                leave_out(space, exclusion, first, n_lanes, row, &strip);
             Lanes *own = totals + p * (n_sums + 1);
             add_strip(potentials, n_potentials, &strip, n_lanes, own[n_sums], own);
         }

@@ -14,13 +14,15 @@ static void scan_one(const Space *space, const void *nothing, Job *job, Query qu
                      Collector *collector) {
     (void)nothing;
     int64_t first = edge_of_part(space, job, job->part);
-    int64_t last = edge_of_part(space, job, job->part + 1);
+    int64_t last = edge_of_part(space, job, job->part + 1), n_scored = 0;
     for (int64_t row = first; row < last; row++) {
+        if (!is_worth_scoring(space, job, row)) continue;
         double distance =
             space->base == GIVEN ? query.values[row] : exact_distance(space, query, row);
         offer(collector, space, job, distance, row);
+        n_scored++;
     }
-    job->scored += last - first;
+    job->scored += n_scored;
 }
 
 /* Queries that pass over the references together, so that each leaf is read and packed once. */
@@ -77,7 +79,7 @@ static bool scan_by_tiles(const Space *space, Job *job) {
             FOR_NORM(space->norm, sweep_leaf, space, job, &sweep, row,
                      min_int(LEAF_ROWS, last - row));
         for (int64_t i = 0; i < sweep.count; i++)
-            fine &= finish_collector(sweep.collectors + i, job);
+            fine &= finish_collector(sweep.collectors + i, space, job);
     }
     free(sweep.strip), free(sweep.panels), free(storage);
     return fine;

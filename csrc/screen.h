@@ -42,7 +42,9 @@ static void seed(Batch *batch, Results results) {
     int32_t in_order[FEW];
     for (int i = 0; i < FEW; i++) in_order[ranks[i]] = leaders[i];
     for (int i = 0; i < min_int(batch->job->k, FEW); i++) {
-        add_hit(batch, batch->visitors[results.visitor], results.rows[in_order[i]]);
+        int64_t row = results.rows[in_order[i]];
+        if (is_worth_scoring(batch->space, batch->job, row))
+            add_hit(batch, batch->visitors[results.visitor], row);
         results.merits[in_order[i]] = NAN;
     }
     score_hits(batch);
@@ -60,6 +62,7 @@ static bool take_hits(Batch *batch, const Block *block, Results results, float t
         if (results.count - first < 64) hits &= (1ull << (results.count - first)) - 1;
         for (; hits; hits &= hits - 1) {
             int64_t at = first + __builtin_ctzll(hits), row = results.rows[at];
+            if (!is_worth_scoring(batch->space, batch->job, row)) continue;
             if (!batch->postpones ||
                 !postpone(batch, block, results.visitor, row, results.merits[at]))
                 add_hit(batch, batch->visitors[results.visitor], row);
@@ -251,7 +254,7 @@ static bool search_batch(Batch *batch, const int32_t *order) {
     bool fine = true;
     for (int64_t i = 0; i < batch->count; i++) {
         if (batch->postpones) settle_postponed(batch, i, 0);
-        fine &= finish_collector(&batch->seekers[i].collector, batch->job);
+        fine &= finish_collector(&batch->seekers[i].collector, batch->space, batch->job);
     }
     return fine;
 }

@@ -8,7 +8,7 @@ from nearkin.base_distance import BaseDistance, Norm
 from nearkin.maps import unit_rows
 from nearkin.search import principal, strategies
 from nearkin.search.searcher import Searcher
-from nearkin.search.terms import Exclusion, Potential, Voters
+from nearkin.search.terms import Ballots, Exclusion, Potential, Voters
 
 
 def _outliers(rng, shape):
@@ -139,7 +139,7 @@ def check_case(seed, *, kind=None, base=None, heights=HEIGHTS, widths=WIDTHS):
     np.testing.assert_allclose(Searcher(X, base).matrix(Q), truth, **close)
 
     # Near ties may fall either way in numpy, so the order is judged on the scan's own distances.
-    distances, rows = forced(X, base, "scan").nearest(Q, height)
+    distances, rows = forced(X, base, "scan").nearest(Q, height)[:2]
     exact = np.full_like(truth, np.nan)
     np.put_along_axis(exact, rows, distances, axis=1)
     np.testing.assert_allclose(exact, truth, **close)
@@ -148,18 +148,31 @@ def check_case(seed, *, kind=None, base=None, heights=HEIGHTS, widths=WIDTHS):
     exclusion = None
     if rng.random() < 0.3:
         exclusion = Exclusion(rng.integers(3, size=n_queries), rng.integers(3, size=height))
-        exact = reference.leave_out(exact, *exclusion)
+        exact = reference.leave_out(exact, *exclusion[:2])
+    elif rng.random() < 0.3:
+        exclusion = Exclusion(rng.integers(height, size=n_queries))
+        exact = reference.leave_out(exact, exclusion.query_groups, np.arange(height))
+    if rng.random() < 0.3:
+        mask = rng.random(height) < rng.choice([0.02, 0.5, 0.95])
+        exclusion = (exclusion or Exclusion())._replace(mask=mask)
+        exact = np.where(mask, exact, np.nan)
     k = min(height, int(rng.choice([1, 2, 10, 32, 33, 100, height])))
     distances, rows = reference.nearest(exact, k)
     nearest = np.where(np.isnan(distances), np.inf, distances), np.where(distances >= 0, rows, -1)
     voters, steps = Voters(rng.integers(3, size=height), 3), np.sort(radii[:2])
     votes = np.stack([reference.class_sums(exact <= r, *voters[:2]) for r in steps], axis=1)
-    expected = [*nearest, *reference.within(exact, radii), votes]
+    cells = rng.integers(4, size=(height, 2))
+    ballots = Ballots(
+        cells, rng.integers(-8, 9, cells.shape) / 4 if rng.random() < 0.5 else None, 4
+    )
+    ties = reference.ties(exact, k, *ballots)
+    expected = [*nearest, *nearest, *ties, *reference.within(exact, radii), votes]
     check_potentials(rng, Searcher(X, base), Q, exact, voters, exclusion, context)
     for name in strategies.possible(X, base):
         if searcher := forced(X, base, name):
             found = [
-                *searcher.nearest(Q, k, exclusion),
+                *searcher.nearest(Q, k, exclusion)[:2],
+                *searcher.nearest(Q, k, exclusion, 1, ballots),
                 *searcher.within(Q, radii, exclusion),
                 searcher.sphere_votes(Q, steps, voters, exclusion),
             ]

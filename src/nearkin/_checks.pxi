@@ -70,10 +70,21 @@ cdef Matrix matrix_of(array) except *:
     return matrix
 
 
-cdef Groups groups_of(exclusion, int64_t n_queries, int64_t n_references) except *:
+cdef Exclusion exclusion_of(exclusion, int64_t n_queries, int64_t n_references) except *:
     if exclusion is None:
-        return Groups(NULL, NULL)
-    return Groups(longs(exclusion[0], n_queries), longs(exclusion[1], n_references))
+        return Exclusion(NULL, NULL, NULL)
+    query_groups, reference_groups, mask = exclusion
+    return Exclusion(
+        longs(query_groups, n_queries), longs(reference_groups, n_references),
+        <uint8_t *>address(mask, "?", 1, n_references),
+    )
+
+
+cdef Ballots ballots_of(ballots, int64_t n_references) except *:
+    cells, amounts, width = ballots
+    cdef int64_t n_cells = cells.shape[1], count = n_references * n_cells
+    require(0 < width < INT32_MAX, "a tally of no width")
+    return Ballots(longs(cells, count), doubles(amounts, count), n_cells, width)
 
 
 cdef Voters voters_of(voters, int64_t n_references) except *:

@@ -4,7 +4,8 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 _Array: TypeAlias = NDArray[Any]
-_Exclusion: TypeAlias = tuple[_Array, _Array | None] | None
+_Exclusion: TypeAlias = tuple[_Array | None, _Array | None, _Array | None] | None
+_Ballots: TypeAlias = tuple[_Array, _Array | None, int]
 _Voters: TypeAlias = tuple[_Array, int, _Array | None]
 
 ISA: str
@@ -17,9 +18,11 @@ SCREEN_MAX_KEYS: int
 
 class Space:
     references: _Array
+    numbers: _Array | None
     def __init__(
         self, references: _Array, base: int, parameter: float, norm: int, stretch: float
     ) -> None: ...
+    def renumber(self, numbers: _Array, n_numbers: int) -> None: ...
     def matrix(self, points: _Array, first: int, last: int, out: _Array) -> None: ...
     def potential_sums(
         self,
@@ -37,6 +40,7 @@ class Space:
 class Job:
     def __init__(self, space: Space, queries: _Array, exclusion: _Exclusion) -> None: ...
     def collect_nearest(self, k: int, distances: _Array, rows: _Array) -> None: ...
+    def count_ties(self, ballots: _Ballots, counts: _Array, tallies: _Array) -> None: ...
     def collect_within(self, radii: _Array, counts: _Array) -> None: ...
     def collect_votes(self, radii: _Array, voters: _Voters, votes: _Array) -> None: ...
     def use_coordinates(self, coordinates: _Array, slacks: _Array) -> None: ...

@@ -10,7 +10,7 @@ from cpython.buffer cimport (
     PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer,
 )
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uintptr_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uintptr_t
 from libc.stdlib cimport free
 
 from nearkin._kernels cimport *
@@ -42,17 +42,27 @@ cdef class Space:
     """References and a base distance. `base` and `norm` are positions in C's enums."""
 
     cdef SpaceData data
-    cdef readonly object references
+    cdef readonly object references, numbers
+    cdef int64_t n_numbers
 
     def __cinit__(self, references, int base, double parameter, int norm, double stretch):
         self.references = references
-        self.data = SpaceData(matrix_of(references), <Base>base, parameter, <Norm>norm, stretch, NULL)
+        self.data = SpaceData(
+            matrix_of(references), <Base>base, parameter, <Norm>norm, stretch, NULL, NULL
+        )
+        self.n_numbers = self.data.references.n_rows
         cdef bint bits = base == HAMMING or base == TANIMOTO
         require(EUCLIDEAN <= base <= GIVEN and L2 <= norm <= BITS, "an unknown distance")
         require(bits == (norm == BITS), "a norm that does not suit the distance")
         require(not bits or self.data.references.type == UINT8, "bits that are not packed")
         require(0 < self.data.references.n_rows < INT32_MAX, "too few or too many references")
         require(base == GIVEN or self.data.references.width > 0, "no features")
+
+    def renumber(self, numbers, int64_t n_numbers):
+        """Make the rows a part of `n_numbers` references, before any structure is built."""
+        require(self.numbers is None and n_numbers < INT32_MAX, "numbers that cannot be used")
+        self.data.numbers = longs_below(numbers, self.data.references.n_rows, n_numbers)
+        self.numbers, self.n_numbers = numbers, n_numbers
 
     cdef Matrix queries_of(self, array) except *:
         cdef Matrix queries = matrix_of(array), references = self.data.references
@@ -76,7 +86,7 @@ cdef class Space:
         """`potentials` holds (kernel's position, width, power)."""
         cdef Matrix queries = self.queries_of(points)
         cdef int64_t n_rows = self.data.references.n_rows, count = len(potentials)
-        cdef Groups groups = groups_of(exclusion, queries.n_rows, n_rows)
+        cdef Exclusion left_out = exclusion_of(exclusion, queries.n_rows, self.n_numbers)
         cdef Voters checked = voters_of(voters, n_rows)
         cdef double *totals = doubles(sums, queries.n_rows * count * checked.n_classes, True)
         cdef double *closest = doubles(nearest, queries.n_rows, True)
@@ -86,7 +96,7 @@ cdef class Space:
             terms[<int64_t>i] = Potential(<Kernel><int>kernel, width, power)
         with nogil:
             fine = kernels.potential_sums(
-                &self.data, &queries, groups, checked, terms, count, totals, closest
+                &self.data, &queries, &left_out, checked, terms, count, totals, closest
             )
         allocated(fine)
 
@@ -128,9 +138,7 @@ cdef class Job:
     def __cinit__(self, Space space not None, queries, exclusion):
         self.space, self.arrays = space, [queries, exclusion]
         self.data.queries = space.queries_of(queries)
-        self.data.groups = groups_of(
-            exclusion, self.data.queries.n_rows, space.data.references.n_rows
-        )
+        self.data.exclusion = exclusion_of(exclusion, self.data.queries.n_rows, space.n_numbers)
 
     def collect_nearest(self, int64_t k, distances not None, rows not None):
         require(0 < k < INT32_MAX, "a k out of range")
@@ -138,6 +146,16 @@ cdef class Job:
         self.data.distances = doubles(distances, self.data.queries.n_rows * k, True)
         self.data.rows = longs(rows, self.data.queries.n_rows * k, True)
         self.data.reduction, self.data.k = NEAREST, k
+
+    def count_ties(self, ballots, counts not None, tallies not None):
+        """Add up, beside the nearest, the rows tied with the last. Both outputs start as zeros."""
+        require(self.data.k > 0 and self.data.reduction == NEAREST, "ties of no neighbours")
+        self.arrays += [ballots, counts, tallies]
+        self.data.ballots = ballots_of(ballots, self.space.n_numbers)
+        self.data.counts = longs(counts, self.data.queries.n_rows, True)
+        self.data.tallies = doubles(
+            tallies, self.data.queries.n_rows * self.data.ballots.width, True
+        )
 
     def collect_within(self, radii not None, counts not None):
         self.arrays += [radii, counts]
@@ -226,7 +244,9 @@ cdef class Structure:
         require(0 <= part < n_parts and self.suits(&share.data), "a job that does not suit")
         with nogil:
             fine = self.run(&share.data)
+        free(share.data.chain_sums)
         allocated(fine)
+        require(not share.data.spoilt_ballot, "ballots with a cell outside the tally")
         return share
 
 

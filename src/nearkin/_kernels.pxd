@@ -1,5 +1,5 @@
 # csrc/nearkin.h, as Cython sees it.
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 
 cdef extern from "nearkin.h" nogil:
@@ -28,9 +28,15 @@ cdef extern from "nearkin.h" nogil:
         Norm norm
         double stretch
         const int32_t *next_twin
-    ctypedef struct Groups:
-        const int64_t *queries
-        const int64_t *references
+        const int64_t *numbers
+    ctypedef struct Exclusion:
+        const int64_t *query_groups
+        const int64_t *reference_groups
+        const uint8_t *mask
+    ctypedef struct Ballots:
+        const int64_t *cells
+        const double *amounts
+        int64_t n_cells, width
     ctypedef struct Voters:
         const int64_t *labels
         const double *weights
@@ -44,7 +50,7 @@ cdef extern from "nearkin.h" nogil:
         const double *slacks
         const int32_t *order
         int64_t n_queries, part, n_parts
-        Groups groups
+        Exclusion exclusion
         int64_t k
         double *distances
         int64_t *rows
@@ -54,6 +60,10 @@ cdef extern from "nearkin.h" nogil:
         int64_t n_pairs, pair_capacity
         Voters voters
         double *votes
+        Ballots ballots
+        double *tallies
+        void *chain_sums
+        bool spoilt_ballot
         int64_t screened, scored
     ctypedef struct TreeData "Tree":
         int64_t n_rows
@@ -88,8 +98,8 @@ cdef extern from "nearkin.h" nogil:
         bool (*search_screen)(const SpaceData *, const ScreenData *, JobData *) noexcept nogil
         void (*place_pairs)(const JobData *, const int64_t *, double *, int64_t *) noexcept nogil
         bool (*matrix)(const SpaceData *, const Matrix *, int64_t, int64_t, double *) noexcept nogil
-        bool (*potential_sums)(const SpaceData *, const Matrix *, Groups, Voters, const Potential *,
-                            int64_t, double *, double *) noexcept nogil
+        bool (*potential_sums)(const SpaceData *, const Matrix *, const Exclusion *, Voters,
+                            const Potential *, int64_t, double *, double *) noexcept nogil
         bool (*project)(const Matrix *, const double *, const Matrix *, double *) noexcept nogil
         bool (*project_roughly)(const Matrix *, const double *, const float *, int64_t, float *,
                              double *) noexcept nogil

@@ -32,6 +32,18 @@ def nearest(distances: Floats, k: int) -> tuple[Floats, Rows]:
     return np.take_along_axis(distances, rows, axis=1), rows
 
 
+def ties(
+    distances: Floats, k: int, cells: Rows, amounts: Floats | None, width: int
+) -> tuple[Rows, Floats]:
+    """Count the rows at a finite k-th distance that `nearest` omits, and sum their ballots."""
+    listed, rows = nearest(distances, k)
+    unlisted = (distances == listed[:, -1:]) & np.isfinite(distances)
+    np.put_along_axis(unlisted, rows, False, axis=1)
+    marks = np.equal.outer(cells, np.arange(width)) * 1.0
+    ballots = marks if amounts is None else marks * amounts[..., None]
+    return unlisted.sum(axis=1), unlisted @ ballots.sum(axis=1)
+
+
 def within(distances: Floats, radius: ArrayLike) -> tuple[Floats, Rows, Rows]:
     """Return the distances up to `radius`, their rows, and where each query's part starts."""
     ordered, rows = nearest(distances, distances.shape[1])

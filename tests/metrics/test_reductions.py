@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise
 
 from nearkin import Holdout, Index, Potential, pairwise_distances, reference
-from nearkin.search import per_class, space
+from nearkin.search import Ballots, per_class, space
 from nearkin.search.general import blocks, tiles
 
 N_FEATURES = 9
@@ -122,25 +122,39 @@ def check_reductions(index, Q, truth, rng):
     """Distances must match the truth; order and boundaries must match the distances exactly."""
     close = partial(assert_allclose, rtol=1e-9, atol=1e-7)
     n_queries, n_references = truth.shape
-    distances, rows, offsets = index.query_radius(Q, np.inf)
+    where = None
+    if rng.random() < 0.5:
+        where = rng.permutation(n_references) < rng.integers(3, n_references)
+        truth = np.where(where, truth, np.nan)
+        assert (index.distances(Q, where=where)[:, ~where] == np.inf).all()
+    distances, rows, offsets = index.query_radius(Q, np.inf, where=where)
     found = np.full(truth.shape, np.nan)
     found[np.arange(n_queries).repeat(np.diff(offsets)), rows] = distances
     close(found, truth)
 
     k = rng.integers(1, (~np.isnan(truth)).sum(axis=1).min() + 1)
     nearest = reference.nearest(found, k)
-    assert_array_equal(index.query(Q, k), nearest)
+    assert_array_equal(index.query(Q, k, where=where), nearest)
+    cells = rng.integers(3, size=(n_references, 2))
+    for ballots in Ballots(cells, None, 3), Ballots(cells, rng.normal(size=cells.shape), 3):
+        shared = index.query_ties(Q, k, ballots, where=where)
+        n_unlisted, tally = reference.ties(found, k, *ballots)
+        assert_array_equal(shared[:2], nearest)
+        assert_array_equal(shared.n_unlisted, n_unlisted)
+        close(shared.tally, tally)
     radii = nearest[0][:, -1]
     for ours, theirs in zip(
-        index.query_radius(Q, radii), reference.within(found, radii), strict=True
+        index.query_radius(Q, radii, where=where), reference.within(found, radii), strict=True
     ):
         assert_array_equal(ours, theirs)
 
     labels, weights = rng.permutation(n_references) % 3, rng.random(n_references)
     radii = np.sort(radii[:3])
     votes = [reference.class_sums(found <= radius, labels, 3, weights) for radius in radii]
-    close(index.sphere_votes(Q, radii, labels, weights), np.stack(votes, axis=1))
-    sums, log_scales = index.potential_sums(Q, POTENTIALS, labels, weights, precise=True)
+    close(index.sphere_votes(Q, radii, labels, weights, where=where), np.stack(votes, axis=1))
+    sums, log_scales = index.potential_sums(
+        Q, POTENTIALS, labels, weights, where=where, precise=True
+    )
     terms = [np.exp(reference.log_potential(found, *potential)) for potential in POTENTIALS]
     expected = np.stack([reference.class_sums(t, labels, 3, weights) for t in terms], axis=1)
     assert_allclose(sums * np.exp(log_scales)[..., None], expected, rtol=1e-5, atol=1e-12)
@@ -154,7 +168,7 @@ def check_reductions(index, Q, truth, rng):
 def test_every_reduction_agrees_with_the_truth(metric, params, make, truth, layout, seed):
     rng = np.random.default_rng(seed)
     X, Q = make(rng, rng.integers(6, 24)), make(rng, rng.integers(1, 12))
-    X[-1] = Q[0] = X[0]
+    X[-1] = X[-2] = Q[0] = X[0]
     if metric == "dissipative":
         params = {**params, "labels": np.arange(len(X)) % 4}
     index = Index(layout(X), metric, n_jobs=2, **params)
@@ -175,5 +189,6 @@ def test_every_reduction_agrees_with_the_truth(metric, params, make, truth, layo
     assert index.condense(labels, order).tolist() == condensed(index.distances(), labels, order)
     for empty in (Q[:0], csr_array(Q[:0]), Holdout([])):
         assert index.query(empty, 2)[1].shape == (0, 2)
+        assert index.query_ties(empty, 2, Ballots(labels[:, None], None, 3)).tally.shape == (0, 3)
         assert index.query_radius(empty, 1)[2].tolist() == [0]
         assert index.distances(empty).shape == (0, len(X))

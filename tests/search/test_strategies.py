@@ -53,11 +53,11 @@ def test_rows_wider_than_a_slab_or_a_dense_tile(width):
 )
 def test_any_finite_values(points):
     truth = reference.nearest(reference.minkowski(points, points), 2)[0]
-    scanned = awkward.forced(points, EUCLIDEAN, "scan").nearest(points, 2)
+    scanned = awkward.forced(points, EUCLIDEAN, "scan").nearest(points, 2)[:2]
     np.testing.assert_allclose(scanned[0], truth, rtol=1e-13, atol=1e-322)
     for name in strategies.possible(points, EUCLIDEAN):
         if searcher := awkward.forced(points, EUCLIDEAN, name):
-            np.testing.assert_array_equal(searcher.nearest(points, 2), scanned)
+            np.testing.assert_array_equal(searcher.nearest(points, 2)[:2], scanned)
 
 
 @pytest.mark.parametrize("name", ["tree", "screen"])
@@ -65,7 +65,7 @@ def test_every_k(name):
     X, Q = np.split(np.random.default_rng(0).integers(0, 6, (90, 3)).astype(np.uint8), [80])
     searcher = awkward.forced(X, EUCLIDEAN, name)
     for k in range(1, len(X) + 1):
-        np.testing.assert_array_equal(searcher.nearest(Q, k), reference.query(X, Q, k))
+        np.testing.assert_array_equal(searcher.nearest(Q, k)[:2], reference.query(X, Q, k))
 
 
 @pytest.mark.parametrize("width", principal.WIDTHS)

@@ -2,6 +2,6 @@
 
 from nearkin.search.holdout import Holdout
 from nearkin.search.index import Index, pairwise_distances
-from nearkin.search.terms import Potential
+from nearkin.search.terms import Ballots, Neighbors, Potential
 
-__all__ = ["Holdout", "Index", "Potential", "pairwise_distances"]
+__all__ = ["Ballots", "Holdout", "Index", "Neighbors", "Potential", "pairwise_distances"]

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from nearkin.arrays import Floats, Rows
 from nearkin.limits import check_size
 from nearkin.search import inputs
+from nearkin.search.per_call import checked_ballots, checked_mask
 from nearkin.search.searcher import Counts
 from nearkin.search.space import Space
-from nearkin.search.terms import Potential
+from nearkin.search.terms import Ballots, Neighbors, Potential
 from nearkin.threads import thread_count
 
 
@@ -81,7 +82,9 @@ class Index:
         """The pairs `screened` by a cheap bound, and those `scored` exactly, so far."""
         return self._space.searcher.counts
 
-    def query(self, Q: Any = None, k: int = 1) -> tuple[Floats, Rows]:
+    def query(
+        self, Q: Any = None, k: int = 1, *, where: ArrayLike | None = None
+    ) -> tuple[Floats, Rows]:
         """Find the k nearest references of each query.
 
         Parameters
@@ -90,11 +93,13 @@ class Index:
             The queries.
         k : int, default=1
             The number of neighbours.
+        where : array of bool, of shape (n_references,), optional
+            The references to use. All of them by default.
 
         Returns
         -------
         distances, rows : arrays of shape (n_queries, k)
-            Sorted by (distance, row). Where a `Holdout` with groups leaves fewer than k
+            Sorted by (distance, row). If `where` or a `Holdout` leaves fewer than k
             references, the last places hold distance inf and row -1.
 
         Examples
@@ -102,7 +107,7 @@ class Index:
         >>> Index([[2], [2], [9]]).query(k=1)[1].ravel()
         array([1, 0, 0])
         """
-        queries, n_threads = self._space.queries(Q), thread_count(self.n_jobs)
+        queries, n_threads = self._space.queries(Q, where=where), thread_count(self.n_jobs)
         k = inputs.checked_k(k, self._space.n_references, queries.exclusion is not None)
         check_size((queries.n_rows, k), 16, "Neighbours")
         return self._space.reduce(
@@ -110,9 +115,59 @@ class Index:
             lambda searcher, points, left_out, _: searcher.nearest(points, k, left_out, n_threads),
             2 * k,
             n_threads,
-        )
+        )[:2]
 
-    def query_radius(self, Q: Any, r: ArrayLike) -> tuple[Floats, Rows, Rows]:
+    def query_ties(
+        self, Q: Any, k: int, ballots: Ballots, *, where: ArrayLike | None = None
+    ) -> Neighbors:
+        """Find the k nearest references, and sum up the others that are as far as the k-th.
+
+        Row order decides which of those tied rows `query` lists. With the tally, a vote can treat
+        them all alike.
+
+        Parameters
+        ----------
+        Q : array of shape (n_queries, n_features), Holdout or None
+            The queries.
+        k : int
+            The number of neighbours.
+        ballots : nearkin.search.Ballots
+            What each reference adds to which columns of a tally.
+        where : array of bool, of shape (n_references,), optional
+            The references to use. All of them by default.
+
+        Returns
+        -------
+        nearkin.search.Neighbors
+            `distances` and `rows` as from `query`. For each query, `n_unlisted` counts the other
+            references at the k-th distance, and `tally` sums their ballots.
+
+        Examples
+        --------
+        >>> from nearkin.search import Ballots
+        >>> classes = Ballots(cells=np.array([[0], [1], [1], [0]]), amounts=None, width=2)
+        >>> found = Index([[1], [-1], [1], [5]]).query_ties([[0]], 1, classes)
+        >>> found.rows, found.n_unlisted, found.tally
+        (array([[0]]), array([2]), array([[0., 2.]]))
+        """
+        queries, n_threads = self._space.queries(Q, where=where), thread_count(self.n_jobs)
+        k = inputs.checked_k(k, self._space.n_references, queries.exclusion is not None)
+        ballots = checked_ballots(ballots, self._space.n_references)
+        width = 2 * k + 1 + ballots.width
+        check_size((queries.n_rows, width), 8, "Neighbours")
+        found = self._space.reduce(
+            queries,
+            lambda searcher, points, left_out, _: searcher.nearest(
+                points, k, left_out, n_threads, ballots
+            ),
+            width,
+            n_threads,
+        )
+        return Neighbors(*found)
+
+    def query_radius(
+        self, Q: Any, r: ArrayLike, *, where: ArrayLike | None = None
+    ) -> tuple[Floats, Rows, Rows]:
         """Find the references within a radius of each query, the boundary included.
 
         Parameters
@@ -121,6 +176,8 @@ class Index:
             The queries.
         r : float or array of shape (n_queries,)
             The radius.
+        where : array of bool, of shape (n_references,), optional
+            The references to use. All of them by default.
 
         Returns
         -------
@@ -133,7 +190,7 @@ class Index:
         >>> Index([[3, 4], [9, 9]]).query_radius([[0, 0], [-9, -9]], 5)
         (array([5.]), array([0]), array([0, 1, 1]))
         """
-        queries, n_threads = self._space.queries(Q), thread_count(self.n_jobs)
+        queries, n_threads = self._space.queries(Q, where=where), thread_count(self.n_jobs)
         given = inputs.checked_radii(r, "r")
         if len(given) not in (1, queries.n_rows):
             raise ValueError(f"r has {len(given)} radii, but there are {queries.n_rows} queries.")
@@ -147,13 +204,15 @@ class Index:
             n_threads,
         )
 
-    def distances(self, Q: Any = None) -> Floats:
+    def distances(self, Q: Any = None, *, where: ArrayLike | None = None) -> Floats:
         """Compute the distance from each query to every reference.
 
         Parameters
         ----------
         Q : array of shape (n_queries, n_features), Holdout or None
             The queries. Here nothing is left out, so None gives the full square matrix.
+        where : array of bool, of shape (n_references,), optional
+            The references to use. The columns of the others hold inf.
 
         Returns
         -------
@@ -164,10 +223,20 @@ class Index:
         >>> Index([[0, 0], [3, 4]], "manhattan").distances([[1, 1]])
         array([[2., 5.]])
         """
-        return _matrix(self._space, Q, "Q", thread_count(self.n_jobs))
+        mask = None if where is None else checked_mask(where, len(self))
+        distances = _matrix(self._space, Q, "Q", thread_count(self.n_jobs))
+        if mask is not None:
+            np.copyto(distances, np.inf, where=~mask)
+        return distances
 
     def sphere_votes(
-        self, Q: Any, radii: ArrayLike, labels: ArrayLike, weights: ArrayLike | None = None
+        self,
+        Q: Any,
+        radii: ArrayLike,
+        labels: ArrayLike,
+        weights: ArrayLike | None = None,
+        *,
+        where: ArrayLike | None = None,
     ) -> Floats:
         """Count each class's votes within each radius, without storing the pairs.
 
@@ -181,6 +250,8 @@ class Index:
             Each reference's class, counted from 0.
         weights : array of shape (n_references,), optional
             Each reference's vote, 1 by default.
+        where : array of bool, of shape (n_references,), optional
+            The references to use. All of them by default.
 
         Returns
         -------
@@ -192,7 +263,7 @@ class Index:
         array([[[1., 1.],
                 [1., 2.]]])
         """
-        queries, n_threads = self._space.queries(Q), thread_count(self.n_jobs)
+        queries, n_threads = self._space.queries(Q, where=where), thread_count(self.n_jobs)
         steps = inputs.checked_radii(radii, "radii")
         if not len(steps) or (steps[1:] < steps[:-1]).any():
             raise ValueError(f"radii must be one or more, in ascending order, not {steps}.")
@@ -214,6 +285,7 @@ class Index:
         labels: ArrayLike,
         weights: ArrayLike | None = None,
         *,
+        where: ArrayLike | None = None,
         precise: bool = False,
     ) -> tuple[Floats, Floats]:
         """Sum each potential over each class, from one pass over the distances.
@@ -228,6 +300,8 @@ class Index:
             Each reference's class, counted from 0.
         weights : array of shape (n_references,), optional
             A factor for each reference's term, 1 by default.
+        where : array of bool, of shape (n_references,), optional
+            The references to use. All of them by default.
         precise : bool, default=False
             Terms that together are below 1e-7 of a query's total may be skipped, unless this is
             set or a weight is negative.
@@ -245,7 +319,7 @@ class Index:
         >>> (sums * np.exp(log_scales)).round(3)
         array([[[0.5, 0.1]]])
         """
-        queries, n_threads = self._space.queries(Q), thread_count(self.n_jobs)
+        queries, n_threads = self._space.queries(Q, where=where), thread_count(self.n_jobs)
         terms = inputs.checked_potentials(potentials)
         voters = inputs.checked_voters(labels, weights, len(self))
         check_size((queries.n_rows, len(terms), voters.n_classes), 8, "Sums")
@@ -258,7 +332,9 @@ class Index:
             n_threads,
         )
 
-    def condense(self, labels: ArrayLike, order: ArrayLike) -> Rows:
+    def condense(
+        self, labels: ArrayLike, order: ArrayLike, *, where: ArrayLike | None = None
+    ) -> Rows:
         """Find Hart's condensed subset, whose nearest row has the right label for every other.
 
         Parameters

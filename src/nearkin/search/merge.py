@@ -5,12 +5,46 @@ from collections.abc import Sequence
 import numpy as np
 
 from nearkin.arrays import Floats, Rows
+from nearkin.search.terms import Ballots, Neighbors
 
 
 def merge_nearest(parts: Sequence[tuple[Floats, Rows]], k: int) -> tuple[Floats, Rows]:
     """Return the k first by (distance, row) of all `parts`, whose padding (inf, -1) goes last."""
-    distances = np.concatenate([part[0] for part in parts], axis=1)
-    rows = np.concatenate([part[1] for part in parts], axis=1)
-    best = np.lexsort((rows.view(np.uintp), distances), axis=1)[:, :k]
-    queries = np.arange(len(best))[:, None]
-    return distances[queries, best], rows[queries, best]
+    return merge_ties([Neighbors(*part) for part in parts], k, None)[:2]
+
+
+def merge_ties(parts: Sequence[Neighbors], k: int, ballots: Ballots | None) -> Neighbors:
+    """Return the k nearest of all `parts` and, given `ballots`, the ties at the k-th distance.
+
+    Each part lists at least k rows, or all that it has. One part alone is cut down to a smaller k.
+    """
+    distances = np.concatenate([part.distances for part in parts], axis=1)
+    rows = np.concatenate([part.rows for part in parts], axis=1)
+    order = np.lexsort((rows.view(np.uintp), distances), axis=1)
+    queries, best, rest = np.arange(len(order))[:, None], order[:, :k], order[:, k:]
+    nearest = Neighbors(distances[queries, best], rows[queries, best])
+    if ballots is None:
+        return nearest
+
+    last = nearest.distances[:, -1:]
+    dropped = (distances[queries, rest] == last) & (last < np.inf)
+    owners, places = dropped.nonzero()
+    n_unlisted = dropped.sum(axis=1)
+    tally = _tally(ballots, rows[owners, rest[owners, places]], owners, len(order))
+    for part in parts:
+        if part.n_unlisted is not None and part.tally is not None:
+            tied = part.distances[:, -1] == last[:, 0]
+            n_unlisted[tied] += part.n_unlisted[tied]
+            tally[tied] += part.tally[tied]
+    return Neighbors(nearest.distances, nearest.rows, n_unlisted, tally)
+
+
+def _tally(ballots: Ballots, rows: Rows, owners: Rows, n_queries: int) -> Floats:
+    """Add the ballot of each of `rows` to the tally of the query that owns it."""
+    cells = ballots.cells[rows]
+    if ((cells < 0) | (cells >= ballots.width)).any():
+        raise ValueError("The search was given ballots with a cell outside the tally.")
+    tally = np.zeros((n_queries, ballots.width))
+    amounts = 1.0 if ballots.amounts is None else ballots.amounts[rows]
+    np.add.at(tally, (owners[:, None], cells), amounts)
+    return tally

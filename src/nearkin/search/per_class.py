@@ -7,10 +7,10 @@ import numpy as np
 from nearkin.arrays import Floats, Points, Rows
 from nearkin.metrics.fitted import PerClassMetric
 from nearkin.search.general.blocks import condense_by_columns
-from nearkin.search.merge import merge_nearest
+from nearkin.search.merge import merge_ties
 from nearkin.search.pieces import Answer, in_pieces
-from nearkin.search.searcher import Counts, Searcher
-from nearkin.search.terms import Exclusion, Potential, Voters
+from nearkin.search.searcher import Counts, Part, Searcher
+from nearkin.search.terms import Ballots, Exclusion, Neighbors, Potential, Voters
 
 _PIECE_VALUES = 2**19
 
@@ -26,7 +26,7 @@ class PerClassSearcher:
         order = np.argsort(metric.classes, kind="stable")
         self._members = np.split(order, np.bincount(metric.classes).cumsum()[:-1])
         self._searchers = [
-            Searcher(references[members] * weights, metric.base)
+            Searcher(references[members] * weights, metric.base, Part(members, len(references)))
             for members, weights in zip(self._members, metric.weights, strict=True)
         ]
 
@@ -47,30 +47,34 @@ class PerClassSearcher:
         return in_pieces(answer, len(points), self._piece_rows(len(places)), n_threads)[0]
 
     def nearest(
-        self, queries: Points, k: int, exclusion: Exclusion | None = None, n_threads: int = 1
-    ) -> tuple[Floats, Rows]:
+        self,
+        queries: Points,
+        k: int,
+        exclusion: Exclusion | None = None,
+        n_threads: int = 1,
+        ballots: Ballots | None = None,
+    ) -> Neighbors:
         def answer(piece: slice) -> Answer:
-            found = []
-            for searcher, scaled, left_out, members in self._classes(queries, exclusion, piece):
-                distances, rows = searcher.nearest(
-                    scaled, min(k, len(members)), left_out, n_threads
-                )
-                found.append((distances, np.where(rows < 0, -1, members[rows])))
-            return merge_nearest(found, k)
+            found = [
+                searcher.nearest(scaled, min(k, len(members)), left_out, n_threads, ballots)
+                for searcher, scaled, left_out, members in self._classes(queries, exclusion, piece)
+            ]
+            return merge_ties(found, k, ballots)
 
-        return in_pieces(answer, len(queries), self._piece_rows(k * len(self._members)))
+        width = (k + (ballots.width if ballots else 0)) * len(self._members)
+        return Neighbors(*in_pieces(answer, len(queries), self._piece_rows(width)))
 
     def within(
         self, queries: Points, radii: Floats, exclusion: Exclusion | None = None, n_threads: int = 1
     ) -> tuple[Floats, Rows, Rows]:
         def answer(piece: slice) -> Answer:
             found, ends = [], np.zeros(piece.stop - piece.start + 1, np.intp)
-            for searcher, scaled, left_out, members in self._classes(queries, exclusion, piece):
+            for searcher, scaled, left_out, _ in self._classes(queries, exclusion, piece):
                 distances, rows, offsets = searcher.within(
                     scaled, radii[piece], left_out, n_threads
                 )
                 owners = np.arange(len(scaled)).repeat(np.diff(offsets))
-                found.append((members[rows], distances, owners))
+                found.append((rows, distances, owners))
                 ends += offsets
             rows, distances, owners = map(np.concatenate, zip(*found, strict=True))
             order = np.lexsort((rows, distances, owners))
@@ -141,14 +145,10 @@ class PerClassSearcher:
         self, queries: Points, exclusion: Exclusion | None, piece: slice
     ) -> Iterator[tuple[Searcher, Floats, Exclusion | None, Rows]]:
         """Yield each class's searcher, the piece and exclusion as it sees them, and its rows."""
+        left_out = exclusion and exclusion.of_queries(piece)
         for searcher, weights, members in zip(
             self._searchers, self._metric.weights, self._members, strict=True
         ):
-            left_out = None
-            if exclusion:
-                groups = exclusion.reference_groups
-                own_groups = members if groups is None else groups[members]
-                left_out = Exclusion(exclusion.query_groups[piece], own_groups)
             yield searcher, queries[piece] * weights, left_out, members
 
 

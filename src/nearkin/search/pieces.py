@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from nearkin.threads import run_tasks
 
-Answer = tuple[NDArray[Any], ...]
+Answer = tuple[NDArray[Any] | None, ...]
 
 
 def in_pieces(
@@ -22,7 +22,8 @@ def in_pieces(
 ) -> Any:
     """Join the answers to consecutive slices of the queries.
 
-    An answer is arrays with a row for each query or, if `ragged`, (distances, rows, offsets).
+    An answer is arrays with a row for each query, then any Nones, which may be dropped; or,
+    if `ragged`, (distances, rows, offsets).
     If a piece is `long`, the caller only waits, and so hears Ctrl-C.
     """
     if n_queries <= piece_rows and not long:
@@ -39,6 +40,8 @@ def in_pieces(
 
     def store(piece: slice) -> None:
         for position, part in enumerate(answer(piece)):
+            if part is None:
+                break
             if position not in wholes:  # setdefault is atomic, so racing threads share one array
                 wholes.setdefault(position, np.empty((n_queries, *part.shape[1:]), part.dtype))
             wholes[position][piece] = part

@@ -11,10 +11,10 @@ from nearkin.base_distance import BaseDistance, BaseName
 from nearkin.limits import check_size
 from nearkin.search import dense, strategies, truncation
 from nearkin.search.layout import RowNumbers, put_in_kd_order
-from nearkin.search.merge import merge_nearest
+from nearkin.search.merge import merge_ties
 from nearkin.search.planner import Planner
 from nearkin.search.strategies import Strategy
-from nearkin.search.terms import Exclusion, Potential, Voters
+from nearkin.search.terms import Ballots, Exclusion, Neighbors, Potential, Voters
 from nearkin.threads import run_chunks, run_tasks
 
 _BASES = get_args(BaseName)
@@ -31,25 +31,41 @@ class Counts(NamedTuple):
     scored: int = 0
 
 
+class Part(NamedTuple):
+    """A searcher's rows as some of `n_references`.
+
+    Its answers, exclusions and ballots then go by these ascending `numbers`. Its voters do not.
+    """
+
+    numbers: Rows
+    n_references: int
+
+
 class Searcher:
     """Owns `references`. Making one is free; it prepares a strategy once the queries repay it.
 
     It takes no lock, so a fork cannot strand one. Threads that race to prepare only waste time.
     """
 
-    def __init__(self, references: Points, base: BaseDistance) -> None:
+    def __init__(self, references: Points, base: BaseDistance, part: Part | None = None) -> None:
         self.references = references = plain(references)
-        self.base = base
+        self.base, self._part = base, part
         self.counts = Counts()
         stretch = base.stretch(references.shape[1])
         self._space = _core.Space(
             references, _BASES.index(base.name), base.parameter, base.norm, stretch
         )
+        if part:
+            self._space.renumber(*part)
         self._planner = Planner(self._space, base)
         self._shares_needed: dict[Potential, float] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Searcher, (self.references, self.base)
+        return Searcher, (self.references, self.base, self._part)
+
+    def places_of(self, numbers: Rows) -> Rows:
+        """Return where the rows of an answer stand in `references`."""
+        return self._part.numbers.searchsorted(numbers) if self._part else numbers
 
     @property
     def strategy(self) -> str:
@@ -61,20 +77,25 @@ class Searcher:
         return dense.matrix(self._space, self.base, queries, n_threads)
 
     def nearest(
-        self, queries: Points, k: int, exclusion: Exclusion | None = None, n_threads: int = 1
-    ) -> tuple[Floats, Rows]:
+        self,
+        queries: Points,
+        k: int,
+        exclusion: Exclusion | None = None,
+        n_threads: int = 1,
+        ballots: Ballots | None = None,
+    ) -> Neighbors:
         """Return the k nearest by (distance, row), padded with (inf, -1) if there are too few."""
         check_size((len(queries), k), 16, "A table of neighbours")
         strategy = self._planner.plan(len(queries), n_threads)
         n_parts = min(n_threads, int(strategy.seconds_per_query / _SECONDS_TO_SHARE))
         few = _FEW_QUERIES * n_threads * (8 if strategy.name == "scan" else 1)
         if n_parts > 1 and 0 < len(queries) < few:
-            return self._nearest_in_parts(strategy, queries, k, exclusion, n_parts)
-        distances, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+            return self._nearest_in_parts(strategy, queries, k, exclusion, n_parts, ballots)
+        found = _room_for_neighbors(len(queries), k, ballots)
         for piece, job, order in self._jobs(strategy, queries, exclusion, n_threads):
-            job.collect_nearest(k, distances[piece], rows[piece])
+            _collect_neighbors(job, found, piece, ballots)
             self._run(strategy, job, order, k, n_threads)
-        return distances, rows
+        return found
 
     def within(
         self, queries: Points, radii: Floats, exclusion: Exclusion | None = None, n_threads: int = 1
@@ -210,18 +231,24 @@ class Searcher:
         self._count(run_chunks(search, len(order), cost, n_threads, at_least=strategy.batch(cost)))
 
     def _nearest_in_parts(
-        self, strategy: Strategy, queries: Points, k: int, exclusion: Exclusion | None, n_parts: int
-    ) -> tuple[Floats, Rows]:
-        def search(part: int) -> tuple[tuple[Floats, Rows], tuple[int, ...]]:
-            found = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
-            _, job, order = next(self._jobs(strategy, queries, exclusion, 1))
-            job.collect_nearest(k, *found)
+        self,
+        strategy: Strategy,
+        queries: Points,
+        k: int,
+        exclusion: Exclusion | None,
+        n_parts: int,
+        ballots: Ballots | None,
+    ) -> Neighbors:
+        def search(part: int) -> tuple[Neighbors, tuple[int, ...]]:
+            found = _room_for_neighbors(len(queries), k, ballots)
+            piece, job, order = next(self._jobs(strategy, queries, exclusion, 1))
+            _collect_neighbors(job, found, piece, ballots)
             return found, strategy.structure.search(job, order, part, n_parts).counts
 
         long = strategy.seconds_per_query * len(queries) > 0.05 * n_parts
         found, counts = zip(*run_tasks(search, range(n_parts), n_parts, long=long), strict=True)
         self._count(counts)
-        return merge_nearest(found, k)
+        return merge_ties(found, k, ballots)
 
     def _count(self, shares: Sequence[tuple[int, ...]]) -> None:
         screened, scored = self.counts
@@ -237,6 +264,23 @@ class Searcher:
         sample = Searcher(self.references[::step].copy(), self.base)
         distances = sample.matrix(queries[:: len(queries) // 8 + 1].copy())
         return float(np.mean(distances <= radii.max())) * len(self.references) + 8
+
+
+def _room_for_neighbors(n_queries: int, k: int, ballots: Ballots | None) -> Neighbors:
+    distances, rows = np.empty((n_queries, k)), np.empty((n_queries, k), np.intp)
+    if ballots is None:
+        return Neighbors(distances, rows)
+    tally = np.zeros((n_queries, ballots.width))
+    return Neighbors(distances, rows, np.zeros(n_queries, np.intp), tally)
+
+
+def _collect_neighbors(
+    job: _core.Job, found: Neighbors, piece: slice, ballots: Ballots | None
+) -> None:
+    distances, rows, n_unlisted, tally = found
+    job.collect_nearest(rows.shape[1], distances[piece], rows[piece])
+    if ballots is not None and n_unlisted is not None and tally is not None:
+        job.count_ties(ballots, n_unlisted[piece], tally[piece])
 
 
 def _exactly_summable(weights: Floats | None) -> Iterator[Floats | None]:

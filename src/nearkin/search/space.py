@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nearkin.arrays import Rows
 from nearkin.base_distance import BaseDistance
@@ -14,10 +15,11 @@ from nearkin.metrics.row_maps import Bits, UnusableValueError
 from nearkin.search import inputs
 from nearkin.search.general.blocks import dense
 from nearkin.search.holdout import Holdout, resolve
+from nearkin.search.per_call import checked_mask
 from nearkin.search.pieces import Answer, in_pieces
 from nearkin.search.routing import dense_mapping, searcher_for
 from nearkin.search.searcher import Searcher
-from nearkin.search.terms import Exclusion
+from nearkin.search.terms import Exclusion, Mask
 
 _PIECE_VALUES = 3 * 2**19  # 12 MB of float64, of which a chain of maps holds a few at once
 _USUALLY_UNMAPPED = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski")
@@ -36,6 +38,7 @@ class Queries(NamedTuple):
     rows: Rows | None = None
     exclusion: Exclusion | None = None
     checked: bool = False
+    mask: Mask | None = None
 
 
 class Space:
@@ -106,14 +109,16 @@ class Space:
             raise ValueError(f"{name} is damaged: its references do not fit its metric.")
         return cls(references=references, **state)
 
-    def queries(self, given: Any, name: str = "Q") -> Queries:
+    def queries(self, given: Any, name: str = "Q", where: ArrayLike | None = None) -> Queries:
         """Check the shape of the queries. Their values are checked a piece at a time."""
+        mask = None if where is None else checked_mask(where, self.n_references)
         if self._mapping and inputs.is_ready(given, self.n_features):
-            return Queries(len(given), given, name, None, None, None, True)
+            return Queries(len(given), given, name, None, None, None, True, mask)
         if given is None or isinstance(given, Holdout):
             rows, exclusion = resolve(given or Holdout(), self.n_references)
             self.require_square()
-            n_rows = len(exclusion.query_groups)
+            n_rows = self.n_references if rows is None else len(rows)
+            exclusion = exclusion._replace(mask=mask)
             return Queries(n_rows, self.searcher.references, rows=rows, exclusion=exclusion)
         precomputed = self.metric_name == "precomputed"
         width = self.n_references if precomputed else self.n_features
@@ -128,7 +133,7 @@ class Space:
             )
             what = "distances in a row" if precomputed else "features"
             raise ValueError(f"{name} has {table.shape[1]} {what}, but {wanted}.")
-        return Queries(table.shape[0], table, name, given)
+        return Queries(table.shape[0], table, name, given, mask=mask)
 
     def require_square(self) -> None:
         """Refuse precomputed distances that are not those among the references."""
@@ -142,7 +147,7 @@ class Space:
         self, queries: Queries, reduction: Reduction, answer_width: int | None, n_threads: int
     ) -> Any:
         """Apply a reduction that gives `answer_width` values a query, or None if that varies."""
-        n_rows, table, _, _, rows, exclusion, checked = queries
+        n_rows, table, _, _, rows, exclusion, checked, _ = queries
         stays_sparse = not (self._mapping or isinstance(table, np.ndarray))
         all_references = exclusion and rows is None
         if checked or stays_sparse or all_references or n_rows * table.shape[1] <= _PIECE_VALUES:
@@ -160,9 +165,9 @@ class Space:
 
     def reduce_piece(
         self, queries: Queries, piece: slice, reduction: Reduction, n_threads: int
-    ) -> Answer:
+    ) -> Any:
         """Check, map and reduce a slice of the queries all at once."""
-        n_rows, points, name, given, rows, exclusion, checked = queries
+        n_rows, points, name, given, rows, exclusion, checked, mask = queries
         if exclusion:
             points = points if rows is None else points[rows[piece]]
             return reduction(self.searcher, points, exclusion.of_queries(piece), piece)
@@ -174,7 +179,7 @@ class Space:
             searcher, points = self._enter(points, n_threads)
         except UnusableValueError as error:
             raise error.located(name, piece.start, inputs.column_names(given)) from None
-        return reduction(searcher, points, None, piece)
+        return reduction(searcher, points, None if mask is None else Exclusion(mask=mask), piece)
 
     def _enter(self, points: Any, n_threads: int) -> tuple[Any, Any]:
         """Return the searcher for these queries, and the queries as it takes them."""

@@ -2,7 +2,12 @@
 
 from typing import Literal, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from nearkin.arrays import Floats, Rows
+
+Mask = NDArray[np.bool_]
 
 
 class Potential(NamedTuple):
@@ -22,13 +27,40 @@ class Potential(NamedTuple):
 
 
 class Exclusion(NamedTuple):
-    """A pair is left out where the query's group equals the reference's."""
+    """A pair is left out where the two groups are equal, or the reference's `mask` is False."""
 
-    query_groups: Rows
+    query_groups: Rows | None = None
     reference_groups: Rows | None = None  # None: each reference's group is its row number
+    mask: Mask | None = None
 
     def of_queries(self, queries: slice) -> "Exclusion":
-        return Exclusion(self.query_groups[queries], self.reference_groups)
+        if self.query_groups is None:
+            return self
+        return Exclusion(self.query_groups[queries], self.reference_groups, self.mask)
+
+
+class Ballots(NamedTuple):
+    """What each reference adds to a tally of `width` columns.
+
+    Reference i adds ``amounts[i, j]``, or 1 if there are no amounts, to column ``cells[i, j]``.
+    """
+
+    cells: Rows
+    amounts: Floats | None
+    width: int
+
+
+class Neighbors(NamedTuple):
+    """The k nearest references of each query and, if ballots were given, those that tie with them.
+
+    `n_unlisted` counts the references at exactly the k-th distance that are not among `rows`, and
+    `tally` is the sum of their ballots. Both are 0 where that distance is infinite.
+    """
+
+    distances: Floats
+    rows: Rows
+    n_unlisted: Rows | None = None
+    tally: Floats | None = None
 
 
 class Voters(NamedTuple):

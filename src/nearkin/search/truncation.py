@@ -47,7 +47,7 @@ def potential_sums(
     """Return sums relative to the potential of each query's nearest voter, and its distance."""
     labels, n_classes, weights = voters
     found = searcher.nearest(queries, 1, exclusion, n_threads)
-    nearest, closest = found[0][:, 0], found[1][:, 0]
+    nearest, closest = found.distances[:, 0], searcher.places_of(found.rows[:, 0])
     outweighed = len(labels) if weights is None else weights.sum() / weights[closest]
     radii = _radii(nearest, potential, outweighed)
     sums = np.empty((len(queries), 1, n_classes))
@@ -56,6 +56,7 @@ def potential_sums(
         piece = slice(start, start + size)
         own = exclusion and exclusion.of_queries(piece)
         distances, rows, offsets = searcher.within(queries[piece], radii[piece], own, n_threads)
+        rows = searcher.places_of(rows)
         owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
         first = nearest[piece][owners]
         with np.errstate(over="ignore", invalid="ignore"):

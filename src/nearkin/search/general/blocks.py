@@ -11,7 +11,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.base_distance import BaseDistance
 from nearkin.search.pieces import Answer, in_pieces
 from nearkin.search.searcher import Counts, Searcher
-from nearkin.search.terms import Exclusion, Potential, Voters
+from nearkin.search.terms import Ballots, Exclusion, Neighbors, Potential, Voters
 
 BLOCK_VALUES = 2**19  # for each thread
 _SMALLEST_SHARED_BLOCK = 2**14
@@ -68,12 +68,17 @@ class BlockSearcher(ABC):
         return distances
 
     def nearest(
-        self, queries: Any, k: int, exclusion: Exclusion | None = None, n_threads: int = 1
-    ) -> tuple[Floats, Rows]:
+        self,
+        queries: Any,
+        k: int,
+        exclusion: Exclusion | None = None,
+        n_threads: int = 1,
+        ballots: Ballots | None = None,
+    ) -> Neighbors:
         def answer(rows: Any, left_out: Exclusion | None, piece: slice) -> Answer:
-            return self._given.nearest(self._block_to_reduce(rows, None), k, left_out)
+            return self._given.nearest(self._block_to_reduce(rows, None), k, left_out, 1, ballots)
 
-        return self._over_blocks(queries, exclusion, answer, n_threads)
+        return Neighbors(*self._over_blocks(queries, exclusion, answer, n_threads))
 
     def within(
         self, queries: Any, radii: Floats, exclusion: Exclusion | None = None, n_threads: int = 1

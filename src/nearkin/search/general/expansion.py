@@ -13,9 +13,9 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.search.general.blocks import MARGIN, BlockSearcher, Doubt
-from nearkin.search.merge import merge_nearest
+from nearkin.search.merge import merge_ties
 from nearkin.search.pieces import Answer
-from nearkin.search.terms import Exclusion
+from nearkin.search.terms import Ballots, Exclusion, Neighbors
 
 _TOLERANCE = 1e-12
 _SPARE_NEIGHBOURS = 8
@@ -46,25 +46,30 @@ class ExpansionSearcher(BlockSearcher):
     _RESCORES = True  # False where the quick formula is the definition, short of cancellation
 
     def nearest(
-        self, queries: Any, k: int, exclusion: Exclusion | None = None, n_threads: int = 1
-    ) -> tuple[Floats, Rows]:
+        self,
+        queries: Any,
+        k: int,
+        exclusion: Exclusion | None = None,
+        n_threads: int = 1,
+        ballots: Ballots | None = None,
+    ) -> Neighbors:
         if not self._RESCORES:
-            return super().nearest(queries, k, exclusion, n_threads)
+            return super().nearest(queries, k, exclusion, n_threads, ballots)
 
         def answer(points: Any, left_out: Exclusion | None, _: slice) -> Answer:
             block = self._block_to_reduce(points, None)
-            distances, rows = self._given.nearest(block, k + _SPARE_NEIGHBOURS, left_out)
+            distances, rows = self._given.nearest(block, k + _SPARE_NEIGHBOURS, left_out)[:2]
             limits = distances[:, k - 1 : k] * (1 + MARGIN)
             close = distances <= limits
             if close[:, -1].any():  # the ties run on beyond the spare neighbours
                 self._settle(points, block, np.flatnonzero(block <= limits))
-                return self._given.nearest(block, k, left_out)
+                return self._given.nearest(block, k, left_out, 1, ballots)
             positions = (rows + np.arange(0, block.size, block.shape[1])[:, None])[close]
             self._settle(points, block, positions)
             distances[close] = block.take(positions)
-            return merge_nearest([(distances, rows)], k)
+            return merge_ties([Neighbors(distances, rows)], k, ballots)
 
-        return self._over_blocks(queries, exclusion, answer, n_threads)
+        return Neighbors(*self._over_blocks(queries, exclusion, answer, n_threads))
 
     @abstractmethod
     def _estimate(self, queries: Any) -> tuple[Floats, Rows]:

@@ -8,7 +8,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.base_distance import BaseDistance
 from nearkin.search.general.blocks import BlockSearcher, dense
 from nearkin.search.searcher import Counts, Searcher
-from nearkin.search.terms import Exclusion, Voters
+from nearkin.search.terms import Ballots, Exclusion, Neighbors, Voters
 
 
 class HaversineSearcher(BlockSearcher):
@@ -27,12 +27,17 @@ class HaversineSearcher(BlockSearcher):
         return self._chords.counts
 
     def nearest(
-        self, queries: Any, k: int, exclusion: Exclusion | None = None, n_threads: int = 1
-    ) -> tuple[Floats, Rows]:
-        chords, rows = self._chords.nearest(_on_sphere(queries), k, exclusion, n_threads)
-        angles = _to_angles(chords)
-        angles[rows < 0] = np.inf
-        return angles, rows
+        self,
+        queries: Any,
+        k: int,
+        exclusion: Exclusion | None = None,
+        n_threads: int = 1,
+        ballots: Ballots | None = None,
+    ) -> Neighbors:
+        found = self._chords.nearest(_on_sphere(queries), k, exclusion, n_threads, ballots)
+        angles = _to_angles(found.distances)
+        angles[found.rows < 0] = np.inf
+        return found._replace(distances=angles)
 
     def within(
         self, queries: Any, radii: Floats, exclusion: Exclusion | None = None, n_threads: int = 1

@@ -7,8 +7,9 @@ import numpy as np
 from nearkin.arrays import Floats, Rows
 from nearkin.search.general.blocks import BlockSearcher, Doubt, entry_rows, given_searcher
 from nearkin.search.inputs import is_ranked
+from nearkin.search.merge import merge_ties
 from nearkin.search.pieces import Answer
-from nearkin.search.terms import Exclusion, Voters
+from nearkin.search.terms import Ballots, Exclusion, Neighbors, Voters
 
 
 class PrecomputedSearcher(BlockSearcher):
@@ -19,30 +20,39 @@ class PrecomputedSearcher(BlockSearcher):
         return np.fmin(distances, np.inf, out=distances)
 
     def nearest(
-        self, queries: Any, k: int, exclusion: Exclusion | None = None, n_threads: int = 1
-    ) -> tuple[Floats, Rows]:
+        self,
+        queries: Any,
+        k: int,
+        exclusion: Exclusion | None = None,
+        n_threads: int = 1,
+        ballots: Ballots | None = None,
+    ) -> Neighbors:
         if isinstance(queries, np.ndarray):
-            return super().nearest(queries, k, exclusion, n_threads)
-        if exclusion is None and np.diff(queries.indptr).min(initial=k) >= k and is_ranked(queries):
+            return super().nearest(queries, k, exclusion, n_threads, ballots)
+        first_will_do = exclusion is None and ballots is None
+        if first_will_do and np.diff(queries.indptr).min(initial=k) >= k and is_ranked(queries):
             first = queries.indptr[:-1, None] + np.arange(k)
-            return queries.data.take(first), queries.indices.take(first).astype(np.intp)
+            return Neighbors(queries.data.take(first), queries.indices.take(first).astype(np.intp))
         width = max(k, _longest_row(queries))
 
         def answer(graph: Any, left_out: Exclusion | None, piece: slice) -> Answer:
             block = _side_by_side(graph, width, left_out)
-            distances, places = given_searcher(width).nearest(block, k)
+            distances, places = given_searcher(width).nearest(block, width if ballots else k)[:2]
             found, rows = places >= 0, np.full_like(places, -1)
             rows[found] = graph.indices[(places + graph.indptr[:-1, None])[found]]
-            return distances, rows
+            listed = Neighbors(distances, rows)
+            return merge_ties([listed], k, ballots) if ballots else listed
 
-        distances, rows = self._over_blocks(queries, exclusion, answer, n_threads, width=width)
-        short = np.flatnonzero(rows[:, -1] < 0)
-        if len(short) and (exclusion is None or exclusion.reference_groups is None):
+        nearest = Neighbors(*self._over_blocks(queries, exclusion, answer, n_threads, width=width))
+        short = np.flatnonzero(nearest.rows[:, -1] < 0)
+        _, groups, mask = exclusion or Exclusion()
+        if len(short) and groups is None and mask is None:
             raise ValueError(
                 f"{k} neighbors per samples are required, but row {short[0]} of the precomputed "
-                f"graph has only {(rows[short[0]] >= 0).sum()}. Ask for fewer, or store more."
+                f"graph has only {(nearest.rows[short[0]] >= 0).sum()}. "
+                "Ask for fewer, or store more."
             )
-        return distances, rows
+        return nearest
 
     def within(
         self, queries: Any, radii: Floats, exclusion: Exclusion | None = None, n_threads: int = 1
@@ -101,9 +111,12 @@ def _without(exclusion: Exclusion | None, graph: Any) -> Floats:
     """Return the stored distances, with NaN for the pairs that are left out."""
     if exclusion is None:
         return graph.data
-    query_groups, groups = exclusion
-    reference_groups = graph.indices if groups is None else groups[graph.indices]
-    return np.where(query_groups[entry_rows(graph)] == reference_groups, np.nan, graph.data)
+    query_groups, groups, mask = exclusion
+    left_out = np.zeros(len(graph.indices), bool) if mask is None else ~mask[graph.indices]
+    if query_groups is not None:
+        reference_groups = graph.indices if groups is None else groups[graph.indices]
+        left_out |= query_groups[entry_rows(graph)] == reference_groups
+    return np.where(left_out, np.nan, graph.data)
 
 
 def _side_by_side(graph: Any, width: int, exclusion: Exclusion | None) -> Floats:
