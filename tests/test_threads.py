@@ -5,13 +5,14 @@ import sys
 import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import joblib
 import numpy as np
 import pytest
 import threadpoolctl
 
-from nearkin import Index
+from nearkin import Index, threads
 from nearkin.threads import run_chunks, run_tasks, thread_count
 
 
@@ -41,6 +42,32 @@ def test_limits_set_the_default_but_not_a_stated_count(monkeypatch):
     assert "nearkin" in [pool["user_api"] for pool in threadpoolctl.threadpool_info()]
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert thread_count(None) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="control groups are Linux's")
+def test_a_containers_quota_sets_the_threads_and_is_read_once(monkeypatch):
+    quota, exists = mock.mock_open(read_data="200000 100000\n"), os.path.exists
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(64))
+    monkeypatch.setattr(os.path, "exists", lambda path: "cpu.max" in str(path) or exists(path))
+    threads._allowed_cores.cache_clear()
+    with mock.patch("builtins.open", quota):
+        counts = [thread_count(None), thread_count(-1)]
+    threads._allowed_cores.cache_clear()
+    assert (counts, quota.call_count) == ([2, 2], 1)
+
+
+def test_a_search_works_after_the_main_thread_has_ended():
+    code = """
+        import atexit, threading, numpy as np, nearkin
+        X = np.random.default_rng(0).normal(size=(3000, 32))
+        def search():
+            print((nearkin.Index(X, n_jobs=2).query(X, 1)[1].ravel() == np.arange(3000)).all())
+        threading.Thread(target=lambda: (threading.main_thread().join(), search())).start()
+        atexit.register(search)
+    """
+    assert subprocess.check_output(script(code), text=True, timeout=60).split() == ["True"] * 2
 
 
 def test_joblib_workers_take_their_share_of_the_cores():

@@ -3,10 +3,13 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from numbers import Integral
+from threading import Thread
 from typing import Any, TypeVar
 
+import joblib
 import threadpoolctl
 
 Task = TypeVar("Task")
@@ -49,8 +52,13 @@ class _Controller(threadpoolctl.LibController):
 threadpoolctl.register(_Controller)
 
 
+_allowed_cores = cache(joblib.cpu_count)  # which reads a container's quota from files
+
+
 def _usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = _allowed_cores()
+    if sys.platform == "linux":
+        cores = min(cores, len(os.sched_getaffinity(0)))
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]  # joblib sets it in workers
     return min(cores, int(asked) or cores) if asked.isdecimal() else cores
 
@@ -90,7 +98,7 @@ def run_tasks(
             waiting.clear()
 
     try:
-        workers = [_pool.submit(drain) for _ in range(n_threads - (not long))]
+        workers = [_start(drain) for _ in range(n_threads - (not long))]
         if not long:
             drain()
         for worker in workers:
@@ -99,6 +107,30 @@ def run_tasks(
     finally:
         waiting.clear()
     return results
+
+
+def _start(job: Callable[[], None]) -> Future[None]:
+    """Run a job in the pool or, as Python closes that when the main thread ends, beside it."""
+    try:
+        return _pool.submit(job)
+    except RuntimeError as error:
+        if "shutdown" not in str(error):
+            raise
+    future: Future[None] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                job()
+                future.set_result(None)
+            except BaseException as error:
+                future.set_exception(error)
+
+    try:
+        Thread(target=run).start()
+    except RuntimeError:  # an exit handler may start no threads
+        run()
+    return future
 
 
 def run_chunks(

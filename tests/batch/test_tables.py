@@ -21,6 +21,7 @@ from nearkin.batch.training import read_training
 
 CLEAN = "a,b,kind\n1.5,2,x\n3,-4.25,y\n5,6,x\n"
 X, Y = [[1.5, 2], [3, -4.25], [5, 6]], ["x", "y", "x"]
+TENSORS = np.reshape(X, (3, 2, 1))
 ROWS = [["a", "b", "kind"], [1.5, 2, "x"], [3, -4.25, "y"], [5, 6, "x"]]
 
 
@@ -47,6 +48,13 @@ def workbook(**sheets):
         sheet = book.create_sheet(name)
         for row in rows:
             sheet.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def with_stray_cell(cell, value="x"):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(data=ROWS)))
+    book["data"][cell].value, book["data"][cell].number_format = value, "0.00"
     book.save(file := io.BytesIO())
     return file.getvalue()
 
@@ -82,6 +90,12 @@ SAME_TABLE = {
     "parquet of text": parquet(a=["1.5", "3", "5"], b=list(map(Decimal, [2, -4.25, 6])), kind=Y),
     "parquet lists": parquet(vector=X, kind=Y),
     "parquet fixed lists": parquet(vector=pa.array(X, pa.list_(pa.float32(), 2)), kind=Y),
+    "parquet tensors": parquet(v=pa.FixedShapeTensorArray.from_numpy_ndarray(TENSORS), kind=Y),
+    "parquet lists of lists": parquet(vector=TENSORS.tolist(), kind=Y),
+    "npy tensors": npy(
+        np.array([*zip(TENSORS, Y, strict=True)], [("v", "f8", (2, 1)), ("kind", "U1")])
+    ),
+    "xlsx with a far style": with_stray_cell("XFD1048576", None),
     "xlsx": workbook(data=ROWS),
     "xlsx among notes": workbook(notes=[["Read me"]], data=[["Title"], [], *ROWS], end=[["Bye"]]),
     "npy records": npy(np.rec.fromrecords(ROWS[1:], names=ROWS[0])),
@@ -216,6 +230,9 @@ REFUSED = {
     r'row 2, column "vector" holds 1 values, not 2': parquet(vector=[[1, 2], [3]], kind=["x", "y"]),
     r'row 2, column "a": "inf"': parquet(a=[1, np.inf], kind=["x", "y"]),
     r'row 7, column "b": "n.d."': workbook(data=[[], [], *ROWS, [1, "n.d.", "x"]]),
+    r'sheet "data" reaches to cell XFD5000, .*stray': with_stray_cell("XFD5000"),
+    r"reaches to cell Z1048576": with_stray_cell("Z1048576"),
+    r"reaches to cell XFD1048576": with_stray_cell("XFD1048576"),
     r"several tables. Pass --sheet": workbook(may=ROWS, june=ROWS),
 }
 
@@ -224,6 +241,67 @@ REFUSED = {
 def test_a_faulty_table_is_refused_with_the_cause(read, message):
     with pytest.raises(ValueError, match=f"table.csv.*{message}"):
         read(REFUSED[message])
+
+
+@pytest.mark.parametrize("n_rows", [0, 3, 50_000])
+def test_an_endless_line_is_refused_before_its_end(read, n_rows):
+    rows = gzip.compress(b"1.5,2,x\n" * n_rows)
+    billion_zeros = gzip.compress(bytes(10**6)) * 1000
+    with pytest.raises(
+        ValueError, match=f"line {n_rows + 1} is longer than the limit of 16,777,216"
+    ):
+        read(rows + billion_zeros + b"damage that is never reached")
+
+
+def test_a_line_of_too_many_fields_is_refused(read):
+    with pytest.raises(ValueError, match=r"2,000,001 fields in .*table.csv, line 2"):
+        read("a,kind\n" + "1," * 2_000_000)
+
+
+def test_a_long_cell_is_read(read):
+    table = read(f'a,note,kind\n1,"{"word" * 50_000}\nend",x\n2,short,y\n')
+    assert table.X.tolist() == [[1], [2]]
+
+
+def test_a_stray_cell_does_not_spoil_the_other_sheets(read):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(notes=[["Read me"]], data=ROWS)))
+    book["notes"]["XFD5000"] = "x"
+    book.save(file := io.BytesIO())
+    assert read(file.getvalue(), sheet="data").X.tolist() == X
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_an_array_is_read_across_block_edges(read, monkeypatch, order):
+    monkeypatch.setattr("nearkin.batch.block.BLOCK_ROWS", 4)
+    array = np.arange(30).reshape(10, 3)
+    assert read(npy(np.asarray(array, order=order)), "3").X.tolist() == array[:, :2].tolist()
+
+
+def test_a_flipped_bit_fails_the_page_checksum(read):
+    table, file = pa.table({"a": [1.5, 1234.5], "kind": ["x", "y"]}), io.BytesIO()
+    pq.write_table(table, file, compression="none", write_page_checksum=True)
+    damaged = bytearray(file.getvalue())
+    damaged[damaged.index(np.float64(1234.5).tobytes()) + 6] ^= 1
+    with pytest.raises(ValueError, match=r"cannot be read: .*checksum"):
+        read(bytes(damaged))
+
+
+@pytest.mark.parametrize("name", ["lake", "lake/set", "lake/set/data"])
+@pytest.mark.parametrize(
+    ("form", "log"),
+    [
+        ("Delta Lake", "_delta_log/00000000000000000000.json"),
+        ("Hudi", ".hoodie/hoodie.properties"),
+        ("Iceberg", "metadata/v1.metadata.json"),
+        ("Paimon", "snapshot/snapshot-1"),
+    ],
+)
+def test_a_folder_that_keeps_deleted_rows_is_refused(read, tmp_path, name, form, log):
+    for path, content in {log: b"{}", "data/part.parquet": SAME_TABLE["parquet"]}.items():
+        (tmp_path / "lake/set" / path).parent.mkdir(parents=True)
+        (tmp_path / "lake/set" / path).write_bytes(content)
+    with pytest.raises(ValueError, match=f"set is a table in the {form} format"):
+        read(None, name=name)
 
 
 def test_a_short_first_row_is_not_taken_for_a_title(read):
@@ -268,7 +346,7 @@ def test_a_folder_is_read_in_natural_order_with_its_partitions(read, tmp_path):
 def test_whatever_a_csv_writer_wrote_comes_back_across_block_edges(
     tmp_path_factory, rows, delimiter, quoting, block
 ):
-    rows = [(0.5, "k"), *rows]
+    rows = [(0.5, "k"), *rows, (0.5, "k")]  # so that the last is no row of totals
     path = tmp_path_factory.getbasetemp() / "random.csv"
     with open(path, "w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, delimiter=delimiter, quoting=quoting)

@@ -10,11 +10,14 @@ import sys
 import termios
 import time
 import tracemalloc
+import uuid
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from nearkin.batch import block
@@ -22,7 +25,7 @@ from nearkin.batch.job import Target, run_job
 from nearkin.batch.judge import Judge
 from nearkin.batch.model_file import load
 from nearkin.batch.queries import Settings
-from nearkin.batch.tables import Source
+from nearkin.batch.tables import Source, list_sources
 
 MANY_ROWS = "a,b\n" + "0.25,1.5\n9.25,9.5\n" * 300_000  # more than one block of text
 
@@ -144,6 +147,90 @@ def test_a_replaced_output_keeps_its_permissions(run):
     Path("out.csv").touch(0o600)
     run("predict m train.csv -o out.csv")
     assert Path("out.csv").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.fixture
+def output_of_another_group():
+    groups = {12345} if os.geteuid() == 0 else set(os.getgroups()) - {os.getegid()}
+    if not groups:
+        pytest.skip("this user has one group")
+    Path("out.csv").touch()
+    os.chown("out.csv", -1, group := groups.pop())
+    os.chmod("out.csv", 0o660)
+    return group
+
+
+def test_a_replaced_output_keeps_its_group(run, output_of_another_group):
+    os.utime("out.csv", (0, 0))
+    run("predict m train.csv -o out.csv")
+    status = os.stat("out.csv")
+    assert (status.st_gid, status.st_mode & 0o777) == (output_of_another_group, 0o660)
+    assert status.st_mtime > 0
+
+
+def test_another_group_does_not_inherit_access(run, output_of_another_group, monkeypatch):
+    def forbidden(*arguments):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "chown", forbidden)
+    run("predict m train.csv -o out.csv")
+    assert os.stat("out.csv").st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("folder", ["/dev/fd", "/proc/self/fd"])
+def test_a_link_to_an_open_stream_is_written_and_not_replaced(run, folder):
+    with open("log", "a") as log:
+        print("before", file=log, flush=True)
+        Path("stream").symlink_to(f"{folder}/{log.fileno()}")
+        Path("out.csv").symlink_to("stream")
+        run("predict m train.csv -o out.csv")
+        print("after", file=log)
+    assert Path("log").read_text() == f"before\n{run('predict m train.csv').stdout}after\n"
+
+
+@pytest.mark.parametrize("form", ["csv", "parquet", "npy"])
+@pytest.mark.parametrize("changed", [0, 1])
+def test_an_input_that_is_rewritten_during_the_job_gives_no_output(monkeypatch, form, changed):
+    monkeypatch.setattr(block, "BLOCK_ROWS", 100)
+    frame, names = pd.DataFrame(np.ones((1000, 2)), columns=["a", "b"]), [f"0.{form}", f"1.{form}"]
+    for name in names:
+        np.save(name, frame) if form == "npy" else getattr(frame, f"to_{form}")(name, index=False)
+    content, old = Path(names[changed]).read_bytes(), os.stat(names[changed])
+
+    def rewrite(rows, share):
+        if rows == 100:
+            time.sleep(0.02)  # a tick of the file system's clock
+            Path(names[changed]).write_bytes(content)
+            os.utime(names[changed], ns=(old.st_atime_ns, old.st_mtime_ns))
+
+    monkeypatch.setattr("nearkin.batch.delimited.BLOCK_ROWS", 100)
+    target = Target("out.csv", "csv", list_sources(names))
+    with pytest.raises(ValueError, match=f"{names[changed]} changed during the job"):
+        run_job(load("m"), Judge.of(load("m")), [target], Settings(), progress=rewrite)
+    assert not Path("out.csv").exists()
+
+
+def test_far_dates_and_binary_ids_are_carried_as_they_are(run):
+    ids = [uuid.UUID(int=2**128 - 1 - row) for row in range(2)]
+    dates = [datetime(9999, 12, 31, 23, 59, 59, 999_999), datetime(1, 1, 1)]
+    table = pa.table(
+        {
+            "key": pa.array([each.bytes for each in ids], pa.uuid()),
+            "hash": [b"\xff\x00", b"plain"],
+            "until": dates,
+            "a": [0, 9],
+            "kind": ["low", "high"],
+        }
+    )
+    pq.write_table(table, "t.parquet", use_deprecated_int96_timestamps=True)
+    command = "classify t.parquet t.parquet --label kind -k 1 --id key --id hash --explain 1"
+    rows = run(command).rows
+    assert [row["key"] for row in rows] == [str(each) for each in ids]
+    assert [row["neighbor_1_id"] for row in rows] == [str(each) for each in ids]
+    assert [row["hash"] for row in rows] == ["ff00", "plain"]
+    assert [datetime.fromisoformat(row["until"]) for row in rows] == dates
+    run(f"{command} --group key -o out.parquet")
+    assert pq.read_table("out.parquet").select([0, 1, 2]) == table.select([0, 1, 2])
 
 
 def test_many_inputs_go_to_one_output_in_order(run, parts):

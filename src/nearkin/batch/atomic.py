@@ -1,6 +1,7 @@
 """Write a file whole or not at all."""
 
 import os
+import re
 import secrets
 import shutil
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 PARTIAL_FILES = ".nearkin-*.partial"
+_DESCRIPTORS = re.compile(r"/dev/fd|/proc/.+/fd")
 
 
 @contextmanager
@@ -29,9 +31,10 @@ def whole_file(path: str | os.PathLike[str] | None) -> Iterator[IO[bytes]]:
     target = Path(os.path.realpath(path))
     partial = target.with_name(PARTIAL_FILES.replace("*", secrets.token_hex(8)))
     try:
-        with open(partial, "xb") as file:
+        mode = 0o600 if target.exists() else 0o666
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             with suppress(FileNotFoundError):
-                shutil.copymode(target, partial)
+                _copy_access(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -44,11 +47,27 @@ def whole_file(path: str | os.PathLike[str] | None) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+def _copy_access(old: Path, new: Path) -> None:
+    """Give `new` the owner, group and permissions of `old`, and nobody more access than before."""
+    wanted = old.stat()
+    if sys.platform != "win32":
+        for owner, group in ((-1, wanted.st_gid), (wanted.st_uid, -1)):
+            with suppress(OSError):  # only a member may set the group, and only root the owner
+                os.chown(new, owner, group)
+    shutil.copystat(old, new)  # with any access control list; writing then renews the times
+    if new.stat().st_gid != wanted.st_gid:  # our own group gets what everybody has
+        new.chmod(wanted.st_mode & 0o707 | (wanted.st_mode & 0o7) << 3)
+
+
 def _is_stream(path: str) -> bool:
     """Say whether this is a pipe, a device or an open descriptor, which no rename may replace."""
-    return path.startswith(("/dev/std", "/dev/fd/")) or (
-        os.path.exists(path) and not os.path.isfile(path)
-    )
+    if not os.path.isfile(path):
+        return os.path.exists(path)
+    while not _DESCRIPTORS.fullmatch(folder := os.path.realpath(os.path.dirname(path))):
+        if not os.path.islink(path):
+            return False
+        path = os.path.join(folder, os.readlink(path))
+    return True
 
 
 def check_output(output: str, inputs: Iterable[str]) -> None:

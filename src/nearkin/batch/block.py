@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -56,6 +57,23 @@ def rows_per_block(values_per_row: int) -> int:
 def is_text(column: pa.Array) -> bool:
     """Say whether the column holds strings, which may yet spell numbers."""
     return isinstance(column, pa.StringArray | pa.LargeStringArray)
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    """Return any column as strings. Bytes that are not UTF-8 are written in hexadecimal."""
+    if column.type != pa.uuid():
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return column.cast(pa.string())
+    return pa.array(map(_cell_text, column.to_pylist()), pa.string())
+
+
+def _cell_text(cell: object) -> str | None:
+    if not isinstance(cell, bytes):
+        return None if cell is None else str(cell)
+    try:
+        return cell.decode()
+    except UnicodeError:
+        return cell.hex()
 
 
 def trimmed(column: pa.Array) -> pa.Array:

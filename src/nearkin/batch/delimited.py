@@ -13,6 +13,7 @@ import pyarrow.csv
 from nearkin.batch.block import BLOCK_ROWS, Block, column_names
 from nearkin.batch.header import HEAD_CHARACTERS, HEAD_ROWS, Cells, find_start, folded, usual_rows
 from nearkin.batch.numbers import AMBIGUOUS, decimal_mark, is_ambiguous, is_number
+from nearkin.limits import MAX_COLUMNS, MAX_LINE, check_count
 
 _ALIGNED = " "  # any run of spaces and tabs
 _DELIMITERS = ("\t", ";", ",", "|", _ALIGNED)  # the earlier wins a tie
@@ -22,17 +23,42 @@ _FEWEST_HEAD_ROWS = 20
 Parsed = tuple[list[pa.Array], Sequence[int], int]  # columns, their lines, lines consumed
 
 
+class _Lines:
+    """Text that is read in whole lines, none of which may pass the limit."""
+
+    def __init__(self, stream: TextIO, source: str) -> None:
+        self._stream, self._source, self._n_read = stream, source, 0
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.read, "")
+
+    def read(self, n_characters: int = 0) -> str:
+        """Return that many characters, and the rest of the line."""
+        text = self._stream.read(n_characters)
+        room = MAX_LINE - (len(text) - text.rfind("\n") - 1)
+        rest = self._stream.readline(room + 1)
+        self._n_read += text.count("\n") + 1
+        if len(rest) > room and not rest.endswith("\n"):
+            raise ValueError(
+                f"{self._source}, line {self._n_read} is longer than the limit of {MAX_LINE:,} "
+                "characters. Is the file a table?"
+            )
+        return text + rest
+
+
 def read_delimited(
-    text: TextIO,
+    stream: TextIO,
     source: str,
     known_names: Collection[str],
     decimal: str | None,
     share_read: Callable[[], float],
 ) -> Iterator[Block]:
     """Yield the table in blocks, at least one."""
-    head = [*islice(text, _FEWEST_HEAD_ROWS), *text.readlines(HEAD_CHARACTERS)]
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    text = _Lines(stream, source)
+    head = [*islice(text, _FEWEST_HEAD_ROWS), *io.StringIO(text.read(HEAD_CHARACTERS))]
     head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
-    delimiter, rows, line_ends = _split_head(head[:HEAD_ROWS], known_names)
+    delimiter, rows, line_ends = _split_head(head[:HEAD_ROWS], source, known_names)
     if not usual_rows(rows):
         raise ValueError(f"{source} is empty.")
     start = find_start(rows, known_names)
@@ -46,7 +72,7 @@ def read_delimited(
     expected = f"the header on line {lines_read} has" if start.has_header else "the others have"
     chunk = "".join(head[lines_read:])
     while True:
-        chunk += text.read(_BLOCK_CHARACTERS) + text.readline()
+        chunk += text.read(_BLOCK_CHARACTERS)
         parsed = _parse_plain(chunk, delimiter, len(names), lines_read)
         if parsed is None:
             parsed = _parse_any(chunk, text, delimiter, len(names), lines_read, source, expected)
@@ -58,7 +84,7 @@ def read_delimited(
         )
         for first in range(0, max(1, len(block)), BLOCK_ROWS):
             yield block[first : first + BLOCK_ROWS]
-        if not (chunk := text.readline()):
+        if not (chunk := text.read()):
             return
 
 
@@ -69,7 +95,7 @@ def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Any:
 
 
 def _split_head(
-    lines: list[str], known_names: Collection[str]
+    lines: list[str], source: str, known_names: Collection[str]
 ) -> tuple[str, list[Cells], list[int]]:
     """Return the delimiter, the rows that it gives, and the number of lines before each row.
 
@@ -83,6 +109,7 @@ def _split_head(
         line_ends = [0]
         with suppress(csv.Error):
             for row in reader:
+                check_count(len(row), MAX_COLUMNS, f"fields in {source}, line {reader.line_num}")
                 rows.append(row)
                 line_ends.append(reader.line_num)
         usual = usual_rows(rows)
@@ -124,7 +151,7 @@ def _parse_plain(chunk: str, delimiter: str, width: int, lines_read: int) -> Par
 
 def _parse_any(
     chunk: str,
-    rest: TextIO,
+    rest: Iterable[str],
     delimiter: str,
     width: int,
     lines_read: int,

@@ -68,10 +68,7 @@ def _output_names(sources: Sequence[Source], form: str) -> dict[str, Source]:
 
 
 def _identity(source: Source) -> dict[str, Any]:
-    status = os.stat(source.path)
-    # Unlike the time of modification, the time of change cannot be copied or set back.
-    stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-    return {"path": os.path.realpath(source.path), "stamp": stamp}
+    return {"path": os.path.realpath(source.path), "stamp": list(source.stamp or ())}
 
 
 @contextmanager

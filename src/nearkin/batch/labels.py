@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nearkin.arrays import Rows
-from nearkin.batch.block import Block, is_empty, trimmed
+from nearkin.batch.block import Block, as_text, is_empty, trimmed
 from nearkin.limits import MAX_CLASSES, check_count
 
 NO_LABEL, UNKNOWN_LABEL = -2, -3  # neither equals any position of a verdict
@@ -80,7 +80,7 @@ def _as_text(block: Block, name: str) -> pa.Array:
     if pa.types.is_nested(column.type):
         raise ValueError(f'{block.source}, column "{name}" holds {column.type}, not labels.')
     # Trimming first also copies. Older Arrow's if_else garbles a slice of strings.
-    return pc.if_else(is_empty(column), None, trimmed(column.cast(pa.string())))
+    return pc.if_else(is_empty(column), None, trimmed(as_text(column)))
 
 
 def _key(text: str) -> str:

@@ -77,7 +77,7 @@ def content(pieces: Sequence[pa.Array]) -> Literal["numbers", "text", "nothing",
         values += present
     if 0 < values <= 2 * numbers:
         return "numbers"
-    if is_text(pieces[0]) or pa.types.is_temporal(pieces[0].type):
+    if is_text(pieces[0]) or pa.types.is_temporal(pieces[0].type) or pieces[0].type == pa.uuid():
         return "text" if values else "nothing"
     return "other"
 
@@ -91,7 +91,18 @@ def vector_length(column: pa.Array) -> int | None:
     """Return the number of features in the column's first cell that has any."""
     if not is_vector(column):
         return 1
-    return next((len(cell) for cell in column if cell.is_valid and len(cell)), None)
+    lengths = _lengths(column)
+    return int(lengths[lengths > 0][0]) if lengths.any() else None
+
+
+def _lengths(column: pa.Array) -> NDArray[np.intp]:
+    """Count the values in each cell, through lists of lists."""
+    if not is_vector(column):
+        return np.ones(len(column), np.intp)
+    lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+    if not is_vector(inner := column.flatten()):
+        return lengths
+    return np.diff(np.r_[0, _lengths(inner).cumsum()][np.r_[0, lengths.cumsum()]])
 
 
 def read_numbers(block: Block, name: str, width: int) -> NDArray[Any]:
@@ -99,9 +110,7 @@ def read_numbers(block: Block, name: str, width: int) -> NDArray[Any]:
     column = block.columns[name]
     filled: Any = range(len(column))
     if is_vector(column) or width > 1:
-        lengths = np.ones(len(column), np.intp)
-        if is_vector(column):
-            lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+        lengths = _lengths(column)
         filled = np.flatnonzero(lengths)
         if (wrong := filled[lengths[filled] != width]).size:
             raise ValueError(
@@ -124,7 +133,7 @@ def read_numbers(block: Block, name: str, width: int) -> NDArray[Any]:
 
 
 def _elements(column: pa.Array) -> pa.Array:
-    return column.flatten() if is_vector(column) else column
+    return _elements(column.flatten()) if is_vector(column) else column
 
 
 def _is_numeric(kind: pa.DataType) -> bool:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from nearkin.batch.atomic import whole_file
-from nearkin.batch.block import is_text
+from nearkin.batch.block import as_text
 
 Write = Callable[[pa.Table], None]
 
@@ -73,7 +73,7 @@ def _parquet_writer(file: IO[bytes]) -> Iterator[Write]:
 
     def write(table: pa.Table) -> None:
         nonlocal writer
-        writer = writer or pq.ParquetWriter(file, table.schema)
+        writer = writer or pq.ParquetWriter(file, table.schema, write_page_checksum=True)
         try:
             waiting.append(table.cast(writer.schema))
         except pa.ArrowException as error:
@@ -122,9 +122,7 @@ def _lines(columns: list[pa.Array], delimiter: str) -> pa.Buffer:
 def _cells(column: pa.Array) -> pa.Array:
     if pa.types.is_primitive(column.type):
         return column.cast(pa.string())
-    if not is_text(column):
-        column = pa.array([cell if cell is None else str(cell) for cell in column.to_pylist()])
-    text = column.cast(pa.string())
+    text = as_text(column)
     if (suspect := pc.match_substring_regex(text, _FORMULA)).true_count:
         formula = pc.and_not(suspect, pc.match_substring_regex(text, _HARMLESS))
         text = pc.if_else(formula, pc.binary_join_element_wise("'", text, ""), text)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Rows
-from nearkin.batch.block import Block, trimmed
+from nearkin.batch.block import Block, as_text, trimmed
 from nearkin.batch.columns import (
     Choice,
     Layout,
@@ -121,7 +121,9 @@ def _read_blocks(path: str, reading: Reading, known_names: Collection[str]) -> l
 def _row_names(blocks: list[Block], columns: list[str]) -> RowNames:
     """Name the rows by the first of these columns, or else by their place in the file."""
     if usable := [name for name in columns if not pa.types.is_nested(blocks[0].columns[name].type)]:
-        pieces = [trimmed(block.columns[usable[0]].cast(pa.large_string())) for block in blocks]
+        pieces = [
+            trimmed(as_text(block.columns[usable[0]]).cast(pa.large_string())) for block in blocks
+        ]
     else:
         several = blocks[0].source != blocks[-1].source
         pieces = [_places(block, f"{block.source}, " * several) for block in blocks]

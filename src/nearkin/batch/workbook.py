@@ -1,15 +1,20 @@
 """Read the table in a spreadsheet as columns of strings."""
 
+import os
 from collections.abc import Collection, Iterator
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, BinaryIO
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
 
 import pyarrow as pa
-from python_calamine import CalamineWorkbook, SheetTypeEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from nearkin.batch.block import Block, column_names, rows_per_block
 from nearkin.batch.header import HEAD_ROWS, find_start, usual_rows
 from nearkin.batch.numbers import decimal_mark, is_number
+from nearkin.batch.sheet_extent import check_extent, check_xlsx_sheet
 
 
 def read_workbook(
@@ -20,7 +25,7 @@ def read_workbook(
     sheet: str | None,
 ) -> Iterator[Block]:
     """Yield the named sheet, or else the only one with a table of numbers, in blocks."""
-    rows, rows_above = _sheet_rows(CalamineWorkbook.from_filelike(file), source, sheet)
+    rows, rows_above = _sheet_rows(file, source, sheet)
     typed = (cell for row in rows[:HEAD_ROWS] for cell in row if isinstance(cell, str))
     decimal = decimal or decimal_mark(typed)
     head = [[_text(cell, ".") for cell in row] for row in rows[:HEAD_ROWS]]
@@ -43,24 +48,38 @@ def read_workbook(
         )
 
 
-def _sheet_rows(
-    book: CalamineWorkbook, source: str, wanted: str | None
-) -> tuple[list[list[Any]], int]:
+def _sheet_rows(file: BinaryIO, source: str, wanted: str | None) -> tuple[list[list[Any]], int]:
     """Return the sheet's rows from the first that is used, and how many lie above that."""
+    book, n_bytes = CalamineWorkbook.from_filelike(file), file.seek(0, os.SEEK_END)
+
+    @lru_cache(maxsize=1)
+    def load(name: str) -> CalamineSheet:
+        place = f'{source}, sheet "{name}"'
+        try:
+            check_xlsx_sheet(file, name, place)
+        except (KeyError, ParseError, BadZipFile) as error:
+            raise ValueError(
+                f"{place} cannot be read: the workbook is damaged ({error})."
+            ) from None
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        if sheet.start and sheet.end:  # the values of other formats are not counted, but bounded
+            check_extent(sheet.start, sheet.end, n_bytes, place)
+        return sheet
+
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if wanted is None:
-        tables = [name for name in names if _has_table(book, name)]
+        tables = [name for name in names if _has_table(load(name))]
         if len(tables) > 1:
             raise ValueError(f"{source} has several tables. Pass --sheet with one of {tables}.")
         wanted = next(iter(tables + names), "")
     if wanted not in names:
         raise ValueError(f'{source} has no sheet "{wanted}". Its sheets are {names}.')
-    sheet = book.get_sheet_by_name(wanted, load_merged_cells=False)
+    sheet = load(wanted)
     return sheet.to_python(), sheet.start[0] if sheet.start else 0
 
 
-def _has_table(book: CalamineWorkbook, name: str) -> bool:
-    rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
+def _has_table(sheet: CalamineSheet) -> bool:
+    rows = sheet.to_python(nrows=HEAD_ROWS)
     return any(is_number(_text(cell, ".")) for row in rows for cell in row)
 
 
