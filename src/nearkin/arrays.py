@@ -1,10 +1,12 @@
 """Turn what users pass into the plain matrices that the kernels read."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from nearkin.frames import column_names, column_values, gaps_as_nan
 from nearkin.limits import MAX_FEATURES, check_count, check_size
 from nearkin.threads import run_chunks
 
@@ -12,16 +14,17 @@ Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 Points = NDArray[Any]  # C-contiguous and finite; uint8, int8, float32 or float64
 
+EXACT_INTEGERS = 2**53  # float64 holds every whole number up to this
+
 _SECONDS_PER_VALUE = 1e-9
 _CACHED_VALUES = 2**16  # a piece this large is still in cache when it is checked
 
 
 def as_matrix(data: Any, name: str) -> NDArray[Any]:
     """Return `data` as a 2-D array of real numbers, without a copy where it already is one."""
-    if np.ma.is_masked(data):
-        data = data.astype(np.float64).filled(np.nan)
+    filled = gaps_as_nan(data) if np.ma.is_masked(data) else data
     try:
-        matrix = np.asarray(data)
+        matrix = np.asarray(filled)
     except ValueError as error:
         raise ValueError(f"{name} must have the same number of features in every row.") from error
     if matrix.ndim != 2:
@@ -33,10 +36,36 @@ def as_matrix(data: Any, name: str) -> NDArray[Any]:
         raise ValueError(f"{name} has no features.")
     check_count(matrix.shape[1], MAX_FEATURES, f"features in {name}")
     if matrix.dtype.kind in "OUS":
-        return _parse_objects(matrix, data, name)
+        matrix = _parse_objects(gaps_as_nan(matrix), data, name)
     if matrix.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, not {matrix.dtype}.")
+    require_exact(matrix, data, name)
     return matrix
+
+
+def require_exact(matrix: NDArray[Any], data: Any, name: str) -> None:
+    """Refuse a whole number in `data` that float64 would round. `matrix` is `data` as an array."""
+    floats_as_given = matrix.dtype.kind == "f" and getattr(data, "dtype", object) == matrix.dtype
+    if matrix.itemsize < 8 or floats_as_given or not matrix.size:
+        return
+    if matrix.min() > -EXACT_INTEGERS and matrix.max() < EXACT_INTEGERS:
+        return
+    large = (matrix >= EXACT_INTEGERS) | (matrix <= -EXACT_INTEGERS)
+    for column in np.flatnonzero(large.any(axis=0)).tolist():
+        values = matrix[:, column] if matrix.dtype.kind in "iu" else column_values(data, column)
+        if (rounded := _would_round(values)).any():
+            row = np.flatnonzero(~np.isnan(matrix[:, column]))[rounded.argmax()]
+            raise _rounding_error(name, values[rounded.argmax()], _place(data, row, column))
+
+
+def require_exact_sparse(table: Any, name: str) -> None:
+    """Refuse a whole number that float64 would round, in a sparse array of any format."""
+    if table.dtype.kind in "iu" and table.dtype.itemsize == 8:
+        entries = table.tocoo()
+        if (rounded := _would_round(entries.data)).any():
+            at = rounded.argmax()
+            place = _place(table, entries.row[at], entries.col[at])
+            raise _rounding_error(name, entries.data[at], place)
 
 
 def as_points(data: Any, name: str, *, copy: bool = False, n_threads: int = 1) -> Points:
@@ -104,6 +133,26 @@ def _fill_and_check(points: Points, matrix: NDArray[Any], n_threads: int) -> boo
     return all(run_chunks(fill, len(matrix), matrix.shape[1] * _SECONDS_PER_VALUE, n_threads))
 
 
+def _would_round(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Mark the whole numbers, and times, that float64 cannot hold."""
+    if values.dtype == object:
+        return np.array([isinstance(v, Integral) and float(v) != int(v) for v in values], bool)
+    if values.dtype.kind not in "iumM":
+        return np.zeros(len(values), bool)
+    sizes = np.abs(values if values.dtype.kind == "u" else values.astype(np.int64)).astype("u8")
+    lowest_bits = sizes & -sizes
+    return (sizes >> 53 >= lowest_bits) & (sizes > 0)  # more than 53 bits from first to last
+
+
+def _rounding_error(name: str, value: object, place: str) -> ValueError:
+    """Return the error for a whole number that float64 cannot hold."""
+    return ValueError(
+        f"{name} contains {value} at {place}. Distances are computed in float64, which rounds "
+        "whole numbers beyond 2**53. Subtract an origin, such as the earliest time, or convert "
+        "the column to float to accept the rounding."
+    )
+
+
 def _parse_objects(matrix: NDArray[Any], data: Any, name: str) -> Floats:
     try:
         return matrix.astype(np.float64)
@@ -120,5 +169,5 @@ def _parse_objects(matrix: NDArray[Any], data: Any, name: str) -> Floats:
 
 
 def _place(data: Any, row: int, column: int) -> str:
-    named = f" ({data.columns[column]!r})" if hasattr(data, "columns") else ""
+    named = f" ({names[column]!r})" if (names := column_names(data)) else ""
     return f"row {row}, column {column}{named}"

@@ -101,7 +101,7 @@ def test_labels_are_encoded_as_numpy_does(classes):
 
 
 def test_a_missing_text_label_is_named_by_row():
-    with pytest.raises(ValueError, match="row 2 has None"):
+    with pytest.raises(ValueError, match="None at row 2"):
         KNeighborsClassifier().fit(X, ["a", "a", None, "a", "b", "b", "b", "b"])
 
 

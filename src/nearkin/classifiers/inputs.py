@@ -11,7 +11,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearkin.arrays import Floats, Rows
+from nearkin.arrays import Floats, Rows, as_matrix, require_exact, require_exact_sparse
+from nearkin.frames import column_names, gaps_as_nan, require_present, with_columns
 from nearkin.limits import MAX_CLASSES, MAX_FEATURES, MAX_REFERENCES, check_count
 
 Matrix = Any  # a 2-D array of real numbers, or a CSR matrix where the estimator's tags allow one
@@ -35,12 +36,17 @@ def check_training(
         tags = get_tags(estimator).target_tags
         options = _array_options(estimator)
         if tags.required:
+            require_present(y, "y")
             matrix, y = validate_data(
-                estimator, _unmasked(X), y, multi_output=tags.multi_output, **options
+                estimator, gaps_as_nan(X), y, multi_output=tags.multi_output, **options
             )
         else:
-            matrix = validate_data(estimator, _unmasked(X), **options)
+            matrix = validate_data(estimator, gaps_as_nan(X), **options)
         check_values = True
+    matrix = _as_numbers(matrix, X)
+    vars(estimator).pop("_column_names", None)
+    if (names := column_names(X)) and not hasattr(estimator, "feature_names_in_"):
+        estimator._column_names = names  # scikit-learn keeps only names that are text
     check_count(matrix.shape[0], MAX_REFERENCES, "rows in X")
     if not issparse(matrix):
         check_count(matrix.shape[1], MAX_FEATURES, "features in X")
@@ -60,9 +66,16 @@ def check_queries(estimator: BaseEstimator, X: Any) -> Matrix:
         matrix = X
     else:
         check_is_fitted(estimator)
+        if names := fitted.get("_column_names"):
+            X = with_columns(X, names, "X")
         matrix = validate_data(
-            estimator, _unmasked(X), reset=False, ensure_min_samples=0, **_array_options(estimator)
+            estimator,
+            gaps_as_nan(X),
+            reset=False,
+            ensure_min_samples=0,
+            **_array_options(estimator),
         )
+    matrix = _as_numbers(matrix, X)
     _refuse_non_finite(estimator, matrix, X)
     return matrix
 
@@ -83,7 +96,7 @@ def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats 
     """Return a copy of the weights as one finite, non-negative number for each row."""
     if sample_weight is None:
         return None
-    weights = np.array(np.asarray(sample_weight), np.float64)
+    weights = np.array(gaps_as_nan(np.asarray(sample_weight)), np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
@@ -106,6 +119,7 @@ def encode_groups(groups: ArrayLike | None, n_rows: int) -> Rows | None:
     names = np.asarray(groups)
     if names.shape != (n_rows,):
         raise ValueError(f"groups has shape {names.shape}, but X has {n_rows} rows.")
+    require_present(groups, "groups")
     return np.unique(names, return_inverse=True)[1]
 
 
@@ -154,8 +168,15 @@ def _is_finite(values: NDArray[Any]) -> bool:
     return not values.size or (math.isfinite(values.min()) and math.isfinite(values.max()))
 
 
-def _unmasked(X: Any) -> Any:
-    return X.astype(np.float64).filled(np.nan) if np.ma.is_masked(X) else X
+def _as_numbers(matrix: Matrix, given: Any) -> Matrix:
+    """Refuse what scikit-learn lets through: dates, and whole numbers that float64 rounds."""
+    if not isinstance(matrix, np.ndarray):
+        require_exact_sparse(matrix, "X")
+    elif matrix.dtype.kind in "biuf":
+        require_exact(matrix, given, "X")
+    else:
+        return as_matrix(matrix, "X")
+    return matrix
 
 
 def _array_options(estimator: BaseEstimator) -> dict[str, Any]:
@@ -178,5 +199,5 @@ def _refuse_non_finite(estimator: BaseEstimator, matrix: Matrix, given: Any) -> 
     else:
         row, column = np.searchsorted(matrix.indptr, first, "right") - 1, matrix.indices[first]
     value = "NaN" if np.isnan(values.flat[first]) else "infinity"
-    named = f" ({list(given.columns)[column]!r})" if hasattr(given, "columns") else ""
+    named = f" ({names[column]!r})" if (names := column_names(given)) else ""
     raise ValueError(f"X contains {value} at row {row}, column {column}{named}.")

@@ -12,7 +12,7 @@ import numpy as np
 from nearkin.arrays import Floats, Points, Rows, as_points
 from nearkin.limits import check_size
 from nearkin.metrics.row_maps import Projection, Rescale, RowMap, Stretch
-from nearkin.metrics.scaling import Standardiser, power_of_two, typical_row
+from nearkin.metrics.scaling import Standardiser, order_by_value, power_of_two, typical_row
 
 _ROWS_PER_FEATURE_WITHOUT_SHRINKAGE = 10
 _LARGEST_NOISE = 1e-8  # a standardised variance above this is never put down to rounding
@@ -39,11 +39,12 @@ def given_whitening(points: Points, given: Any, name: str) -> Projection:
             f"{name} must be positive semi-definite, but it has a negative eigenvalue. "
             "Leave it out to learn the metric from the references."
         )
+    centre = typical_row(np.sort(points, axis=0))  # the same in any order of the rows
     if name == "VI":
         kept = values > 0
-        return _projection(typical_row(points), roots, axes[:, kept] * np.sqrt(values[kept]))
+        return _projection(centre, roots, axes[:, kept] * np.sqrt(values[kept]))
     kept = values > max(_solver_noise(values), -2 * values[0], rounding)
-    return _projection(typical_row(points), 1 / roots, axes[:, kept] / np.sqrt(values[kept]))
+    return _projection(centre, 1 / roots, axes[:, kept] / np.sqrt(values[kept]))
 
 
 def learnt_whitening(points: Points, classes: Rows | None, shrinkage: Any) -> tuple[RowMap, ...]:
@@ -59,7 +60,9 @@ def learnt_whitening(points: Points, classes: Rows | None, shrinkage: Any) -> tu
         return (standardiser,)
     centre, factors = standardiser.centre, standardiser.factors
     residuals = standardiser.apply(points)
-    means = _remove_means(residuals, classes)
+    order = order_by_value(residuals, classes)
+    residuals = residuals[order]
+    means = _remove_means(residuals, None if classes is None else classes[order])
     squares, axes = _principal_axes(residuals)
     variances = squares / max(1, len(points) - len(means))
 
@@ -100,6 +103,7 @@ def principal_components(points: Points, n_components: Any, standardize: bool) -
     factors = standardiser.factors if standardize else np.ones(points.shape[1])
     unit = power_of_two((standardiser.scale * factors).max())
     residuals = Rescale(standardiser.centre, factors / unit).apply(points)
+    residuals = residuals[order_by_value(residuals, None)]
     _remove_means(residuals, None)
     squares, axes = _principal_axes(residuals)
     if not counted:

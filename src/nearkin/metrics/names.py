@@ -7,6 +7,7 @@ from typing import Any
 
 from nearkin.metrics import native
 from nearkin.metrics.fitted import GeneralMetric, MappedMetric, Metric
+from nearkin.metrics.row_maps import require_radians
 
 _NATIVE: dict[str, Callable[..., Metric]] = {
     "chebyshev": native.chebyshev,
@@ -107,10 +108,12 @@ def fit_metric(metric: Any, points: Any, params: Mapping[str, Any]) -> Metric:
             raise TypeError(f"metric={metric!r} has no parameter {key!r}. It takes: {taken}.")
     if name in _NATIVE:
         return _NATIVE[name](points, **params)
-    if name == "haversine" and points.shape[1] != 2:
-        raise ValueError(
-            f"haversine takes 2 features, latitude and longitude in radians, not {points.shape[1]}."
-        )
+    if name == "haversine":
+        if (width := points.shape[1]) != 2:
+            raise ValueError(
+                f"haversine takes 2 features, latitude and longitude in radians, not {width}."
+            )
+        require_radians(points)
     if params.get("w") is not None:
         return GeneralMetric(name, {"w": native.per_feature(params["w"], "w", points)})
     return GeneralMetric(name, dict(params))

@@ -10,11 +10,18 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.base_distance import BaseDistance, BaseName
+from nearkin.frames import require_present
 from nearkin.metrics import covariance
 from nearkin.metrics.dissipative import feature_weights
 from nearkin.metrics.fitted import GeneralMetric, MappedMetric, Metric, PerClassMetric
 from nearkin.metrics.row_maps import Bits, Rescale, UnitLength
-from nearkin.metrics.scaling import Standardiser, reciprocal, sparse_deviations, typical_row
+from nearkin.metrics.scaling import (
+    Standardiser,
+    order_by_value,
+    reciprocal,
+    sparse_deviations,
+    typical_row,
+)
 
 _EUCLIDEAN = BaseDistance("euclidean")
 _NAMED_POWERS: dict[Any, BaseName] = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
@@ -135,7 +142,9 @@ def dissipative(points: Any, labels: Any = None, per_class: bool = False) -> Met
     if labels is None:
         raise ValueError('metric="dissipative" needs labels: the class of each reference.')
     classes, standardiser = _classes(labels, points), Standardiser.fit(points)
-    weights = feature_weights(standardiser.apply(points), classes)
+    standardised = standardiser.apply(points)
+    order = order_by_value(standardised, classes)
+    weights = feature_weights(standardised[order], classes[order])
     metric = PerClassMetric(_EUCLIDEAN, (standardiser,), classes=classes, weights=weights)
     return metric if per_class else metric.pooled()
 
@@ -181,8 +190,7 @@ def _classes(labels: Any, points: Any) -> Rows:
             f"labels must have one value for each of the {len(points)} references, "
             f"but its shape is {checked.shape}."
         )
-    if checked.dtype.kind == "f" and np.isnan(checked).any():
-        raise ValueError(f"labels contains NaN at row {np.isnan(checked).argmax()}.")
+    require_present(labels, "labels")
     return np.unique(checked, return_inverse=True)[1]
 
 

@@ -61,6 +61,21 @@ def require_bits(values: NDArray[Any], points: Any) -> None:
         require((values == 0) | (values == 1), points, reason)
 
 
+def are_radians(places: NDArray[Any]) -> NDArray[np.bool_]:
+    """Mark the latitudes and longitudes that lie on the globe, give or take float32's rounding."""
+    return np.abs(places, dtype=np.float64) <= np.array([np.pi / 2, 2 * np.pi]) * (1 + 1e-6)
+
+
+def require_radians(points: Any) -> None:
+    """Refuse dense or CSR places that can only be in degrees, or have the longitude first."""
+    places = points if isinstance(points, np.ndarray) else points.toarray()
+    reason = (
+        ", but haversine takes the latitude, then the longitude, in radians. "
+        "Convert degrees with np.radians"
+    )
+    require(are_radians(places), places, reason)
+
+
 @dataclass(frozen=True, eq=False)
 class Rescale:
     """`(x - centre) * factors`. Centring first keeps a large offset from costing digits."""

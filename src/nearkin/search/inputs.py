@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nearkin.arrays import Floats, Rows, as_matrix, as_points, plain
+from nearkin.arrays import Floats, Rows, as_matrix, as_points, plain, require_exact_sparse
+from nearkin.frames import column_names as column_names
+from nearkin.frames import require_present
+from nearkin.frames import with_columns as with_columns
 from nearkin.limits import MAX_CLASSES, check_count
 from nearkin.metrics.row_maps import all_finite, require
 from nearkin.search.terms import Potential, Voters
@@ -32,6 +35,7 @@ def as_table(data: Any, name: str, metric_name: str | None) -> Any:
             f"Sparse matrix in {data.format!r} format is not supported due to its handling of "
             f"explicit zeros: {name} cannot tell a distance of 0 from none. Use CSR."
         )
+    require_exact_sparse(data, name)
     table = sparse.csr_array(data, dtype=np.float64)
     table.check_format()  # SciPy's own loops trust the indices
     if not (table.has_canonical_format or (metric_name == "precomputed" and is_ranked(table))):
@@ -85,27 +89,6 @@ def is_ready(data: Any, width: int) -> bool:
     return small and data.shape[1:] == (width,) and all_finite(data)
 
 
-def column_names(data: Any) -> list[str] | None:
-    """Return the column names of a data frame, if all are strings."""
-    names = list(getattr(data, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
-
-
-def with_columns(data: Any, wanted: list[str], name: str) -> Any:
-    """Return a data frame with its columns in the `wanted` order; anything else as it is."""
-    found = column_names(data)
-    if found is None or found == wanted:
-        return data
-    if sorted(found) == sorted(wanted) and len(set(found)) == len(found):
-        return data[wanted]
-    missing, extra = sorted(set(wanted) - set(found)), sorted(set(found) - set(wanted))
-    faults = [f"lacks {missing[:5]}"] * bool(missing) + [f"also has {extra[:5]}"] * bool(extra)
-    raise ValueError(
-        f"{name} must have the same columns as the references, but it "
-        f"{' and '.join(faults) or 'repeats a name, so they cannot be matched'}."
-    )
-
-
 def checked_k(k: Any, n_references: int, held_out: bool) -> int:
     """Return the number of neighbours, if there are so many references to choose from."""
     if type(k) is not int and (isinstance(k, bool) or not isinstance(k, Integral)):
@@ -156,6 +139,8 @@ def per_reference(given: ArrayLike, name: str, n_references: int) -> NDArray[Any
 def checked_voters(labels: ArrayLike, weights: ArrayLike | None, n_references: int) -> Voters:
     """Return the class number and the finite weight of each reference."""
     classes = per_reference(labels, "labels", n_references)
+    if classes.dtype.kind not in "biu":
+        require_present(classes, "labels")
     if classes.dtype.kind not in "biu" or classes.min() < 0:
         raise ValueError(
             "labels must be class numbers, counted from 0. "
