@@ -117,6 +117,10 @@ static bool append_pairs(Job *job, const Collector *collector) {
 INLINE void prefetch_query(const Job *job, int64_t query) {
     prefetch_row(&job->queries, query);
     if (job->reduction != NEAREST) return;
+    if (job->tallies) {
+        __builtin_prefetch(job->tallies + query * job->ballots.width, 1);
+        __builtin_prefetch(job->counts + query, 1);
+    }
     for (int64_t i = 0; i < min_int(job->k, MAX_SORTED_NEIGHBOURS) + 7; i += 8) {
         int64_t at = query * job->k + min_int(i, job->k - 1);
         __builtin_prefetch(job->distances + at, 1), __builtin_prefetch(job->rows + at, 1);

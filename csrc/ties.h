@@ -8,7 +8,7 @@
 #include "exclusion.h"
 #include "ranking.h"
 
-enum { WAITING_TIES = 14, SHORT_CHAIN = 4, CHAIN_SLOTS = 1024, CHAIN_BYTES = 1 << 20 };
+enum { WAITING_TIES = 14, CHAIN_SLOTS = 1024, CHAIN_BYTES = 1 << 20 };
 
 typedef struct {
     uint64_t key; /* of the distance at which they tie */
@@ -78,9 +78,11 @@ static bool add_chain_sum(const Space *space, Job *job, int64_t query, int64_t s
 
 static void add_chain(const Space *space, Job *job, int64_t query, int64_t row) {
     /* A sum has to be added column by column, which repays only on a chain that is longer. */
-    int64_t summed_from = SHORT_CHAIN + job->ballots.width / 8;
+    int64_t summed_from = job->ballots.width / 8;
     for (int64_t place = 0; row >= 0; row = next_twin(space, row), place++) {
-        if (place == summed_from && add_chain_sum(space, job, query, row)) return;
+        if (place == summed_from && next_twin(space, row) >= 0 &&
+            add_chain_sum(space, job, query, row))
+            return;
         int64_t number = number_of(space, row);
         if (is_left_out(&job->exclusion, query, number)) continue;
         add_ballot(job, number, 1, job->tallies + query * job->ballots.width), job->counts[query]++;
