@@ -24,7 +24,7 @@ def automatic():
 
 def test_published_accuracies_on_optdigits(dataset, note):
     X, y, X_test, y_test = dataset("optdigits")
-    models = (nearkin.KNeighborsClassifier(k).fit(X, y) for k in range(1, 12))
+    models = (nearkin.KNeighborsClassifier(k, equidistant="first").fit(X, y) for k in range(1, 12))
     found = [round(100 * model.score(X_test, y_test), 2) for model in models]
     note("optdigits, k = 1 to 11", accuracy=found)
     assert found == OPTDIGITS
@@ -32,7 +32,11 @@ def test_published_accuracies_on_optdigits(dataset, note):
 
 def test_published_accuracy_on_vowel(dataset, note):
     X, y, X_test, y_test = dataset("vowel")
-    right = int((nearkin.KNeighborsClassifier(1).fit(X, y).predict(X_test) == y_test).sum())
+    right = int(
+        (
+            nearkin.KNeighborsClassifier(1, equidistant="first").fit(X, y).predict(X_test) == y_test
+        ).sum()
+    )
     note("vowel, 1-NN", right=right, of=len(y_test))
     assert right == 260  # Robinson's figure
 

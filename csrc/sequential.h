@@ -5,7 +5,8 @@
 #include "ranking.h"
 
 /* A sweep of Hart's rule over `order`: keep each row whose nearest kept row has another label and
- * is not at distance 0. A row remembers its `best` among the kept rows that it has `seen`. */
+ * is not at distance 0. A row remembers its `best` among the kept rows that it has `seen`, and
+ * in a tie that is one of another label, since all that tie would share a vote. */
 static bool condense(const Space *space, const int64_t *labels, const int64_t *order,
                      int64_t n_order, int64_t *kept, int64_t *n_kept, int64_t *seen, Ranked *best) {
     double *values = allocate(space->references.width + GROUP, sizeof *values);
@@ -15,11 +16,13 @@ static bool condense(const Space *space, const int64_t *labels, const int64_t *o
         if (seen[row] < 0) continue; /* kept */
         Query query = read_query(space, &space->references, row, values);
         for (; seen[row] < *n_kept; seen[row]++) {
-            Ranked pair = rank_of(exact_distance(space, query, kept[seen[row]]), kept[seen[row]]);
+            int64_t other = kept[seen[row]];
+            Ranked pair =
+                rank_of(exact_distance(space, query, other), labels[other] == labels[row]);
             if (seen[row] == 0 || ranks_before(pair, best[row])) best[row] = pair;
         }
-        if (labels[best[row].row] != labels[row] && value_of(best[row]) > 0)
-            kept[(*n_kept)++] = row, seen[row] = -1;
+        bool agrees = best[row].row; /* it holds that in the place of a row number */
+        if (!agrees && value_of(best[row]) > 0) kept[(*n_kept)++] = row, seen[row] = -1;
     }
     free(values);
     return true;

@@ -98,7 +98,8 @@ def test_shards_decline_and_explain_as_one_process_does(client, job):
     ],
 )
 def test_an_array_gets_the_labels_of_one_process(client, metric, params, shards):
-    model = nearkin.KNeighborsClassifier(7, metric=metric, metric_params=params).fit(X, Y)
+    model = nearkin.KNeighborsClassifier(7, metric=metric, metric_params=params)
+    model.fit(X, Y, sample_weight=np.arange(300) % 3)
     labels = distributed.predict(model, da.from_array(QUERIES, (700, 2)), shards=shards)
     assert labels.compute().tolist() == model.predict(QUERIES).tolist()
 

@@ -36,6 +36,7 @@ SCREEN_MAX_FEATURES = MAX_CODED_FEATURES
 SCREEN_MAX_KEYS = MAX_KEYS
 
 include "_checks.pxi"
+include "_votes.pxi"
 
 
 cdef class Space:

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Rows, plain
+from nearkin.arrays import plain
 from nearkin.batch.job import Search
 from nearkin.batch.judge import Judge, Outcome
 from nearkin.batch.table_model import TableModel
@@ -27,7 +27,8 @@ from nearkin.classifiers.kneighbors import KNeighborsClassifier
 from nearkin.extras import extra
 from nearkin.metrics.fitted import PerClassMetric
 from nearkin.search import Index
-from nearkin.search.merge import merge_nearest
+from nearkin.search.merge import merge_ties
+from nearkin.search.terms import Ballots, Neighbors
 
 with extra("dask", "Running on Dask"):
     import cloudpickle
@@ -68,7 +69,7 @@ def predict(model: Any, X: Any, *, shards: int = 1) -> Any:
     ['low', 'high']
     """
     table = TableModel.of(model)
-    voter, parts = _split(table.classifier, shards)
+    voter, parts = _split(table.classifier, shards, 0)
     held = _Parcel(replace(table, classifier=voter))
     labels = table.classifier.labels_at(np.empty(0, np.intp))
     # Each of these is one key of the graph, which a worker fetches once for all its blocks.
@@ -142,7 +143,8 @@ def cluster_search(judge: Judge, address: str, shards: int | None) -> Iterator[S
         # An adaptive cluster starts a worker only for a task, and keeps one that holds a result.
         summons = client.submit(_itself, 0, pure=False)
         summons.result()
-        voter, parts = _split(judge.classifier, shards or _shards_needed(judge.classifier, client))
+        shards = shards or _shards_needed(judge.classifier, client)
+        voter, parts = _split(judge.classifier, shards, judge.n_explained)
         name, submit = f"nearkin-{uuid.uuid4().hex}", partial(client.submit, pure=False)
         placed = [
             submit(_itself, part, workers=worker, allow_other_workers=True)
@@ -215,7 +217,7 @@ class _Parcel:
 
 
 class _Shard(_Parcel):
-    """The state of an index over a run of the references, the run's first row, and k."""
+    """The state of an index over a run of the references, its first row, k, and what votes."""
 
     def __sizeof__(self) -> int:
         return sizeof(self.value[0]["references"])  # so that Dask moves the queries, not the shard
@@ -226,13 +228,13 @@ class _Shard(_Parcel):
         index.__setstate__(self.value[0])
         return index
 
-    def nearest(self, matrix: NDArray[Any]) -> tuple[Floats, Rows]:
-        _, first_row, k = self.value
-        distances, rows = self.index.query(matrix, min(k, len(self.index)))
-        return distances, rows + first_row
+    def nearest(self, matrix: NDArray[Any]) -> Neighbors:
+        _, first_row, k, ballots, where = self.value
+        found = self.index.query_ties(matrix, min(k, len(self.index)), ballots, where=where)
+        return found._replace(rows=np.where(found.rows < 0, -1, found.rows + first_row))
 
 
-def _split(classifier: Any, n_shards: int) -> tuple[Any, list[_Shard]]:
+def _split(classifier: Any, n_shards: int, n_explained: int) -> tuple[Any, list[_Shard]]:
     """Return the classifier without its references, and those in shards. One is no split."""
     if n_shards == 1:
         return classifier, []
@@ -253,7 +255,12 @@ def _split(classifier: Any, n_shards: int) -> tuple[Any, list[_Shard]]:
         part = {**state, "references": state["references"][start:stop]}
         if isinstance(metric, PerClassMetric):
             part["metric"] = replace(metric, classes=metric.classes[start:stop])
-        shards.append(_Shard((part, start, voter._k())))
+        cells, amounts, width = voter._ballots
+        ballots = Ballots(
+            cells[start:stop], amounts if amounts is None else amounts[start:stop], width
+        )
+        where = None if voter.where_ is None else voter.where_[start:stop]
+        shards.append(_Shard((part, start, max(voter._k(), n_explained), ballots, where)))
     return voter, shards
 
 
@@ -277,13 +284,18 @@ def _predict(block: Any, model: _Parcel) -> NDArray[Any]:
     return model.value.classifier.predict(_features(block, model))
 
 
-def _nearest(matrix: NDArray[Any], shard: _Shard) -> tuple[Floats, Rows]:
+def _nearest(matrix: NDArray[Any], shard: _Shard) -> Neighbors:
     return shard.nearest(matrix)
 
 
-def _label(matrix: NDArray[Any], model: _Parcel, *found: tuple[Floats, Rows]) -> NDArray[Any]:
+def _label(matrix: NDArray[Any], model: _Parcel, *found: Neighbors) -> NDArray[Any]:
     voter = model.value.classifier
-    return voter.labels_at(voter.classify_neighbors(*merge_nearest(found, voter._k())).positions)
+    return voter.labels_at(voter._classify_neighbors(_merged(voter, found, 0)).positions)
+
+
+def _merged(voter: Any, found: tuple[Neighbors, ...], n_explained: int) -> Neighbors:
+    ballots = voter._ballots if voter.equidistant == "share" else None
+    return merge_ties(found, max(voter._k(), n_explained), ballots)
 
 
 def _indexed(partition: pd.DataFrame, labels: NDArray[np.generic], dtype: object) -> pd.Series:
@@ -298,9 +310,9 @@ def _classify(name: str, matrix: NDArray[Any]) -> Outcome:
     return _resident(name)(plain(matrix))
 
 
-def _merge(name: str, matrix: NDArray[Any], *found: tuple[Floats, Rows]) -> Outcome:
+def _merge(name: str, matrix: NDArray[Any], *found: Neighbors) -> Outcome:
     judge = _resident(name)
-    return judge.by_neighbors(plain(matrix), *merge_nearest(found, judge.classifier._k()))
+    return judge.by_neighbors(plain(matrix), _merged(judge.classifier, found, judge.n_explained))
 
 
 def _resident(name: str) -> Judge:

@@ -91,8 +91,13 @@ def test_groups_keep_replicates_from_vouching_for_each_other(model):
 
 
 def test_k_comes_from_one_search(monkeypatch):
-    searched, query = [], Index.query
-    monkeypatch.setattr(Index, "query", lambda self, Q, k: searched.append(k) or query(self, Q, k))
+    searched, query = [], Index.query_ties
+
+    def counted(index, queries, k, *more, **options):
+        searched.append(k)
+        return query(index, queries, k, *more, **options)
+
+    monkeypatch.setattr(Index, "query_ties", counted)
     KNeighborsClassifier("auto").fit(X, y)
     assert searched == [22]
 

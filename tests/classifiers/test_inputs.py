@@ -1,9 +1,12 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.sparse import csr_array
 from sklearn.exceptions import NotFittedError
 
+import nearkin
 from nearkin import (
     KNeighborsClassifier,
     KNeighborsRegressor,
@@ -66,12 +69,33 @@ def test_blocks_change_no_prediction(make, queries, monkeypatch):
 
 
 @pytest.mark.parametrize("make", MAKERS)
-def test_a_failed_fit_leaves_no_half_of_a_model(make):
-    model = make().fit(X, y)
+def test_a_failed_first_fit_leaves_no_half_of_a_model(make):
+    model = make()
     with pytest.raises(ValueError, match="NaN"):
-        model.fit(X * np.nan, y + 5)
+        model.fit(X * np.nan, y)
     with pytest.raises(NotFittedError):
         model.predict(X)
+
+
+@pytest.mark.parametrize("name", [name for name in nearkin.__all__ if name[0].isupper()])
+def test_a_failed_second_fit_leaves_the_earlier_model(name):
+    if not hasattr(getattr(nearkin, name), "fit"):
+        pytest.skip("not an estimator")
+    model = getattr(nearkin, name)().fit(X, y)
+    before = pickle.dumps(model)
+    with pytest.raises(ValueError, match="infinity"):
+        model.fit(pd.DataFrame({"mass": np.r_[1:8, np.inf]}), y + 5)
+    assert pickle.dumps(model) == before
+
+
+def test_an_interrupted_fit_leaves_the_earlier_model_answering():
+    def interrupted(a, b):
+        raise KeyboardInterrupt
+
+    model = KNeighborsClassifier("auto").fit(X, y)
+    with pytest.raises(KeyboardInterrupt):
+        model.set_params(metric=interrupted).fit(X[:, :1], y + 5)
+    assert model.predict(X).tolist() == y.tolist()
 
 
 def test_a_fit_on_an_array_forgets_earlier_column_names():

@@ -92,12 +92,6 @@ def test_a_misspelt_class_weight_is_refused():
         KNeighborsClassifier(class_weight={"B": 2}).fit(X[:4], list("aaab"))
 
 
-def test_neighbours_of_no_weight_leave_the_answer_to_all_rows():
-    fit = {"X": [[0], [5], [6]], "y": [0, 1, 2], "sample_weight": [0, 1, 3]}
-    assert KNeighborsClassifier(1).fit(**fit).predict_proba([[0]]).tolist() == [[0, 0.25, 0.75]]
-    assert KNeighborsRegressor(1).fit(**fit).predict([[0]]).tolist() == [1.75]
-
-
 def test_a_weight_function_that_silences_everyone_is_an_error():
     with pytest.raises(ValueError, match="zero weights"):
         KNeighborsClassifier(weights=np.zeros_like).fit(X, y).predict(Q)

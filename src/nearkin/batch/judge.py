@@ -5,15 +5,15 @@ from typing import Any, NamedTuple, Self
 
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Rows
+from nearkin.arrays import Rows
 from nearkin.batch.table_model import TableModel
 from nearkin.classifiers.base import Verdict
 from nearkin.classifiers.domain import ApplicabilityDomain
 from nearkin.classifiers.explanation import Explanation, can_explain, explain, explain_neighbors
 from nearkin.classifiers.indexed import IndexedEstimator
 from nearkin.classifiers.kneighbors import KNeighborsClassifier
-from nearkin.classifiers.neighborhoods import Neighbors
 from nearkin.classifiers.rejecting import Assessment, RejectingClassifier
+from nearkin.search.terms import Neighbors
 
 _MOST_NEIGHBORS = 2**21  # held at once
 
@@ -56,15 +56,19 @@ class Judge:
         model, n = self.classifier, self.n_explained
         if not n:
             return self._outcome(matrix, model.classify(matrix), None)
-        if isinstance(model, KNeighborsClassifier) and len(matrix) * model._k() <= _MOST_NEIGHBORS:
-            return self.by_neighbors(matrix, *model.kneighbors(matrix))  # one search serves both
+        if (
+            isinstance(model, KNeighborsClassifier)
+            and len(matrix) * max(n, model._k()) <= _MOST_NEIGHBORS
+        ):
+            neighbors = model._nearest(model._checked(matrix), n)  # one search serves both
+            return self.by_neighbors(matrix, neighbors)
         return self._outcome(matrix, model.classify(matrix), explain(model, matrix, n))
 
-    def by_neighbors(self, matrix: NDArray[Any], distances: Floats, rows: Rows) -> Outcome:
+    def by_neighbors(self, matrix: NDArray[Any], neighbors: Neighbors) -> Outcome:
         """Judge for a k-NN model, given the neighbours. Its index is not used."""
         model, n = self.classifier, self.n_explained
-        explanation = explain_neighbors(model, Neighbors(distances, rows), n) if n else None
-        return self._outcome(matrix, model.classify_neighbors(distances, rows), explanation)
+        explanation = explain_neighbors(model, neighbors, n) if n else None
+        return self._outcome(matrix, model._classify_neighbors(neighbors), explanation)
 
     def _outcome(
         self, matrix: NDArray[Any], verdict: Verdict, explanation: Explanation | None

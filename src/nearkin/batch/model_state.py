@@ -132,7 +132,9 @@ def _class_named(name: str) -> Any:
 def _state(value: Any) -> dict[str, Any]:
     if isinstance(value, tuple):
         return value._asdict()  # type: ignore[attr-defined]
-    return vars(value) if hasattr(value, "get_params") else value.__getstate__()
+    if not hasattr(value, "get_params"):
+        return value.__getstate__()
+    return {key: part for key, part in vars(value).items() if key != "_ballots"}
 
 
 def _restore(kind: Any, state: dict[str, Any]) -> Any:
@@ -146,6 +148,11 @@ def _restore(kind: Any, state: dict[str, Any]) -> Any:
         raise ValueError(f"it would replace {kind.__name__}.{shadowed[0]}")
     estimator = kind()  # so a parameter that a later release adds has its default
     vars(estimator).update(state)
+    if hasattr(estimator, "equidistant"):
+        estimator.equidistant = state.get("equidistant", "first")
+    if hasattr(estimator, "_prepare") and "index_" in state:
+        estimator.where_ = state.get("where_")
+        estimator._prepare()
     return estimator
 
 

@@ -4,7 +4,8 @@ A classifier writes two methods. `fit` starts with `X, labels = self._start_fit(
 `_classify` turns a block of checked queries into a `Verdict`. The rest follows from those.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import wraps
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -71,10 +72,32 @@ def with_extra_label(classes: NDArray[Any], label: Any, name: str) -> NDArray[An
     return np.append(classes, np.asarray(label, classes.dtype if fits else None))
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
-    """The base of nearkin's classifiers."""
+def _all_or_nothing(fit: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(fit)
+    def guarded(self: BaseEstimator, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return guarded
+
+
+class Estimator(BaseEstimator):
+    """The base of nearkin's estimators. A `fit` that fails leaves the earlier model as it was."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {}
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "fit" in vars(cls):
+            cls.fit = _all_or_nothing(cls.fit)
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """The base of nearkin's classifiers."""
 
     def classify(self, X: Any) -> Verdict:
         """Return each query's class and class shares, from one pass.

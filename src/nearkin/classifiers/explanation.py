@@ -11,18 +11,21 @@ from nearkin.arrays import Floats, Rows
 from nearkin.classifiers.aidarkhanov import AidarkhanovClassifier
 from nearkin.classifiers.base import Classifier, block_slices
 from nearkin.classifiers.ideal_etalon import IdealEtalonClassifier
-from nearkin.classifiers.indexed import Queries, count_queries, take_queries
+from nearkin.classifiers.indexed import Queries, count_queries, take_queries, voters_of
 from nearkin.classifiers.information_weight import InformationWeightClassifier
 from nearkin.classifiers.kneighbors import KNeighborsClassifier
-from nearkin.classifiers.neighborhoods import Neighbors, NeighborsClassifier
+from nearkin.classifiers.neighborhoods import NeighborsClassifier
 from nearkin.classifiers.potential import PotentialClassifier
 from nearkin.classifiers.radius import RadiusNeighborsClassifier
 from nearkin.classifiers.rejecting import RejectingClassifier
 from nearkin.classifiers.splitting_etalon import SplittingEtalonClassifier, Store
+from nearkin.classifiers.voting import class_ballots, shared_strengths, vote_strengths
 from nearkin.classifiers.wrapped import last_features, last_step
 from nearkin.limits import check_size
 from nearkin.reference import log_potential
 from nearkin.search import Index, Potential
+from nearkin.search.merge import merge_ties
+from nearkin.search.terms import Neighbors
 
 
 class Explanation(NamedTuple):
@@ -130,8 +133,9 @@ def can_explain(model: Any) -> bool:
 
 
 def explain_neighbors(model: KNeighborsClassifier, neighbors: Neighbors, n: int) -> Explanation:
-    """Return what `explain` does, given the result of `kneighbors`. The index is not used."""
-    return _tabulated(model, _Votes._make(part[:, :n] for part in _listed(model, neighbors)), None)
+    """Return what `explain` does, given k neighbours and at least n. The index is not used."""
+    votes = _listed(model, neighbors, model._k())
+    return _tabulated(model, _Votes._make(part[:, :n] for part in votes), None)
 
 
 def _tabulated(model: Classifier, votes: _Votes, ids: ArrayLike | None) -> Explanation:
@@ -160,14 +164,18 @@ def _votes(model: Any, queries: Queries, n: int) -> _Votes:
 
 @_votes.register
 def _of_nearest(model: KNeighborsClassifier, queries: Queries, n: int) -> _Votes:
-    return _listed(model, Neighbors(*model._nearest(queries)))
+    return _listed(model, model._nearest(queries, n), model._k())
 
 
 @_votes.register
 def _of_sphere(model: RadiusNeighborsClassifier, queries: Queries, n: int) -> _Votes:
     votes = _Votes.none(count_queries(queries), n)
     for batch, neighbors in model._spheres(queries):
-        votes.put(batch, _listed(model, neighbors))
+        votes.put(batch, _listed(model, neighbors, neighbors.rows.shape[1]))
+    if model._falls_back():
+        empty = np.flatnonzero(votes.rows[:, 0] < 0)
+        most = model.n_samples_fit_ - (not hasattr(queries, "shape"))
+        votes.put(empty, _listed(model, model._stand_ins(queries, empty, min(n, most)), 1))
     return votes
 
 
@@ -212,23 +220,31 @@ def _of_etalons(model: IdealEtalonClassifier, queries: Queries, n: int) -> _Vote
 
 @_votes.register
 def _of_store(model: SplittingEtalonClassifier, queries: Queries, n: int) -> _Votes:
-    votes, store = _Votes.none(len(queries), 1), model.nodes_[-1]
+    votes, store = _Votes.none(len(queries), n), model.nodes_[-1]
     if isinstance(store, Store):
         points, undecided = model._points(queries), np.arange(len(queries))
         levels: list[Any] = model.nodes_[:-1]  # the hybrid is a chain of spheres, then the store
         for spheres in levels:
             inside = Index(spheres.centres).distances(points[undecided]) <= spheres.radii
             undecided = undecided[inside.sum(axis=1) > 1]
-        distances, found = store.references.query(points[undecided])
-        shares = np.ones(found.shape)
+        ballots = class_ballots(store.labels[:, None], [len(model.classes_)], None)
+        listed = store.references.query_ties(points[undecided], min(n, len(store.rows)), ballots)
+        distances, found = listed[:2]
+        voters = merge_ties([listed], 1, ballots if model.equidistant == "share" else None)
+        shares = shared_strengths(voters, None, distances)
         votes.put(undecided, _Votes(store.rows[found], store.labels[found], distances, shares))
     return votes
 
 
-def _listed(model: NeighborsClassifier, neighbors: Neighbors) -> _Votes:
-    strengths = model._strengths(neighbors, model.reference_weights_)
-    totals = strengths.sum(axis=1, keepdims=True)
-    shares = strengths / np.where(totals > 0, totals, 1)
+def _listed(model: NeighborsClassifier, neighbors: Neighbors, k: int) -> _Votes:
+    """Return the votes of `neighbors`, of whom only the first k and those tied with them vote."""
+    ballots, weights = model._ballots, model.reference_weights_
+    voters = model._first(neighbors, k, ballots)
+    strengths = vote_strengths(voters, model._weight_rule(voters), weights)
+    shares = shared_strengths(voters, strengths, neighbors.distances)
+    shares *= 1 if weights is None else weights[neighbors.rows]
+    totals = model._poll(voters, ballots, weights).totals().sum(axis=1, keepdims=True)
+    shares /= np.where(totals > 0, totals, 1)
     return _Votes(neighbors.rows, model.targets_[neighbors.rows, 0], neighbors.distances, shares)
 
 
@@ -236,12 +252,10 @@ def _summed(
     index: Index, queries: Queries, n: int, potential: Potential, labels: Rows, weights: Any
 ) -> _Votes:
     most = len(index) - (not hasattr(queries, "shape"))  # a held-out row leaves itself out
-    neighbors = Neighbors(*index.query(queries, min(n, most)))
+    neighbors = Neighbors(*index.query(queries, min(n, most), where=voters_of(weights)))
     sums, log_scales = index.potential_sums(queries, [potential], labels, weights)
-    # A reference nearer than any that has weight would overflow the scale of the sums.
-    logs = np.minimum(log_potential(neighbors.distances, *potential) - log_scales, 700)
-    factors = neighbors.weights(weights)
-    terms = np.exp(logs) * (1 if factors is None else factors)
+    terms = np.exp(log_potential(neighbors.distances, *potential) - log_scales)
+    terms *= 1 if weights is None else weights[neighbors.rows]
     totals = sums.sum(axis=2)
     shares = terms / np.where(totals > 0, totals, 1)
     return _Votes(neighbors.rows, labels[neighbors.rows], neighbors.distances, shares)

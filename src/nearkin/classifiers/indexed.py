@@ -3,18 +3,17 @@
 import warnings
 from collections.abc import Iterator
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.arrays import Rows
-from nearkin.classifiers.base import block_slices
+from nearkin.arrays import Floats, Rows
+from nearkin.classifiers.base import Estimator, block_slices
 from nearkin.classifiers.choice import (
     Training,
     Trial,
@@ -22,6 +21,7 @@ from nearkin.classifiers.choice import (
     is_binary,
     sample_rows,
 )
+from nearkin.classifiers.copies import held_out_groups
 from nearkin.classifiers.inputs import Matrix, check_queries, check_training, encode_groups
 from nearkin.metrics import needs_labels
 from nearkin.search import Holdout, Index
@@ -56,6 +56,11 @@ def take_queries(queries: Queries, part: Any) -> Queries:
     return queries[part]
 
 
+def voters_of(weights: Floats | None) -> NDArray[np.bool_] | None:
+    """Mark the references that can be neighbours, or return None if all can."""
+    return None if weights is None or weights.all() else weights > 0
+
+
 def _named_metric(distance_metric: Any) -> tuple[Any, dict[str, Any]]:
     """Return the name and parameters of a `sklearn.metrics.DistanceMetric`, from its pickle."""
     name = type(distance_metric).__name__.partition("Distance")[0].lower()
@@ -70,13 +75,13 @@ def _named_metric(distance_metric: Any) -> tuple[Any, dict[str, Any]]:
     return name, params.get(name, {})
 
 
-class IndexedEstimator(BaseEstimator):
+class IndexedEstimator(Estimator):
     """Turns the metric's parameters into an index, and checks queries for it."""
 
-    _parameter_constraints: ClassVar[dict[str, Any]]
     metric: Any
     metric_params: dict[str, Any] | None
     n_jobs: int | None
+    where_: NDArray[np.bool_] | None
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. A new `n_jobs` takes effect without another fit."""
@@ -96,7 +101,6 @@ class IndexedEstimator(BaseEstimator):
         return tags
 
     def _check_fit(self, X: Any, y: Any) -> tuple[Matrix, Any]:
-        self.__dict__.pop("index_", None)  # a fit that fails must not leave half of the last one
         self._validate_params()
         self._require_explicit_zeros(X)
         return check_training(self, X, y, check_values=self.metric == "auto")
@@ -128,6 +132,10 @@ class IndexedEstimator(BaseEstimator):
         self.effective_metric_, self.effective_metric_params_ = metric, params
         self.n_samples_fit_ = len(index)
         self.index_ = index
+        self._prepare()
+
+    def _prepare(self) -> None:
+        """Derive from the fitted attributes what queries need."""
 
     def _checked(self, X: Any) -> Queries:
         if not self.__sklearn_is_fitted__():
@@ -172,11 +180,13 @@ class SupervisedEstimator(IndexedEstimator):
         self, X: Matrix, targets: NDArray[Any], weights: Any, groups: ArrayLike | None
     ) -> None:
         """Build the index, choosing what was left open. `targets` is rows x outputs."""
-        training = Training(targets, weights, encode_groups(groups, len(targets)))
         chooses = self.metric == "auto" or self._open_params()
-        if chooses and len(targets) > 1 and not training.reach():
+        codes = held_out_groups(X, groups) if chooses else encode_groups(groups, len(targets))
+        training = Training(targets, weights, codes)
+        if chooses and groups is not None and len(targets) > 1 and not training.reach():
             raise ValueError("All rows are in one group, so none can be held out to choose by.")
         self.targets_, self.reference_weights_ = targets, weights
+        self.where_ = voters_of(weights)
         self.metric_errors_: dict[str, float] = {}
         if self.metric == "auto":
             index, trial, metric, params = self._choose_metric(X, training)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
-from nearkin.arrays import Floats, Rows
+from nearkin.arrays import Floats, Rows, plain
 from nearkin.classifiers.base import NO_CLASS, Verdict
 from nearkin.classifiers.choice import Training, Trial, checked_candidates
 from nearkin.classifiers.indexed import Queries
@@ -14,13 +14,13 @@ from nearkin.classifiers.nearest_neighbors import COUNT, KNeighborsQueries
 from nearkin.classifiers.neighborhoods import (
     MEAN_CONSTRAINTS,
     VOTE_CONSTRAINTS,
-    Neighbors,
     NeighborsClassifier,
     NeighborsEstimator,
     NeighborsRegressor,
 )
 from nearkin.classifiers.voting import WeightRule
 from nearkin.search import Holdout, Index
+from nearkin.search.terms import Neighbors
 
 _K_CONSTRAINT = [COUNT, StrOptions({"auto", "sqrt"}), "array-like", None]
 _LARGEST_AUTOMATIC_K = 256  # a vote's noise costs about 1 / k of the error, so more gains little
@@ -60,15 +60,28 @@ class KNeighborsEstimator(KNeighborsQueries, NeighborsEstimator):
         counts = np.minimum(candidates, reach)
 
         def score(holdout: Holdout, held: Rows) -> Floats:
-            neighbors = Neighbors(*index.query(holdout, counts[-1]))
-            return self._losses(neighbors, counts[None], training, held)
+            neighbors = self._held_out_search(index, holdout, counts[-1], training)
+            if not callable(self.weights):
+                return self._running_losses(neighbors, training, held)[:, :, counts - 1]
+            # A function may weigh a neighbour by the others, so it must see each candidate's own.
+            ballots = self._ballots_of(training)
+            each = (self._first(neighbors, k, ballots) for k in counts)
+            return np.dstack([self._running_losses(own, training, held)[:, :, -1] for own in each])
 
         width = max(counts[-1], super()._values_per_query())
         most = _NEIGHBORS_PER_TRIAL // counts[-1]
         return training.trial({"n_neighbors": candidates}, score, most, width)
 
-    def _refuse_if_function_is_silent(self, silent: Any) -> None:
-        if callable(self.weights) and self.reference_weights_ is None and silent.any():
+    def _nearest(self, queries: Queries, at_least: int = 1) -> Neighbors:
+        """Find the k nearest, or more if there are so many, and count those tied with the last."""
+        most = self.n_samples_fit_ - isinstance(queries, Holdout)
+        k = max(self._checked_k(queries), min(at_least, most))
+        return self._search(self.index_, queries, k, self._ballots, self.where_)
+
+    def _refuse_if_function_is_silent(self, silent: Any, neighbors: Neighbors) -> None:
+        if not callable(self.weights) or self.reference_weights_ is not None:
+            return
+        if np.isfinite(neighbors.distances[silent, 0]).any():
             raise ValueError(
                 "The weights function gave zero weights to all neighbours of a query, "
                 "which leaves nothing to decide by."
@@ -98,6 +111,9 @@ class KNeighborsClassifier(KNeighborsEstimator, NeighborsClassifier):
         A tied vote goes to the first class, or to the class with the nearest member.
     class_weight : dict, list of dict or "balanced", optional
         Multiplies the votes of each class. "balanced" gives every class the same total.
+    equidistant : {"share", "first"}, default="share"
+        All references as far as the k-th share the votes that are left, so the order of the
+        training rows does not matter. Under "first", the earliest rows take those votes.
 
     Attributes
     ----------
@@ -138,6 +154,7 @@ class KNeighborsClassifier(KNeighborsEstimator, NeighborsClassifier):
         n_jobs: int | None = None,
         tie_break: str = "first",
         class_weight: Any = None,
+        equidistant: str = "share",
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
@@ -149,18 +166,24 @@ class KNeighborsClassifier(KNeighborsEstimator, NeighborsClassifier):
         self.n_jobs = n_jobs
         self.tie_break = tie_break
         self.class_weight = class_weight
+        self.equidistant = equidistant
 
     def classify_neighbors(self, distances: Floats, rows: Rows) -> Verdict:
-        """Return what `classify` does, given the result of `kneighbors`. The index is not used."""
-        (verdict,) = self._verdicts_of(Neighbors(distances, rows))
+        """Let the result of `kneighbors` vote. The index is not used, so no other row shares."""
+        (verdict,) = self._verdicts_of(Neighbors(plain(distances, float), plain(rows, np.intp)))
+        return verdict
+
+    def _classify_neighbors(self, neighbors: Neighbors, k: int | None = None) -> Verdict:
+        """Return what `classify` does, given k neighbours or more. The index is not used."""
+        (verdict,) = self._verdicts_of(self._first(neighbors, k or self._k(), self._ballots))
         return verdict
 
     def _verdicts(self, queries: Queries) -> list[Verdict]:
-        return self._verdicts_of(Neighbors(*self._nearest(queries)))
+        return self._verdicts_of(self._nearest(queries))
 
     def _verdicts_of(self, neighbors: Neighbors) -> list[Verdict]:
         verdicts = self._votes(neighbors)
-        self._refuse_if_function_is_silent(verdicts[0].positions == NO_CLASS)
+        self._refuse_if_function_is_silent(verdicts[0].positions == NO_CLASS, neighbors)
         return [self._or_prior(verdict, output) for output, verdict in enumerate(verdicts)]
 
 
@@ -192,6 +215,7 @@ class KNeighborsRegressor(KNeighborsEstimator, NeighborsRegressor):
         metric: Any = "minkowski",
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
+        equidistant: str = "share",
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
@@ -201,8 +225,10 @@ class KNeighborsRegressor(KNeighborsEstimator, NeighborsRegressor):
         self.metric = metric
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.equidistant = equidistant
 
     def _means(self, queries: Queries) -> Floats:
-        means = self._weighted_means(Neighbors(*self._nearest(queries)))
-        self._refuse_if_function_is_silent(np.isnan(means))
+        neighbors = self._nearest(queries)
+        means = self._weighted_means(neighbors)
+        self._refuse_if_function_is_silent(np.isnan(means[:, 0]), neighbors)
         return self._or_overall_mean(means)

@@ -43,7 +43,9 @@ class KNeighborsQueries(IndexedEstimator):
             Only with `return_distance`.
         rows : array of shape (queries, n_neighbors)
         """
-        distances, rows = self._nearest(self._checked(X), n_neighbors)
+        queries = self._checked(X)
+        k = self._checked_k(queries, n_neighbors)
+        distances, rows = self.index_.query(queries, k, where=self.where_)
         return (distances, rows) if return_distance else rows
 
     def kneighbors_graph(
@@ -61,7 +63,7 @@ class KNeighborsQueries(IndexedEstimator):
     def _k(self) -> int:
         return self.n_neighbors
 
-    def _nearest(self, queries: Queries, n_neighbors: int | None = None) -> tuple[Floats, Rows]:
+    def _checked_k(self, queries: Queries, n_neighbors: int | None = None) -> int:
         k = self._k() if n_neighbors is None else n_neighbors
         if not isinstance(k, int | np.integer):
             raise TypeError(f"n_neighbors must be a whole number, not {k!r}.")
@@ -74,7 +76,7 @@ class KNeighborsQueries(IndexedEstimator):
                 f"n_neighbors = {k}, n_samples_fit = {self.n_samples_fit_}, "
                 f"n_samples = {self._count(queries)}."
             )
-        return self.index_.query(queries, k)
+        return k
 
 
 class RadiusQueries(IndexedEstimator):
@@ -133,7 +135,8 @@ class RadiusQueries(IndexedEstimator):
 
     def _within(self, X: Any, radius: Any, by_distance: bool) -> tuple[Floats, Rows, Rows]:
         queries = self._checked(X)
-        found = self.index_.query_radius(queries, self._radius() if radius is None else radius)
+        radius = self._radius() if radius is None else radius
+        found = self.index_.query_radius(queries, radius, where=self.where_)
         if by_distance:
             return found
         graph = csr_array(found, (self._count(queries), self.n_samples_fit_))
@@ -152,6 +155,7 @@ class UnsupervisedEstimator(IndexedEstimator):
                 'metric="auto" needs targets, so it is for classifiers and regressors.'
             )
         metric, params = self._stated_metric()
+        self.where_ = None
         self._keep(Index(X, metric, n_jobs=self.n_jobs, **params), metric, params)
         return self
 

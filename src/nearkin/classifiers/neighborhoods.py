@@ -1,21 +1,27 @@
 """Votes and means of listed neighbours, shared by the k-nearest and the radius estimators."""
 
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
-from nearkin.arrays import Floats, Rows
+from nearkin import _core
+from nearkin.arrays import Floats, Rows, plain
 from nearkin.classifiers.base import Verdict
 from nearkin.classifiers.choice import Training
-from nearkin.classifiers.indexed import DROP_IN_CONSTRAINTS, SupervisedEstimator
+from nearkin.classifiers.indexed import DROP_IN_CONSTRAINTS, Queries, SupervisedEstimator, voters_of
 from nearkin.classifiers.targets import CLASS_WEIGHT_CONSTRAINT, IndexedClassifier, IndexedRegressor
-from nearkin.classifiers.voting import WeightRule, running_losses, vote, vote_strengths
+from nearkin.classifiers.voting import WeightRule, class_ballots, value_ballots, vote_strengths
+from nearkin.search import Index
+from nearkin.search.merge import merge_ties
+from nearkin.search.terms import Ballots, Neighbors
 
 MEAN_CONSTRAINTS: dict[str, Any] = {
     **DROP_IN_CONSTRAINTS,
     "weights": [StrOptions({"uniform", "distance"}), callable, None],
+    "equidistant": [StrOptions({"share", "first"})],
 }
 VOTE_CONSTRAINTS: dict[str, Any] = {
     **MEAN_CONSTRAINTS,
@@ -24,61 +30,51 @@ VOTE_CONSTRAINTS: dict[str, Any] = {
 }
 
 
-class Neighbors(NamedTuple):
-    """Each query's neighbours, nearest first, padded with distance inf and row -1."""
-
-    distances: Floats
-    rows: Rows
-
-    def first(self, counts: Rows) -> "Neighbors":
-        """Keep so many neighbours of each query."""
-        width = max(1, counts.max())
-        kept = np.arange(width) < counts[:, None]
-        return Neighbors(
-            np.where(kept, self.distances[:, :width], np.inf),
-            np.where(kept, self.rows[:, :width], -1),
-        )
-
-    def weights(self, reference_weights: Floats | None) -> Floats | None:
-        """Return each neighbour's weight, 0 for padding, or None if all are 1."""
-        padded = self.rows[:, -1].min(initial=0) < 0
-        if reference_weights is None:
-            return (self.rows >= 0).astype(np.float64) if padded else None
-        weights = reference_weights.take(self.rows)
-        return np.where(self.rows >= 0, weights, 0) if padded else weights
-
-
 class NeighborsEstimator(SupervisedEstimator):
     """Weighs listed neighbours, and scores the first few of them on held-out rows."""
 
     weights: WeightRule
+    equidistant: str
+    _ballots: Ballots
+
+    def _prepare(self) -> None:
+        self._ballots = self._ballots_of(Training(self.targets_, self.reference_weights_, None))
+
+    def _ballots_of(self, training: Training) -> Ballots:
+        raise NotImplementedError
 
     def _weight_rule(self, neighbors: Neighbors) -> WeightRule:
         return self.weights
 
-    def _strengths(self, neighbors: Neighbors, reference_weights: Floats | None) -> Floats:
-        strengths = vote_strengths(
-            neighbors.distances, self._weight_rule(neighbors), neighbors.weights(reference_weights)
-        )
-        return np.ones(neighbors.rows.shape) if strengths is None else strengths
+    def _search(
+        self, index: Index, queries: Queries, k: int, ballots: Ballots, voters: Any
+    ) -> Neighbors:
+        if self.equidistant == "share":
+            return index.query_ties(queries, k, ballots, where=voters)
+        return Neighbors(*index.query(queries, k, where=voters))
 
-    def _losses(self, neighbors: Neighbors, counts: Rows, training: Training, held: Rows) -> Floats:
-        """Score the first `counts` (queries x candidates) neighbours of the `held` rows.
+    def _held_out_search(self, index: Index, queries: Queries, k: int, training: Training) -> Any:
+        ballots = self._ballots_of(training)
+        return self._search(index, queries, k, ballots, voters_of(training.weights))
 
-        Returns the errors and the Brier scores: 2 x queries x candidates.
-        """
-        if not callable(self.weights):
-            running = self._running_losses(neighbors, training, held)
-            if len(counts) == 1 and counts.all():
-                return running[:, :, counts[0] - 1]
-            unheard = self._running_losses(neighbors.first(0 * counts[:, 0]), training, held)
-            return np.where(counts > 0, np.take_along_axis(running, counts[None] - 1, 2), unheard)
-        # A function may weigh a neighbour by the others, so it must see each candidate's own.
-        each = [self._running_losses(neighbors.first(count), training, held) for count in counts.T]
-        return np.stack([running[:, :, -1] for running in each], axis=2)
+    def _first(self, neighbors: Neighbors, k: int, ballots: Ballots) -> Neighbors:
+        """Return what a search for fewer neighbours would have found."""
+        if k >= neighbors.rows.shape[1]:
+            return neighbors
+        if neighbors.n_unlisted is None:
+            return Neighbors(plain(neighbors.distances[:, :k]), plain(neighbors.rows[:, :k]))
+        return merge_ties([neighbors], k, ballots)
+
+    def _poll(self, neighbors: Neighbors, ballots: Ballots, weights: Floats | None) -> _core.Poll:
+        strengths = vote_strengths(neighbors, self._weight_rule(neighbors), weights)
+        by_nearest = getattr(self, "tie_break", "first") == "nearest"
+        return _core.Poll(neighbors, strengths, ballots, self.equidistant == "share", by_nearest)
 
     def _running_losses(self, neighbors: Neighbors, training: Training, held: Rows) -> Floats:
-        """Return what `_losses` does, for the counts 1, 2, 3..."""
+        """Score the first 1, 2, 3... neighbours of the `held` rows.
+
+        Returns the errors and the Brier scores: 2 x queries x neighbours.
+        """
         raise NotImplementedError
 
 
@@ -92,27 +88,27 @@ class NeighborsClassifier(NeighborsEstimator, IndexedClassifier):
         tags.target_tags.multi_output = tags.classifier_tags.multi_label = True
         return tags
 
+    def _ballots_of(self, training: Training) -> Ballots:
+        n_classes = list(map(len, self._output_classes()))
+        return class_ballots(training.targets, n_classes, training.weights)
+
+    def _cells(self) -> list[tuple[int, int]]:
+        """Return where the classes of each output start and stop, among those of all."""
+        return list(pairwise(np.cumsum([0, *map(len, self._output_classes())]).tolist()))
+
     def _votes(self, neighbors: Neighbors) -> list[Verdict]:
-        rule, weights = self._weight_rule(neighbors), neighbors.weights(self.reference_weights_)
+        poll = self._poll(neighbors, self._ballots, self.reference_weights_)
+        totals, nearest = poll.totals(), neighbors.distances[:, 0].copy()
         return [
-            vote(
-                neighbors.distances,
-                self.targets_[:, output].take(neighbors.rows),
-                len(classes),
-                weights=rule,
-                reference_weights=weights,
-                tie_break=self.tie_break,
-            )
-            for output, classes in enumerate(self._output_classes())
+            Verdict(_core.elect(totals, output, start, stop, poll), totals[:, start:stop], nearest)
+            for output, (start, stop) in enumerate(self._cells())
         ]
 
     def _running_losses(self, neighbors: Neighbors, training: Training, held: Rows) -> Floats:
-        strengths = self._strengths(neighbors, training.weights)
+        poll = self._poll(neighbors, self._ballots_of(training), training.weights)
         outputs = [
-            running_losses(
-                strengths, labels.take(neighbors.rows), labels[held], len(classes), self.tie_break
-            )
-            for labels, classes in zip(training.targets.T, self._output_classes(), strict=True)
+            poll.running_errors(output, *cells, training.targets[held, output])
+            for output, cells in enumerate(self._cells())
         ]
         return outputs[0] if len(outputs) == 1 else np.mean(outputs, axis=0)
 
@@ -120,23 +116,14 @@ class NeighborsClassifier(NeighborsEstimator, IndexedClassifier):
 class NeighborsRegressor(NeighborsEstimator, IndexedRegressor):
     """Averages listed neighbours."""
 
+    def _ballots_of(self, training: Training) -> Ballots:
+        return value_ballots(training.targets, training.weights)
+
     def _weighted_means(self, neighbors: Neighbors) -> Floats:
         """Return the means, queries x outputs, with NaN where no neighbour has any weight."""
-        strengths = self._strengths(neighbors, self.reference_weights_)
-        sums = [
-            np.einsum("ij,ij->i", strengths, values.take(neighbors.rows))
-            for values in self.targets_.T
-        ]
-        totals = np.einsum("ij->i", strengths)
-        return (sums / np.where(totals > 0, totals, np.nan)).T
+        totals = self._poll(neighbors, self._ballots, self.reference_weights_).totals()
+        return totals[:, 1:] / np.where(totals[:, :1] > 0, totals[:, :1], np.nan)
 
     def _running_losses(self, neighbors: Neighbors, training: Training, held: Rows) -> Floats:
-        strengths = self._strengths(neighbors, training.weights)
-        totals = strengths.cumsum(axis=1)
-        losses = np.zeros((2, *totals.shape))
-        for values in training.targets.T:
-            means = np.full(totals.shape, values.mean())
-            sums = (strengths * values.take(neighbors.rows)).cumsum(axis=1)
-            np.divide(sums, totals, out=means, where=totals > 0)
-            losses[0] += np.square(means - values[held, None]) / training.targets.shape[1]
-        return losses
+        poll = self._poll(neighbors, self._ballots_of(training), training.weights)
+        return poll.running_squares(plain(training.targets[held]), training.targets.mean(axis=0))

@@ -9,7 +9,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from nearkin.arrays import Floats, Rows
 from nearkin.classifiers.base import Verdict
 from nearkin.classifiers.choice import Training, Trial, checked_candidates, typical_gap
-from nearkin.classifiers.indexed import METRIC_CONSTRAINTS, Queries
+from nearkin.classifiers.indexed import METRIC_CONSTRAINTS, Queries, voters_of
 from nearkin.classifiers.targets import CLASS_WEIGHT_CONSTRAINT, IndexedClassifier
 from nearkin.classifiers.voting import count_votes, vote_losses
 from nearkin.search import Holdout, Index, Potential
@@ -97,7 +97,11 @@ class PotentialClassifier(IndexedClassifier):
 
     def _verdicts(self, queries: Queries) -> list[Verdict]:
         sums = self.index_.potential_sums(
-            queries, [self._potential()], self.targets_[:, 0], self.reference_weights_
+            queries,
+            [self._potential()],
+            self.targets_[:, 0],
+            self.reference_weights_,
+            where=self.where_,
         )[0]
         return [self._or_prior(count_votes(sums[:, 0]))]
 
@@ -124,11 +128,11 @@ class PotentialClassifier(IndexedClassifier):
     def _trial(self, index: Index, training: Training) -> Trial:
         widths, powers = map(np.ravel, np.meshgrid(self._widths(index, training), self._powers()))
         potentials = [Potential(self.kernel, *pair) for pair in zip(widths, powers, strict=True)]
-        labels = training.targets[:, 0]
+        labels, where = training.targets[:, 0], voters_of(training.weights)
 
         def score(holdout: Holdout, held: Rows) -> Floats:
-            sums = index.potential_sums(holdout, potentials, labels, training.weights)[0]
-            return vote_losses(sums, labels[held])
+            sums = index.potential_sums(holdout, potentials, labels, training.weights, where=where)
+            return vote_losses(sums[0], labels[held])
 
         most = min(_QUERIES_PER_TRIAL, _PAIRS_PER_TRIAL // len(index))
         width = len(potentials) * self._n_classes()

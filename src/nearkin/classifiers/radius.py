@@ -13,19 +13,19 @@ from sklearn.utils._param_validation import StrOptions
 from nearkin.arrays import Floats, Rows
 from nearkin.classifiers.base import NO_CLASS, Verdict, with_extra_label
 from nearkin.classifiers.choice import Training, Trial, checked_candidates, sample_rows, typical_gap
-from nearkin.classifiers.indexed import Queries, count_queries, take_queries
+from nearkin.classifiers.indexed import Queries, count_queries, take_queries, voters_of
 from nearkin.classifiers.nearest_neighbors import RADIUS, RadiusQueries, ragged
 from nearkin.classifiers.neighborhoods import (
     MEAN_CONSTRAINTS,
     VOTE_CONSTRAINTS,
-    Neighbors,
     NeighborsClassifier,
     NeighborsEstimator,
     NeighborsRegressor,
 )
-from nearkin.classifiers.spheres import list_spheres, sphere_sizes
+from nearkin.classifiers.spheres import inner_spheres, list_spheres, sphere_sizes
 from nearkin.classifiers.voting import WeightRule, count_votes, vote_losses
 from nearkin.search import Holdout, Index
+from nearkin.search.terms import Neighbors
 
 _RADIUS_CONSTRAINT = [RADIUS, StrOptions({"auto"}), "array-like", None]
 _RADII = 2.0 ** (np.arange(-4, 17) / 4)  # in units of the typical gap
@@ -58,7 +58,12 @@ class RadiusEstimator(RadiusQueries, NeighborsEstimator):
         return bool(self._open_params())
 
     def _spheres(self, queries: Queries) -> Iterator[tuple[Rows, Neighbors]]:
-        return list_spheres(self.index_, queries, self._radius(), or_nearest=self._falls_back())
+        return list_spheres(self.index_, queries, self._radius(), self.where_)
+
+    def _stand_ins(self, queries: Queries, empty: Rows, k: int = 1) -> Neighbors:
+        """Find the nearest references of the queries whose spheres are `empty`."""
+        lonely = take_queries(queries, empty)
+        return self._search(self.index_, lonely, k, self._ballots, self.where_)
 
     def _weight_rule(self, neighbors: Neighbors) -> WeightRule:
         """Show a function each sphere as an array of its own, as scikit-learn does."""
@@ -80,7 +85,7 @@ class RadiusEstimator(RadiusQueries, NeighborsEstimator):
             return checked_candidates(self.radius, "radius")
         radii = _RADII * typical_gap(index, training.groups)
         pilot = Holdout(sample_rows(len(index), _PILOT_ROWS), training.groups)
-        sizes = np.median(sphere_sizes(index, pilot, radii), axis=0)
+        sizes = np.median(sphere_sizes(index, pilot, radii, voters_of(training.weights)), axis=0)
         # Copies of a row are in its every sphere, so they do not count against a larger one.
         return radii[sizes <= sizes[0] + _LARGEST_AUTOMATIC_SPHERE]
 
@@ -93,11 +98,27 @@ class RadiusEstimator(RadiusQueries, NeighborsEstimator):
     def _score_radii(
         self, index: Index, training: Training, radii: Floats, holdout: Holdout, held: Rows
     ) -> Floats:
-        losses, falls_back = np.empty((2, len(held), len(radii))), self._falls_back()
-        counts = np.maximum(sphere_sizes(index, holdout, radii), falls_back)
-        for batch, neighbors in list_spheres(index, holdout, radii[-1], or_nearest=falls_back):
-            losses[:, batch] = self._losses(neighbors, counts[batch], training, held[batch])
-        return losses
+        losses, empty = self._sphere_losses(index, training, radii, holdout, held)
+        if self._falls_back():
+            stand_ins = self._held_out_search(index, holdout, 1, training)
+        else:
+            stand_ins = Neighbors(np.full((len(held), 1), np.inf), np.full((len(held), 1), -1))
+        return np.where(empty, self._running_losses(stand_ins, training, held), losses)
+
+    def _sphere_losses(
+        self, index: Index, training: Training, radii: Floats, holdout: Holdout, held: Rows
+    ) -> tuple[Floats, NDArray[np.bool_]]:
+        """Score each sphere of the `held` rows, and say which are empty."""
+        losses, where = np.empty((2, len(held), len(radii))), voters_of(training.weights)
+        counts = sphere_sizes(index, holdout, radii, where)
+        for batch, neighbors in list_spheres(index, holdout, radii[-1], where):
+            score = partial(self._running_losses, training=training, held=held[batch])
+            if callable(self.weights):  # it may weigh a neighbour by the others in its sphere
+                each = (score(inner_spheres(neighbors, count)) for count in counts[batch].T)
+                losses[:, batch] = np.dstack([running[:, :, -1] for running in each])
+            else:
+                losses[:, batch] = np.take_along_axis(score(neighbors), counts[None, batch] - 1, 2)
+        return losses, counts == 0
 
 
 class RadiusNeighborsClassifier(RadiusEstimator, NeighborsClassifier):
@@ -113,6 +134,8 @@ class RadiusNeighborsClassifier(RadiusEstimator, NeighborsClassifier):
         With `class_weight`, that error is a warning, and the heaviest class is the answer.
     weights, algorithm, leaf_size, p, metric, metric_params, n_jobs, tie_break, class_weight
         As in `KNeighborsClassifier`.
+    equidistant : {"share", "first"}, default="share"
+        Where the nearest reference decides and several are as near, they share or the first wins.
 
     Attributes
     ----------
@@ -150,6 +173,7 @@ class RadiusNeighborsClassifier(RadiusEstimator, NeighborsClassifier):
         n_jobs: int | None = None,
         tie_break: str = "first",
         class_weight: Any = None,
+        equidistant: str = "share",
     ) -> None:
         self.radius = radius
         self.weights = weights
@@ -162,6 +186,7 @@ class RadiusNeighborsClassifier(RadiusEstimator, NeighborsClassifier):
         self.n_jobs = n_jobs
         self.tie_break = tie_break
         self.class_weight = class_weight
+        self.equidistant = equidistant
 
     def _falls_back(self) -> bool:
         if self.outlier_label is None:
@@ -179,7 +204,7 @@ class RadiusNeighborsClassifier(RadiusEstimator, NeighborsClassifier):
         self.outlier_label_: Any = None
         if isinstance(stated, str) and stated == "most_frequent":
             self.outlier_label_ = [
-                classes[np.bincount(labels, training.weights).argmax()]
+                classes[count_votes(np.bincount(labels, training.weights)[None]).positions[0]]
                 for classes, labels in zip(outputs, training.targets.T, strict=True)
             ]
         elif stated is not None and not self._falls_back():
@@ -188,27 +213,17 @@ class RadiusNeighborsClassifier(RadiusEstimator, NeighborsClassifier):
 
     def _verdicts(self, queries: Queries) -> list[Verdict]:
         verdicts = [self._counted(queries)] if self._only_counts() else self._listed(queries)
+        empty = np.flatnonzero(verdicts[0].positions == NO_CLASS)
+        if self._falls_back() and len(empty):
+            for verdict, stand_in in zip(
+                verdicts, self._votes(self._stand_ins(queries, empty)), strict=True
+            ):
+                verdict.positions[empty], verdict.shares[empty] = stand_in[:2]
         return [self._with_outliers(verdict, output) for output, verdict in enumerate(verdicts)]
 
     def _counted(self, queries: Queries) -> Verdict:
-        training = Training(self.targets_, self.reference_weights_, None)
-        return count_votes(
-            self._count_classes(self.index_, queries, [self._radius()], training)[:, 0]
-        )
-
-    def _count_classes(
-        self, index: Index, queries: Queries, radii: Any, training: Training
-    ) -> Floats:
-        labels, weights = training.targets[:, 0], training.weights
-        votes = index.sphere_votes(queries, radii, labels, weights)
-        if self._falls_back():
-            empty = votes.sum(axis=2) == 0
-            lonely = np.flatnonzero(empty[:, 0])
-            if len(lonely):
-                rows = index.query(take_queries(queries, lonely), 1)[1][:, 0]
-                weighs = (rows >= 0) if weights is None else (rows >= 0) & (weights[rows] > 0)
-                votes[lonely, :, labels[rows]] += empty[lonely] & weighs[:, None]
-        return votes
+        labels, weights = self.targets_[:, 0], self.reference_weights_
+        return count_votes(self.index_.sphere_votes(queries, self._radius(), labels, weights)[:, 0])
 
     def _listed(self, queries: Queries) -> list[Verdict]:
         batches, parts = [], []
@@ -245,13 +260,14 @@ class RadiusNeighborsClassifier(RadiusEstimator, NeighborsClassifier):
             return classes[positions]
         return with_extra_label(classes, self.outlier_label_[output], "outlier_label")[positions]
 
-    def _score_radii(
+    def _sphere_losses(
         self, index: Index, training: Training, radii: Floats, holdout: Holdout, held: Rows
-    ) -> Floats:
+    ) -> tuple[Floats, NDArray[np.bool_]]:
         if not self._only_counts():
-            return super()._score_radii(index, training, radii, holdout, held)
-        votes = self._count_classes(index, holdout, radii, training)
-        return vote_losses(votes, training.targets[held, 0])
+            return super()._sphere_losses(index, training, radii, holdout, held)
+        labels = training.targets[:, 0]
+        votes = index.sphere_votes(holdout, radii, labels, training.weights)
+        return vote_losses(votes, labels[held]), votes.sum(axis=2) == 0
 
 
 class RadiusNeighborsRegressor(RadiusEstimator, NeighborsRegressor):
@@ -283,6 +299,7 @@ class RadiusNeighborsRegressor(RadiusEstimator, NeighborsRegressor):
         metric: Any = "minkowski",
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
+        equidistant: str = "share",
     ) -> None:
         self.radius = radius
         self.weights = weights
@@ -292,12 +309,15 @@ class RadiusNeighborsRegressor(RadiusEstimator, NeighborsRegressor):
         self.metric = metric
         self.metric_params = metric_params
         self.n_jobs = n_jobs
+        self.equidistant = equidistant
 
     def _means(self, queries: Queries) -> Floats:
         means = np.empty((count_queries(queries), self.targets_.shape[1]))
         for batch, neighbors in self._spheres(queries):
             means[batch] = self._weighted_means(neighbors)
         if self._falls_back():
+            empty = np.flatnonzero(np.isnan(means[:, 0]))
+            means[empty] = self._weighted_means(self._stand_ins(queries, empty))
             return self._or_overall_mean(means)
         if np.isnan(means).any():
             message = "Some queries have no neighbors within the radius, and are predicted as NaN."

@@ -3,44 +3,39 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearkin.arrays import Floats, Rows
 from nearkin.classifiers.base import BLOCK_VALUES
 from nearkin.classifiers.indexed import Queries, count_queries, take_queries
-from nearkin.classifiers.neighborhoods import Neighbors
 from nearkin.search import Index
+from nearkin.search.terms import Neighbors
+
+Mask = NDArray[np.bool_] | None
 
 
-def sphere_sizes(index: Index, queries: Queries, radii: Floats) -> Rows:
+def sphere_sizes(index: Index, queries: Queries, radii: Floats, where: Mask) -> Rows:
     """Count the references within each of the ascending `radii`: queries x radii."""
     one_class = np.zeros(len(index), np.intp)
-    return index.sphere_votes(queries, radii, one_class)[:, :, 0].astype(np.intp)
+    return index.sphere_votes(queries, radii, one_class, where=where)[:, :, 0].astype(np.intp)
 
 
 def list_spheres(
-    index: Index, queries: Queries, radius: float, *, or_nearest: bool
+    index: Index, queries: Queries, radius: float, where: Mask
 ) -> Iterator[tuple[Rows, Neighbors]]:
-    """Yield the positions of some queries and their neighbours, until all have had their turn.
-
-    With `or_nearest`, an empty sphere gets the nearest reference.
-    """
-    for positions in _batches(index, queries, radius):
+    """Yield the positions of some queries and their neighbours, until all have had their turn."""
+    for positions in _batches(index, queries, radius, where):
         batch = take_queries(queries, positions)
-        neighbors = _padded(*index.query_radius(batch, radius))
-        empty = np.flatnonzero(neighbors.rows[:, 0] < 0)
-        if or_nearest and len(empty):
-            nearest = index.query(take_queries(batch, empty), 1)
-            neighbors.distances[empty, :1], neighbors.rows[empty, :1] = nearest
-        yield positions, neighbors
+        yield positions, _padded(*index.query_radius(batch, radius, where=where))
 
 
-def _batches(index: Index, queries: Queries, radius: float) -> Iterator[Rows]:
+def _batches(index: Index, queries: Queries, radius: float, where: Mask) -> Iterator[Rows]:
     n_queries = count_queries(queries)
     if n_queries * len(index) <= BLOCK_VALUES:
         yield np.arange(n_queries)
         return
     # Spheres of like size go together, so that little of a batch is padding.
-    sizes = sphere_sizes(index, queries, np.array([radius]))[:, 0]
+    sizes = sphere_sizes(index, queries, np.array([radius]), where)[:, 0]
     order = np.argsort(-sizes, kind="stable")
     while len(order):
         largest = max(16, sizes[order[0]])
@@ -56,3 +51,13 @@ def _padded(distances: Floats, rows: Rows, offsets: Rows) -> Neighbors:
     neighbors = Neighbors(np.full(inside.shape, np.inf), np.full(inside.shape, -1))
     neighbors.distances[inside], neighbors.rows[inside] = distances, rows
     return neighbors
+
+
+def inner_spheres(neighbors: Neighbors, counts: Rows) -> Neighbors:
+    """Keep so many neighbours of each query."""
+    width = max(1, counts.max())
+    kept = np.arange(width) < counts[:, None]
+    return Neighbors(
+        np.where(kept, neighbors.distances[:, :width], np.inf),
+        np.where(kept, neighbors.rows[:, :width], -1),
+    )

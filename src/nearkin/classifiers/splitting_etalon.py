@@ -6,16 +6,19 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
+from sklearn.utils._param_validation import Interval, StrOptions
 
+from nearkin import _core
 from nearkin.arrays import Floats, Rows
 from nearkin.classifiers.base import Verdict, block_slices
 from nearkin.classifiers.classes import class_members
 from nearkin.classifiers.geometric import GeometricClassifier
 from nearkin.classifiers.inputs import Matrix
 from nearkin.classifiers.shares import shares_of_distances
+from nearkin.classifiers.voting import class_ballots
 from nearkin.maps import project
 from nearkin.search import Index
+from nearkin.search.merge import merge_ties
 
 _RADIUS_SLACK = 1 + 1e-9  # a member stays inside on a CPU that rounds differently
 _LARGEST_OVERLAP = 0.9  # spheres that settle less than a tenth of their rows give way to a cut
@@ -77,6 +80,8 @@ class SplittingEtalonClassifier(GeometricClassifier):
         Seeds the order of condensing.
     n_jobs : int, optional
         Threads. All cores by default.
+    equidistant : {"share", "first"}, default="share"
+        Stored rows that are equally near share the answer, or the first of their classes has it.
 
     Attributes
     ----------
@@ -102,6 +107,7 @@ class SplittingEtalonClassifier(GeometricClassifier):
         "condense": ["boolean"],
         "random_state": ["random_state"],
         "n_jobs": [Integral, None],
+        "equidistant": [StrOptions({"share", "first"})],
     }
 
     def __init__(
@@ -113,6 +119,7 @@ class SplittingEtalonClassifier(GeometricClassifier):
         standardize: bool = True,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        equidistant: str = "share",
     ) -> None:
         self.hybrid = hybrid
         self.max_levels = max_levels
@@ -120,6 +127,7 @@ class SplittingEtalonClassifier(GeometricClassifier):
         self.standardize = standardize
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.equidistant = equidistant
 
     def fit(self, X: Any, y: Any) -> Self:
         """Build the spheres around the rows `X`, whose labels are `y`."""
@@ -198,7 +206,8 @@ class SplittingEtalonClassifier(GeometricClassifier):
                 below = _along(points[rows], node.direction) <= node.threshold
                 waiting += [(node.child, rows[below]), (node.child + 1, rows[~below])]
             elif isinstance(node, Store):
-                shares[rows] = _nearest_shares(node, points[rows], shares.shape[1])
+                shared = self.equidistant == "share"
+                shares[rows] = _nearest_shares(node, points[rows], shares.shape[1], shared)
             else:
                 distances = Index(node.centres, n_jobs=self.n_jobs).distances(points[rows])
                 if node.child is not None:
@@ -235,9 +244,16 @@ def _sphere_shares(distances: Floats, radii: Floats) -> Floats:
     return shares_of_distances(np.take_along_axis(distances, winners, axis=1) + lead, _SHARE_POWER)
 
 
-def _nearest_shares(store: Store, points: Floats, n_classes: int) -> Floats:
-    distances, rows = store.references.query(points, min(_RIVALS, len(store.labels)))
+def _nearest_shares(store: Store, points: Floats, n_classes: int, shared: bool) -> Floats:
+    ballots = class_ballots(store.labels[:, None], [n_classes], None)
+    found = store.references.query_ties(points, min(_RIVALS, len(store.labels)), ballots)
+    distances, rows = found[:2]
     by_class = np.full((len(points), n_classes), np.inf)
     for rank in reversed(range(rows.shape[1])):
         by_class[np.arange(len(points)), store.labels[rows[:, rank]]] = distances[:, rank]
-    return shares_of_distances(by_class, _SHARE_POWER)
+    shares = shares_of_distances(by_class, _SHARE_POWER)
+    if shared:
+        votes = _core.Poll(merge_ties([found], 1, ballots), None, ballots, True, False).totals()
+        contested = np.count_nonzero(votes, axis=1) > 1
+        shares[contested] = votes[contested]
+    return shares

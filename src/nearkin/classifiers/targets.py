@@ -16,6 +16,7 @@ from nearkin.arrays import Floats, Rows
 from nearkin.classifiers.base import NO_CLASS, Classifier, Verdict
 from nearkin.classifiers.indexed import Queries, SupervisedEstimator
 from nearkin.classifiers.inputs import check_sample_weight, encode_labels
+from nearkin.classifiers.voting import count_votes
 from nearkin.limits import check_size
 
 CLASS_WEIGHT_CONSTRAINT = [dict, list, StrOptions({"balanced"}), None]
@@ -40,7 +41,8 @@ class IndexedClassifier(SupervisedEstimator, Classifier):
         X : array or sparse matrix of shape (rows, features)
         y : array of shape (rows,) or (rows, outputs)
         sample_weight : array of shape (rows,), optional
-            Multiplies each row's vote, and its error in the automatic choices.
+            Multiplies each row's vote, and its error in the automatic choices. A row of weight 0
+            is no neighbour.
         groups : array of shape (rows,), optional
             Rows of one group are left out together in the automatic choices.
         """
@@ -114,12 +116,11 @@ class IndexedClassifier(SupervisedEstimator, Classifier):
         return self._n_classes()
 
     def _or_prior(self, verdict: Verdict, output: int = 0) -> Verdict:
-        """Give the weighted class frequencies to each query whose voters all weigh nothing."""
+        """Give the weighted class frequencies to each query that has no voters."""
         silent = verdict.positions == NO_CLASS
         if silent.any():
             totals = np.bincount(self.targets_[:, output], self.reference_weights_)
-            verdict.positions[silent] = totals.argmax()
-            verdict.shares[silent] = totals / totals.sum()
+            verdict.positions[silent], verdict.shares[silent], _ = count_votes(totals[None])
         return verdict
 
     def _metric_labels(self, targets: Rows) -> Rows:
@@ -175,7 +176,8 @@ class IndexedRegressor(RegressorMixin, SupervisedEstimator):
         X : array or sparse matrix of shape (rows, features)
         y : array of shape (rows,) or (rows, outputs)
         sample_weight : array of shape (rows,), optional
-            Multiplies each row's part in a mean, and its error in the automatic choices.
+            Multiplies each row's part in a mean, and its error in the automatic choices. A row of
+            weight 0 is no neighbour.
         groups : array of shape (rows,), optional
             Rows of one group are left out together in the automatic choices.
         """
@@ -212,7 +214,7 @@ class IndexedRegressor(RegressorMixin, SupervisedEstimator):
         return self.targets_.shape[1]
 
     def _or_overall_mean(self, means: Floats) -> Floats:
-        """Give the mean of all references to each query whose neighbours all weigh nothing."""
+        """Give the mean of all references to each query that has no neighbours."""
         silent = np.isnan(means[:, 0])
         if silent.any():
             means[silent] = np.average(self.targets_, axis=0, weights=self.reference_weights_)

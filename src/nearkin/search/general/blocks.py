@@ -186,17 +186,18 @@ def condense_by_columns(distances_to: Callable[[int], Floats], labels: Rows, ord
     """Return what `Searcher.condense` does, from one column of distances for each row kept."""
     n_rows = len(labels)
     kept, visits = np.zeros(n_rows, bool), np.argsort(order)
-    least, nearest = np.full(n_rows, np.inf), np.full(n_rows, n_rows - 1)
+    least, opposed = np.full(n_rows, np.inf), np.zeros(n_rows, bool)
 
     def keep(row: int) -> None:
         distances = distances_to(row)
-        nearer = (distances < least) | ((distances == least) & (row < nearest))
-        least[nearer], nearest[nearer], kept[row] = distances[nearer], row, True
+        foreign = labels != labels[row]
+        nearer = (distances < least) | ((distances == least) & foreign)
+        least[nearer], opposed[nearer], kept[row] = distances[nearer], foreign[nearer], True
 
     for row in order[np.unique(labels[order], return_index=True)[1]]:
         keep(row)
     visit = 0
-    while (wrong := ((labels[nearest] != labels) | np.isinf(least)) & (least > 0) & ~kept).any():
+    while (wrong := (opposed | np.isinf(least)) & (least > 0) & ~kept).any():
         visit += ((visits[wrong] - visit) % n_rows).min()  # the next that the sweep comes to
         keep(order[visit % n_rows])
     return np.flatnonzero(kept)
