@@ -102,7 +102,8 @@ static double working_scale(const Screen *screen, const Matrix *points, const in
     int64_t count = 0;
     for (int i = 0; i < 9; i++) {
         read_coordinates(screen, points, rows[n_rows * i / 9], values);
-        double gap = fold_row(FLOAT64, LINF, centre, values, points->width, 1, exponent_of(1));
+        double gap = fold_row(FLOAT64, LINF, centre, values, points->width, screen->factors, 1,
+                              exponent_of(1));
         if (gap > 0) insert_ranked(gaps, count++, rank_of(gap, i));
     }
     return count ? 1 / value_of(gaps[count / 2]) : 1;
@@ -124,8 +125,9 @@ INLINE void encode_rows(Norm norm, const Screen *screen, const Matrix *points, c
     for (int64_t i = 0; i < n_rows; i++) {
         if (i + 4 < n_rows) prefetch_row(points, rows[i + 4]);
         read_coordinates(screen, points, rows[i], scratch.values);
-        scratch.steps[i] =
-            measure_gaps(norm, scratch.values, block->centre, scale, padded, scratch.gaps).step;
+        scratch.steps[i] = measure_gaps(norm, scratch.values, block->centre, screen->factors, scale,
+                                        padded, scratch.gaps)
+                               .step;
     }
     double cut = INFINITY, step = DBL_MIN;
     if (n_rows >= FEWEST_ROWS_TO_JUDGE) {
@@ -147,8 +149,8 @@ INLINE void encode_rows(Norm norm, const Screen *screen, const Matrix *points, c
     for (int64_t i = 0; i < n_rows; i++) {
         if (scratch.steps[i] > cut) continue;
         read_coordinates(screen, points, rows[i], scratch.values);
-        Extent extent =
-            measure_gaps(norm, scratch.values, block->centre, block->scale, padded, scratch.gaps);
+        Extent extent = measure_gaps(norm, scratch.values, block->centre, screen->factors,
+                                     block->scale, padded, scratch.gaps);
         in_range &= extent.step < 1 + 1e-6;
         Coded coded = encode_gaps(norm, false, scratch.gaps, 1, width, scratch.words);
         add_row(block, width, rows[i], scratch.words, coded.size);

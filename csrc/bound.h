@@ -24,10 +24,12 @@ typedef struct {
 static const double CODE_SLACK = 1e-6;
 
 /* Code the query for this block, unless the floor is beyond `reach`, which is in code units. */
-INLINE bool encode_query(Norm norm, const Block *block, const double *coordinates, int64_t width,
-                         double reach, double *gaps, uint32_t *words, Bound *bound) {
-    Extent extent =
-        measure_gaps(norm, coordinates, block->centre, block->scale, round_up(width, GROUP), gaps);
+INLINE bool encode_query(Norm norm, const Screen *screen, const Block *block,
+                         const double *coordinates, double reach, double *gaps, uint32_t *words,
+                         Bound *bound) {
+    int64_t width = screen->width;
+    Extent extent = measure_gaps(norm, coordinates, block->centre, screen->factors, block->scale,
+                                 round_up(width, GROUP), gaps);
     double error = block->error + CODE_SLACK;
     if (norm != L2) {
         Coded coded = encode_gaps(norm, true, gaps, 1, width, words);

@@ -27,9 +27,10 @@ typedef struct {
     double squared_length; /* for L2 */
 } Extent;
 
-/* Set `gaps` to (row - centre) * scale. All three are padded to whole groups. */
-INLINE Extent measure_gaps(Norm norm, const double *row, const double *centre, double scale,
-                           int64_t padded, double *gaps) {
+/* Set `gaps` to (row - centre) * factors * scale. All are padded to whole groups, and `factors` may
+ * be NULL. */
+INLINE Extent measure_gaps(Norm norm, const double *row, const double *centre,
+                           const double *factors, double scale, int64_t padded, double *gaps) {
     Doubles largest = {0};
     double longest_half = 0, squared_length = 0;
     int64_t run = DOT_IN_HALVES ? RUN_FEATURES : padded;
@@ -38,7 +39,8 @@ INLINE Extent measure_gaps(Norm norm, const double *row, const double *centre, d
         for (int64_t i = first; i < min_int(first + run, padded); i += GROUP) {
             UNROLLED for (int v = 0; v < GROUP_VECTORS; v++) {
                 int64_t at = i + v * DOUBLE_LANES;
-                Doubles gap = (load_doubles(row + at) - load_doubles(centre + at)) * scale;
+                Doubles gap = load_doubles(row + at) - load_doubles(centre + at);
+                gap = (factors ? gap * load_doubles(factors + at) : gap) * scale;
                 store_doubles(gaps + at, gap);
                 largest = max_doubles(abs_doubles(gap), largest);
                 squares[v] = fma_doubles(gap, gap, squares[v]);

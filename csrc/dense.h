@@ -40,7 +40,7 @@ static void read_strip(const Matrix *points, int64_t first, int64_t count, doubl
 
 /* Fold TILE_QUERIES rows of a strip with a panel. PRODUCT is not fused, to match on every CPU. */
 INLINE void fold_tile(Norm norm, const double *panel, const double *strip, int64_t width,
-                      Lanes *out) {
+                      const double *weights, Lanes *out) {
     int64_t padded = round_up(width, GROUP), j = 0;
     do {
         int64_t start = j, end = norm == L2 || norm == L1 ? min_int(j + DENSE_RUN, width) : width;
@@ -48,8 +48,9 @@ INLINE void fold_tile(Norm norm, const double *panel, const double *strip, int64
         FOR_TILE(TILE_QUERIES) sums[q][v] = doubles_of(0);
         do {
             FOR_TILE(TILE_QUERIES)
-            sums[q][v] = fold(norm, norm != PRODUCT, sums[q][v], doubles_of(strip[q * padded + j]),
-                              load_doubles(panel + j * DENSE_LANES + v * DOUBLE_LANES));
+            sums[q][v] =
+                fold_feature(norm, norm != PRODUCT, sums[q][v], doubles_of(strip[q * padded + j]),
+                             load_doubles(panel + j * DENSE_LANES + v * DOUBLE_LANES), weights, j);
         } while (++j < end);
         if (start) {
             __asm__("" : : "r"(out) : "memory"); /* the registers are better spent on the run */
@@ -57,6 +58,14 @@ INLINE void fold_tile(Norm norm, const double *panel, const double *strip, int64
         }
         FOR_TILE(TILE_QUERIES) out[q][v] = sums[q][v];
     } while (j < width);
+}
+
+/* The same under a space's weights, with a loop of its own where there are none. */
+INLINE void fold_space_tile(Norm norm, const Space *space, const double *panel, const double *strip,
+                            Lanes *out) {
+    const double *weights = space->weights;
+    weights ? fold_tile(norm, panel, strip, space->references.width, weights, out)
+            : fold_tile(norm, panel, strip, space->references.width, NULL, out);
 }
 
 INLINE bool has_dense_tile(const Space *space) {
@@ -69,11 +78,11 @@ NOINLINE bool tile_distances(const Space *space, const double *panel, const doub
                              Lanes *out) {
     int64_t width = space->references.width;
     if (space->base == UNEQUAL) {
-        fold_tile(DIFFERENT, panel, strip, width, out);
+        fold_tile(DIFFERENT, panel, strip, width, NULL, out);
         FOR_TILE(TILE_QUERIES) out[q][v] /= (double)width;
         return false;
     }
-    FOR_NORM(space->norm, fold_tile, panel, strip, width, out);
+    FOR_NORM(space->norm, fold_space_tile, space, panel, strip, out);
     Longs doubtful = {0};
     if (space->base == EUCLIDEAN) {
         FOR_TILE(TILE_QUERIES) {

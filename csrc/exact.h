@@ -35,21 +35,44 @@ INLINE Doubles fold(Norm norm, bool fused, Doubles total, Doubles a, Doubles b) 
     }
 }
 
-/* The features of a pair, folded: whole groups first, then the rest in order. With a `unit` other
- * than 1, gaps are divided by it. */
+/* The same, times a weight. With L2 it weighs the square, so no root of it is ever rounded. */
+INLINE Doubles fold_weighted(Norm norm, bool fused, Doubles total, Doubles a, Doubles b,
+                             Doubles weight) {
+    switch (norm) {
+        case L2:
+            return multiply_add(fused, (a - b) * weight, a - b, total);
+        case L1:
+            return multiply_add(fused, abs_doubles(a - b), weight, total);
+        default:
+            return max_magnitude(total, (a - b) * weight);
+    }
+}
+
+/* Take in feature j, which every lane holds. `weights` may be NULL. */
+INLINE Doubles fold_feature(Norm norm, bool fused, Doubles total, Doubles a, Doubles b,
+                            const double *weights, int64_t j) {
+    return weights ? fold_weighted(norm, fused, total, a, b, doubles_of(weights[j]))
+                   : fold(norm, fused, total, a, b);
+}
+
+/* The features of a pair, folded: whole groups first, then the rest in order. `weights` may be
+ * NULL. With LP they multiply the gaps, and `unit` divides them. */
 INLINE double fold_row(ValueType type, Norm norm, const double *query, const void *row,
-                       int64_t width, double unit, Exponent exponent) {
+                       int64_t width, const double *weights, double unit, Exponent exponent) {
     Doubles group[GROUP_VECTORS] = {0}, total = {0};
     int64_t i = 0;
-#define TAKE(sum, a, b)                                                            \
-    (norm == LP  ? sum + power_doubles(false, abs_doubles(a - b) / unit, exponent) \
-     : unit != 1 ? fold(norm, false, sum, (a - b) / unit, doubles_of(0))           \
-                 : fold(norm, false, sum, a, b))
+#define TAKE(sum, a, b, weight)                                                               \
+    (norm == LP                                                                               \
+         ? sum + power_doubles(false, abs_doubles(weights ? (a - b) * weight : a - b) / unit, \
+                               exponent)                                                      \
+     : weights ? fold_weighted(norm, false, sum, a, b, weight)                                \
+               : fold(norm, false, sum, a, b))
     if (width >= GROUP) {
         for (; i + GROUP <= width; i += GROUP) {
             UNROLLED for (int v = 0; v < GROUP_VECTORS; v++) {
                 int64_t at = i + v * DOUBLE_LANES;
-                group[v] = TAKE(group[v], load_doubles(query + at), values_at(type, row, at));
+                group[v] = TAKE(group[v], load_doubles(query + at), values_at(type, row, at),
+                                load_doubles(weights + at));
             }
         }
         if (norm == LINF) {
@@ -58,7 +81,8 @@ INLINE double fold_row(ValueType type, Norm norm, const double *query, const voi
         total = doubles_of(norm == LINF ? max_lane(total) : sum_group(group));
     }
     for (; i < width; i++)
-        total = TAKE(total, doubles_of(query[i]), doubles_of(value_at(type, row, i)));
+        total = TAKE(total, doubles_of(query[i]), doubles_of(value_at(type, row, i)),
+                     doubles_of(weights[i]));
 #undef TAKE
     return total[0];
 }
@@ -85,12 +109,27 @@ INLINE double fold_bytes(const uint8_t *query, const uint8_t *row, int64_t width
     return total;
 }
 
+INLINE double fold_weighted_row(Norm norm, const Space *space, Query query, const void *row) {
+    const Matrix *references = &space->references;
+    const double *weights = norm == L2 ? space->weights : space->factors;
+    if (!weights) __builtin_unreachable();
+    return FOR_TYPE(references->type, fold_row, norm, query.values, row, references->width, weights,
+                    1, exponent_of(norm == LP ? space->parameter : 1));
+}
+
+/* Out of line, so that the loops around an unweighted pair stay short. */
+NOINLINE double fold_weighted_pair(Norm norm, const Space *space, Query query, const void *row) {
+    return norm == LP ? fold_weighted_row(LP, space, query, row)
+                      : FOR_NORM(norm, fold_weighted_row, space, query, row);
+}
+
 INLINE double fold_pair(Norm norm, const Space *space, Query query, const void *row) {
+    if (space->weights) return fold_weighted_pair(norm, space, query, row);
     const Matrix *references = &space->references;
     bool fits = references->width >= VECTOR_BYTES && references->width <= UINT32_MAX / 255 / 255;
     if (norm == L2 && query.bytes && fits) return fold_bytes(query.bytes, row, references->width);
     Exponent exponent = exponent_of(norm == LP ? space->parameter : 1);
-    return FOR_TYPE(references->type, fold_row, norm, query.values, row, references->width, 1,
+    return FOR_TYPE(references->type, fold_row, norm, query.values, row, references->width, NULL, 1,
                     exponent);
 }
 
@@ -103,8 +142,8 @@ NOINLINE double rescaled_distance(const Space *space, Query query, const void *r
     /* A power of two changes no rounding, but a high power of a gap would still overflow. */
     double unit = euclidean ? ldexp(1, ilogb(largest)) : largest;
     double power = euclidean ? 2 : space->parameter;
-    double sum = fold_row(references->type, LP, query.values, row, references->width, unit,
-                          exponent_of(power));
+    double sum = fold_row(references->type, LP, query.values, row, references->width,
+                          space->factors, unit, exponent_of(power));
     return unit * (euclidean ? sqrt(sum) : pow(sum, 1 / power));
 }
 

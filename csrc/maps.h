@@ -25,7 +25,7 @@ static bool project(const Matrix *points, const double *centre, const Matrix *ax
             pack_panel(axes, axis, panel);
             for (int64_t i = 0; i < count; i += TILE_QUERIES) {
                 Lanes tile[TILE_QUERIES];
-                fold_tile(PRODUCT, panel, strip + i * padded, width, tile);
+                fold_tile(PRODUCT, panel, strip + i * padded, width, NULL, tile);
                 for (int64_t q = 0; q < min_int(TILE_QUERIES, count - i); q++)
                     memcpy(out + (first + i + q) * n_axes + axis, tile[q],
                            (size_t)min_int(DENSE_LANES, n_axes - axis) * sizeof *out);
@@ -53,11 +53,13 @@ NOINLINE void add_rough_run(const float *panel, const float *strip, int64_t widt
     FOR_TILE(TILE_QUERIES) totals[q][v] += sums[q][v];
 }
 
-/* The same in float32, for the screen, with the squared length of each centred row. `panels` is
- * panel x feature x PANEL_ROWS axes. A sum passes through ROUGH_RUN + width / ROUGH_RUN roundings.
+/* The same in float32, for the screen, with the squared length of each centred row. Rows are
+ * multiplied by `factors`, if any, once centred. `panels` is panel x feature x PANEL_ROWS axes. A
+ * sum passes through ROUGH_RUN + width / ROUGH_RUN roundings.
  */
-static bool project_roughly(const Matrix *points, const double *centre, const float *panels,
-                            int64_t n_axes, float *out, double *squared_lengths) {
+static bool project_roughly(const Matrix *points, const double *centre, const double *factors,
+                            const float *panels, int64_t n_axes, float *out,
+                            double *squared_lengths) {
     int64_t width = points->width, padded = round_up(width, GROUP);
     int64_t n_held = round_up(min_int(MAPPED_ROWS / 2, points->n_rows), TILE_QUERIES);
     double *values = allocate(padded, sizeof *values);
@@ -67,8 +69,9 @@ static bool project_roughly(const Matrix *points, const double *centre, const fl
         int64_t count = min_int(n_held, points->n_rows - first);
         for (int64_t i = 0; i < count; i++) {
             read_centred(points, first + i, centre, values);
+            for (int64_t j = 0; factors && j < width; j++) values[j] *= factors[j];
             squared_lengths[first + i] =
-                fold_row(FLOAT64, PRODUCT, values, values, padded, 1, exponent_of(1));
+                fold_row(FLOAT64, PRODUCT, values, values, padded, NULL, 1, exponent_of(1));
             for (int64_t j = 0; j < width; j++) strip[i * width + j] = (float)values[j];
         }
         for (int64_t axis = 0; axis < n_axes; axis += PANEL_ROWS) {
@@ -96,7 +99,7 @@ static void unit_rows(const Matrix *points, bool centred, double *out) {
     int64_t width = points->width;
     for (int64_t i = 0; i < points->n_rows; i++, out += width) {
         FOR_TYPE(points->type, widen_values, row_at(points, i), width, out);
-        double sum = fold_row(FLOAT64, PRODUCT, out, out, width, 1, exponent_of(1));
+        double sum = fold_row(FLOAT64, PRODUCT, out, out, width, NULL, 1, exponent_of(1));
         if (!is_safe_sum(sum)) {
             double largest = 0;
             for (int64_t j = 0; j < width; j++) largest = larger(largest, fabs(out[j]));
@@ -108,7 +111,7 @@ static void unit_rows(const Matrix *points, bool centred, double *out) {
             for (int64_t j = 0; j < width; j++) out[j] -= total / (double)width;
         }
         if (centred || !is_safe_sum(sum))
-            sum = fold_row(FLOAT64, PRODUCT, out, out, width, 1, exponent_of(1));
+            sum = fold_row(FLOAT64, PRODUCT, out, out, width, NULL, 1, exponent_of(1));
         if (sum > 0) divide_row(out, width, sqrt(sum));
     }
 }

@@ -42,10 +42,12 @@ static void write_tiles(const Space *space, const double *strip, int64_t n_rows,
     }
 }
 
-/* Fill columns `first` up to `last` of the queries' rows of the matrix. */
+/* Fill columns `first` up to `last` of the queries' rows of the matrix. If `exact`, they get the
+ * bits that a search reports, which takes longer. */
 static bool matrix(const Space *space, const Matrix *queries, int64_t first, int64_t last,
-                   double *distances) {
-    if (!has_dense_tile(space)) return matrix_by_pairs(space, queries, first, last, distances);
+                   bool exact, double *distances) {
+    if (exact || !has_dense_tile(space))
+        return matrix_by_pairs(space, queries, first, last, distances);
     int64_t width = queries->width, padded = round_up(width, GROUP);
     int64_t slab = round_up(min_int(last - first, DENSE_SLAB_BYTES / 8 / width), DENSE_LANES);
     double *strip = allocate((queries->n_rows + TILE_QUERIES) * padded, sizeof *strip);

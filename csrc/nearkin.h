@@ -40,6 +40,9 @@ typedef struct {
     double stretch;           /* that norm is at most `stretch` times a Minkowski distance */
     const int32_t *next_twin; /* the next identical row or -1; NULL if twins are not linked */
     const int64_t *numbers;   /* by which the caller knows the rows, ascending; NULL: from 0 on */
+    /* For each feature, padded with zeros to a multiple of 8; both are NULL without weights. */
+    const double *weights; /* of its term in `norm`: with L2 the squared gap, otherwise the gap */
+    const double *factors; /* of its gap */
 } Space;
 
 /* The pairs to leave out. Any array may be NULL; those of references are indexed by number. */
@@ -118,7 +121,8 @@ typedef struct {
     int64_t n_keys;
     Block *const *blocks;
     int64_t n_blocks;
-    bool projected; /* the coordinates understate distances, by more than rounding */
+    bool projected;        /* the coordinates understate distances, by more than rounding */
+    const double *factors; /* the space's, or NULL if a projection has applied them */
 } Screen;
 
 typedef enum { EXPONENTIAL, POWER, INVERSE, LINEAR } Kernel;
@@ -133,7 +137,8 @@ typedef struct {
     int64_t panel_rows;
 
     bool (*link_twins)(const Matrix *points, int32_t *next_twin);
-    bool (*partition)(const Matrix *points, int32_t *rows, int64_t n_rows, int64_t cell_rows);
+    bool (*partition)(const Matrix *points, const double *factors, int32_t *rows, int64_t n_rows,
+                      int64_t cell_rows);
     int64_t (*tree_nodes)(int64_t n_rows);
     void (*build_tree)(const Matrix *points, Tree *tree);
     size_t (*block_bytes)(Norm norm, int64_t width, int64_t n_rows);
@@ -146,14 +151,15 @@ typedef struct {
     void (*place_pairs)(const Job *job, const int64_t *offsets, double *distances, int64_t *rows);
 
     bool (*matrix)(const Space *space, const Matrix *queries, int64_t first, int64_t last,
-                   double *distances);
+                   bool exact, double *distances);
     bool (*potential_sums)(const Space *space, const Matrix *queries, const Exclusion *exclusion,
                            Voters voters, const Potential *potentials, int64_t n_potentials,
                            double *sums, double *nearest);
 
     bool (*project)(const Matrix *points, const double *centre, const Matrix *axes, double *out);
-    bool (*project_roughly)(const Matrix *points, const double *centre, const float *panels,
-                            int64_t n_axes, float *out, double *squared_lengths);
+    bool (*project_roughly)(const Matrix *points, const double *centre, const double *factors,
+                            const float *panels, int64_t n_axes, float *out,
+                            double *squared_lengths);
     void (*unit_rows)(const Matrix *points, bool centred, double *out);
 
     bool (*condense)(const Space *space, const int64_t *labels, const int64_t *order,

@@ -6,6 +6,7 @@
 
 typedef struct {
     const Matrix *points;
+    const double *factors; /* of the gaps, or NULL */
     int64_t cell_rows;
     double *spreads, *samples; /* scratch: one row and three rows */
 } Partition;
@@ -25,6 +26,7 @@ static int64_t widest_feature(const Partition *self, const Ranked *items, int64_
             store_doubles(self->spreads + j, load_doubles(self->spreads + j) + gap);
         }
     }
+    for (int64_t j = 0; self->factors && j < width; j++) self->spreads[j] *= self->factors[j];
     int64_t widest = 0;
     for (int64_t j = 1; j < width; j++)
         if (self->spreads[j] > self->spreads[widest]) widest = j;
@@ -50,14 +52,16 @@ static void split_cells(const Partition *self, Ranked *items, int64_t count) {
     }
 }
 
-static bool partition(const Matrix *points, int32_t *rows, int64_t n_rows, int64_t cell_rows) {
+static bool partition(const Matrix *points, const double *factors, int32_t *rows, int64_t n_rows,
+                      int64_t cell_rows) {
     int64_t padded = round_up(points->width, GROUP);
     Ranked *items = allocate(n_rows, sizeof *items);
     double *scratch = allocate(4 * padded, sizeof *scratch);
     bool fine = items && scratch;
     if (fine) {
         for (int64_t i = 0; i < n_rows; i++) items[i].row = rows[i];
-        split_cells(&(Partition){points, cell_rows, scratch, scratch + padded}, items, n_rows);
+        split_cells(&(Partition){points, factors, cell_rows, scratch, scratch + padded}, items,
+                    n_rows);
         for (int64_t i = 0; i < n_rows; i++) rows[i] = (int32_t)items[i].row;
     }
     free(items), free(scratch);

@@ -45,7 +45,8 @@ INLINE void sweep_leaf(Norm norm, const Space *space, Job *job, Sweep *sweep, in
     for (int64_t i = 0; i < sweep->count; i += TILE_QUERIES) {
         for (int64_t lane = 0; lane < n_rows; lane += DENSE_LANES) {
             Lanes tile[TILE_QUERIES];
-            fold_tile(norm, sweep->panels + lane * width, sweep->strip + i * padded, width, tile);
+            fold_space_tile(norm, space, sweep->panels + lane * width, sweep->strip + i * padded,
+                            tile);
             FOR_TILE(TILE_QUERIES) store_doubles(sums[q] + lane + v * DOUBLE_LANES, tile[q][v]);
         }
         for (int64_t q = i; q < min_int(i + TILE_QUERIES, sweep->count); q++)

@@ -110,7 +110,7 @@ static void pass_tile(Batch *batch, const Block *block, int64_t first, int64_t n
 /* Pass the first `n_visitors` over the block, if their codes do not rule it out. */
 static void visit_block(Batch *batch, const Block *block, int64_t n_visitors, bool seeds) {
     const Space *space = batch->space;
-    int64_t width = batch->screen->width, count = 0;
+    int64_t count = 0;
     for (int64_t j = 0; j < n_visitors; j++) {
         int32_t i = batch->visitors[count] = batch->visitors[j];
         const Seeker *seeker = batch->seekers + i;
@@ -119,8 +119,8 @@ static void visit_block(Batch *batch, const Block *block, int64_t n_visitors, bo
         Bound *bound = batch->bounds + count;
         bool visits = space->norm == BITS
                           ? encode_bit_query(space, block, seeker->query.bytes, reach, words, bound)
-                          : FOR_NORM(space->norm, encode_query, block, seeker->coordinates, width,
-                                     reach, batch->gaps, words, bound);
+                          : FOR_NORM(space->norm, encode_query, batch->screen, block,
+                                     seeker->coordinates, reach, batch->gaps, words, bound);
         if (visits) count++;
     }
     batch->job->screened += count * block->n_rows;
@@ -140,11 +140,14 @@ static void visit_block(Batch *batch, const Block *block, int64_t n_visitors, bo
 /* The folded distance, on the keys, from a vector of seekers to a box. */
 INLINE Doubles box_distances(Norm norm, const Batch *batch, int64_t first, const double *lows,
                              const double *highs) {
+    const double *factors = batch->screen->factors;
     Doubles folded = {0};
     for (int64_t key = 0; key < batch->screen->n_keys; key++) {
         Doubles at = load_doubles(batch->keys + key * batch->capacity + first);
         Doubles nearest = doubles_of(lows[key]);
         if (lows != highs) nearest = min_doubles(max_doubles(at, nearest), doubles_of(highs[key]));
+        if (factors)
+            at = (at - nearest) * factors[batch->screen->keys[key]], nearest = doubles_of(0);
         folded = fold(norm, true, folded, at, nearest);
     }
     return folded;

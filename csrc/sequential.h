@@ -37,8 +37,8 @@ static int64_t perceptron_epoch(const Matrix *points, const int64_t *labels, con
         int64_t own = labels[order[i]], rival = -1;
         double own_score = 0, rival_score = 0;
         for (int64_t c = 0; c < n_classes; c++) {
-            double score =
-                fold_row(FLOAT64, PRODUCT, point, weights + c * width, width, 1, exponent_of(1));
+            double score = fold_row(FLOAT64, PRODUCT, point, weights + c * width, width, NULL, 1,
+                                    exponent_of(1));
             if (c == own) {
                 own_score = score;
             } else if (rival < 0 || score > rival_score) {

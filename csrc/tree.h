@@ -70,14 +70,15 @@ typedef struct {
 } Walk;
 
 /* Offer the rows of a leaf that are within `limit`, and return the new limit. */
-INLINE double score_leaf(Norm norm, const Space *space, const Tree *tree, Job *job, Query query,
-                         Collector *collector, int64_t leaf, double limit) {
+INLINE double score_leaf(Norm norm, const double *weights, const Space *space, const Tree *tree,
+                         Job *job, Query query, Collector *collector, int64_t leaf, double limit) {
     Doubles folded[LEAF_VECTORS] = {0};
     const double *lanes = tree->leaves + leaf * space->references.width * LEAF_ROWS;
     int64_t j = 0;
     do {
         UNROLLED for (int v = 0; v < LEAF_VECTORS; v++, lanes += DOUBLE_LANES) folded[v] =
-            fold(norm, false, folded[v], doubles_of(query.values[j]), load_doubles(lanes));
+            fold_feature(norm, false, folded[v], doubles_of(query.values[j]), load_doubles(lanes),
+                         weights, j);
     } while (++j < space->references.width);
     double sums[LEAF_ROWS];
     UNROLLED for (int v = 0; v < LEAF_VECTORS; v++)
@@ -92,29 +93,30 @@ INLINE double score_leaf(Norm norm, const Space *space, const Tree *tree, Job *j
  * sort as integers, and clearing those bits only lowers the bound. */
 typedef int64_t Branch;
 
-INLINE void measure_branches(Norm norm, const Tree *tree, int64_t width, int64_t node,
-                             const double *query, Branch *branches) {
+INLINE void measure_branches(Norm norm, const double *weights, const Tree *tree, int64_t width,
+                             int64_t node, const double *query, Branch *branches) {
     Doubles sums[BRANCHES / DOUBLE_LANES] = {0};
     for (int64_t j = 0; j < width; j++) {
         const double *lows = lows_of(tree, width, node, j);
         UNROLLED for (int v = 0; v < BRANCHES / DOUBLE_LANES; v++) {
             Doubles low = load_doubles(lows + v * DOUBLE_LANES), at = doubles_of(query[j]);
             Doubles high = load_doubles(lows + BRANCHES + v * DOUBLE_LANES);
-            sums[v] = fold(norm, true, sums[v], at, min_doubles(max_doubles(at, low), high));
+            sums[v] = fold_feature(norm, true, sums[v], at, min_doubles(max_doubles(at, low), high),
+                                   weights, j);
         }
     }
     memcpy(branches, sums, sizeof sums);
     UNROLLED for (int i = 0; i < BRANCHES; i++) branches[i] = (branches[i] & -BRANCHES) | i;
 }
 
-INLINE void walk(Norm norm, const Space *space, const Walk *self, Job *job, Query query,
-                 Collector *collector) {
+INLINE void walk(Norm norm, const double *weights, const Space *space, const Walk *self, Job *job,
+                 Query query, Collector *collector) {
     const Levels *levels = &self->levels;
     Branch waiting[MAX_LEVELS][BRANCHES];
     double limit = folded_limit(norm, space, collector);
     int64_t node = 0; /* counted within its level */
     for (int level = levels->top;;) {
-        measure_branches(norm, self->tree, space->references.width,
+        measure_branches(norm, weights, self->tree, space->references.width,
                          levels->first_node[level] + node, query.values, waiting[level]);
         for (int64_t i = levels->n_children[level] - node * BRANCHES; i < BRANCHES; i++)
             waiting[level][i] = INT64_MAX;
@@ -133,14 +135,17 @@ INLINE void walk(Norm norm, const Space *space, const Walk *self, Job *job, Quer
                 node = child, level--;
                 break;
             }
-            limit = score_leaf(norm, space, self->tree, job, query, collector, child, limit);
+            limit =
+                score_leaf(norm, weights, space, self->tree, job, query, collector, child, limit);
         }
     }
 }
 
 static void walk_one(const Space *space, const void *self, Job *job, Query query,
                      Collector *collector) {
-    FOR_NORM(space->norm, walk, space, self, job, query, collector);
+    const double *weights = space->weights;
+    weights ? FOR_NORM(space->norm, walk, weights, space, self, job, query, collector)
+            : FOR_NORM(space->norm, walk, NULL, space, self, job, query, collector);
 }
 
 static bool search_tree(const Space *space, const Tree *tree, Job *job) {

@@ -51,6 +51,8 @@ BASES = [
     BaseDistance("tanimoto"),
 ]
 
+WEIGHABLE = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski")
+
 # On both sides of every vector, group, run, panel, leaf and block.
 WIDTHS = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 63, 64, 65, 127, 129, 200]
 HEIGHTS = [1, 2, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 95, 97, 255, 256, 257, 513, 700]
@@ -69,6 +71,12 @@ def draw(rng, kind, base, n_references, n_queries, width):
     points = as_points(points, "X")
     if base.name == "cosine":
         points = unit_rows(points)
+    elif base.name in WEIGHABLE and rng.random() < 0.4:
+        weights = 10 ** (rng.uniform(-1, 1, width) * rng.choice([0, 1, 6]) + rng.integers(-3, 4))
+        if kind != "extreme scale":
+            base = base._replace(weights=weights * (rng.random(width) < 0.9))
+        else:  # the reference below would round a subnormal gap twice, or overflow
+            base = base._replace(weights=rng.choice([0.0, 1.0], width))
     return points[:n_references], points[n_references:], base
 
 
@@ -82,7 +90,13 @@ def true_distances(queries, references, base):
         return (queries[:, None] != references).mean(axis=2)
     power = {"manhattan": 1, "chebyshev": np.inf, "minkowski": base.parameter}.get(base.name, 2)
     with np.errstate(over="ignore"):
-        distances = reference.minkowski(queries, references, power)
+        if base.weights is None:
+            distances = reference.minkowski(queries, references, power)
+        else:
+            factors = base.weights ** (0.5 if "euclidean" in base.name else 1)
+            gaps = (queries.astype(float)[:, None] - references) * factors
+            origin = np.zeros((1, len(factors)))
+            distances = np.vstack([reference.minkowski(origin, each, power) for each in gaps])
         if base.name == "cosine":
             return np.where(np.outer(queries.any(1), references.any(1)), distances**2 / 2, 1)
         return distances**2 if base.name == "sqeuclidean" else distances
@@ -99,7 +113,7 @@ def forced(references, base, name):
     elif name == "screen":
         strategy = strategies.screen(space, base, 1)
     else:
-        survey = principal.Survey(references, 16)
+        survey = principal.Survey(references, 16, space.factors)
         if not survey.survivors:
             return None
         strategy = strategies.screen(space, base, 1, survey.projection(16))

@@ -17,13 +17,21 @@ SCREEN_MAX_FEATURES: int
 SCREEN_MAX_KEYS: int
 
 class Space:
+    factors: _Array | None
     references: _Array
     numbers: _Array | None
     def __init__(
-        self, references: _Array, base: int, parameter: float, norm: int, stretch: float
+        self,
+        references: _Array,
+        base: int,
+        parameter: float,
+        norm: int,
+        stretch: float,
+        weights: _Array | None = None,
+        factors: _Array | None = None,
     ) -> None: ...
     def renumber(self, numbers: _Array, n_numbers: int) -> None: ...
-    def matrix(self, points: _Array, first: int, last: int, out: _Array) -> None: ...
+    def matrix(self, points: _Array, first: int, last: int, exact: bool, out: _Array) -> None: ...
     def potential_sums(
         self,
         points: _Array,
@@ -73,10 +81,15 @@ class Screen(Structure):
     ) -> None: ...
 
 def link_twins(points: _Array) -> _Array: ...
-def partition(points: _Array, rows: _Array, cell_rows: int) -> None: ...
+def partition(points: _Array, factors: _Array | None, rows: _Array, cell_rows: int) -> None: ...
 def project(points: _Array, centre: _Array, axes: _Array, out: _Array) -> None: ...
 def project_roughly(
-    points: _Array, centre: _Array, panels: _Array, out: _Array, squared_lengths: _Array
+    points: _Array,
+    centre: _Array,
+    factors: _Array | None,
+    panels: _Array,
+    out: _Array,
+    squared_lengths: _Array,
 ) -> None: ...
 def unit_rows(points: _Array, centred: bool, out: _Array) -> None: ...
 def perceptron_epoch(

@@ -43,14 +43,16 @@ cdef class Space:
     """References and a base distance. `base` and `norm` are positions in C's enums."""
 
     cdef SpaceData data
-    cdef readonly object references, numbers
+    cdef object padded
+    cdef readonly object references, numbers, factors
     cdef int64_t n_numbers
 
-    def __cinit__(self, references, int base, double parameter, int norm, double stretch):
+    def __cinit__(self, references, int base, double parameter, int norm, double stretch,
+                  weights=None, factors=None):
         self.references = references
-        self.data = SpaceData(
-            matrix_of(references), <Base>base, parameter, <Norm>norm, stretch, NULL, NULL
-        )
+        self.data.references = matrix_of(references)
+        self.data.base, self.data.norm = <Base>base, <Norm>norm
+        self.data.parameter, self.data.stretch = parameter, stretch
         self.n_numbers = self.data.references.n_rows
         cdef bint bits = base == HAMMING or base == TANIMOTO
         require(EUCLIDEAN <= base <= GIVEN and L2 <= norm <= BITS, "an unknown distance")
@@ -58,6 +60,19 @@ cdef class Space:
         require(not bits or self.data.references.type == UINT8, "bits that are not packed")
         require(0 < self.data.references.n_rows < INT32_MAX, "too few or too many references")
         require(base == GIVEN or self.data.references.width > 0, "no features")
+        if weights is not None:
+            self.weigh(weights, factors)
+
+    cdef weigh(self, weights, factors):
+        cdef int64_t width = self.data.references.width, padded = (width + 7) // 8 * 8
+        require(self.data.base <= MINKOWSKI and self.data.base != COSINE, "needless weights")
+        require(np.shape(weights) == np.shape(factors) == (width,), "weights of the wrong width")
+        self.padded = aligned(2 * padded * 8).view("d").reshape(2, padded)
+        self.padded[:, :width], self.padded[:, width:] = (weights, factors), 0
+        require(0 <= self.padded.min() <= self.padded.max() < np.inf, "weights out of range")
+        self.factors = self.padded[1, :width]
+        self.data.weights = doubles(self.padded, 2 * padded)
+        self.data.factors = self.data.weights + padded
 
     def renumber(self, numbers, int64_t n_numbers):
         """Make the rows a part of `n_numbers` references, before any structure is built."""
@@ -74,13 +89,13 @@ cdef class Space:
             require(self.data.norm != BITS or queries.type == UINT8, "bits that are not packed")
         return queries
 
-    def matrix(self, points, int64_t first, int64_t last, out not None):
+    def matrix(self, points, int64_t first, int64_t last, bint exact, out not None):
         """Fill columns `first` up to `last` of `out`."""
         cdef Matrix queries = self.queries_of(points)
         require(0 <= first <= last <= self.data.references.n_rows, "columns out of range")
         cdef double *distances = doubles(out, queries.n_rows * self.data.references.n_rows, True)
         with nogil:
-            fine = kernels.matrix(&self.data, &queries, first, last, distances)
+            fine = kernels.matrix(&self.data, &queries, first, last, exact, distances)
         allocated(fine)
 
     def potential_sums(self, points, exclusion, voters, potentials, sums not None, nearest not None):
@@ -294,7 +309,11 @@ cdef class Screen(Structure):
         self.link(next_twin)
         self.arrays.append(keys)
         self.table, self.block_rows = np.empty(0, np.uintp), block_rows
-        self.data = ScreenData(width, ints_within(keys, 0, width), len(keys), NULL, 0, projected)
+        self.data = ScreenData(
+            width, ints_within(keys, 0, width), len(keys), NULL, 0, projected, self.linked.factors
+        )
+        if projected:
+            self.data.factors = NULL
 
     def reserve(self, int64_t n_rows):
         """Make room for this many more rows, and return the number of their first block."""
@@ -357,14 +376,15 @@ def link_twins(points):
     return next_twin
 
 
-def partition(points, rows, int64_t cell_rows):
+def partition(points, factors, rows, int64_t cell_rows):
     """Put `rows` in k-d order, in place."""
     cdef Matrix matrix = matrix_of(points)
     require(cell_rows > 0 and matrix.width > 0, "empty cells")
     cdef int32_t *chosen = ints_within(rows, 0, matrix.n_rows, True)
     cdef int64_t count = len(rows)
+    cdef double *scales = doubles(factors, matrix.width)
     with nogil:
-        fine = kernels.partition(&matrix, chosen, count, cell_rows)
+        fine = kernels.partition(&matrix, scales, chosen, count, cell_rows)
     allocated(fine)
 
 
@@ -378,16 +398,18 @@ def project(points, centre not None, axes, out not None):
     allocated(fine)
 
 
-def project_roughly(points, centre not None, panels not None, out, squared_lengths not None):
+def project_roughly(points, centre not None, factors, panels not None, out,
+                    squared_lengths not None):
     cdef Matrix matrix = matrix_of(points)
     cdef int64_t n_axes = out.shape[1], n_panels = (n_axes + PANEL_ROWS - 1) // PANEL_ROWS
     require(matrix.width > 0, "no features")
     cdef double *origin = doubles(centre, matrix.width)
+    cdef double *scales = doubles(factors, matrix.width)
     cdef float *axes = <float *>address(panels, "f", 4, n_panels * matrix.width * PANEL_ROWS)
     cdef float *result = <float *>address(out, "f", 4, matrix.n_rows * n_axes, True)
     cdef double *lengths = doubles(squared_lengths, matrix.n_rows, True)
     with nogil:
-        fine = kernels.project_roughly(&matrix, origin, axes, n_axes, result, lengths)
+        fine = kernels.project_roughly(&matrix, origin, scales, axes, n_axes, result, lengths)
     allocated(fine)
 
 

@@ -7,7 +7,7 @@ cdef extern from "nearkin.h" nogil:
     ctypedef enum ValueType:
         UINT8, INT8, FLOAT32, FLOAT64
     ctypedef enum Base:
-        EUCLIDEAN, HAMMING, TANIMOTO, GIVEN
+        EUCLIDEAN, COSINE, MINKOWSKI, HAMMING, TANIMOTO, GIVEN
     ctypedef enum Norm:
         L2, L1, LINF, BITS
     ctypedef enum Reduction:
@@ -29,6 +29,8 @@ cdef extern from "nearkin.h" nogil:
         double stretch
         const int32_t *next_twin
         const int64_t *numbers
+        const double *weights
+        const double *factors
     ctypedef struct Exclusion:
         const int64_t *query_groups
         const int64_t *reference_groups
@@ -79,6 +81,7 @@ cdef extern from "nearkin.h" nogil:
         Block **blocks
         int64_t n_blocks
         bool projected
+        const double *factors
     ctypedef struct Potential:
         Kernel kernel
         double width, power
@@ -87,7 +90,8 @@ cdef extern from "nearkin.h" nogil:
         const char *name
         int64_t panel_rows
         bool (*link_twins)(const Matrix *, int32_t *) noexcept nogil
-        bool (*partition)(const Matrix *, int32_t *, int64_t, int64_t) noexcept nogil
+        bool (*partition)(const Matrix *, const double *, int32_t *, int64_t,
+                          int64_t) noexcept nogil
         int64_t (*tree_nodes)(int64_t) noexcept nogil
         void (*build_tree)(const Matrix *, TreeData *) noexcept nogil
         size_t (*block_bytes)(Norm, int64_t, int64_t) noexcept nogil
@@ -97,12 +101,13 @@ cdef extern from "nearkin.h" nogil:
         bool (*search_tree)(const SpaceData *, const TreeData *, JobData *) noexcept nogil
         bool (*search_screen)(const SpaceData *, const ScreenData *, JobData *) noexcept nogil
         void (*place_pairs)(const JobData *, const int64_t *, double *, int64_t *) noexcept nogil
-        bool (*matrix)(const SpaceData *, const Matrix *, int64_t, int64_t, double *) noexcept nogil
+        bool (*matrix)(const SpaceData *, const Matrix *, int64_t, int64_t, bool,
+                       double *) noexcept nogil
         bool (*potential_sums)(const SpaceData *, const Matrix *, const Exclusion *, Voters,
                             const Potential *, int64_t, double *, double *) noexcept nogil
         bool (*project)(const Matrix *, const double *, const Matrix *, double *) noexcept nogil
-        bool (*project_roughly)(const Matrix *, const double *, const float *, int64_t, float *,
-                             double *) noexcept nogil
+        bool (*project_roughly)(const Matrix *, const double *, const double *, const float *,
+                                int64_t, float *, double *) noexcept nogil
         void (*unit_rows)(const Matrix *, bool, double *) noexcept nogil
         bool (*condense)(const SpaceData *, const int64_t *, const int64_t *, int64_t, int64_t *,
                       int64_t *, int64_t *, Ranked *) noexcept nogil

@@ -3,6 +3,10 @@
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
+import numpy as np
+
+from nearkin.arrays import Floats
+
 # The order of these names, and of the norms, is that of the enums in csrc/nearkin.h.
 BaseName = Literal[
     "euclidean",
@@ -29,10 +33,34 @@ _NORMS = {"manhattan": Norm.L1, "chebyshev": Norm.LINF, "hamming": Norm.BITS, "t
 
 
 class BaseDistance(NamedTuple):
-    """A distance between mapped rows."""
+    """A distance between mapped rows.
+
+    `weights`, one for each feature, multiply its term when a pair is scored, so that equal gaps
+    give equal distances. The term is the squared gap for the two Euclidean distances, and the gap
+    itself for Manhattan, Chebyshev and Minkowski. The others take no weights.
+    """
 
     name: BaseName
     parameter: float = 0.0
+    weights: Floats | None = None
+
+    @property
+    def weighs_squares(self) -> bool:
+        return self.name in ("euclidean", "sqeuclidean")
+
+    @property
+    def factors(self) -> Floats | None:
+        """What the weights multiply each gap by, to rounding."""
+        if self.weights is None or not self.weighs_squares:
+            return self.weights
+        return np.sqrt(self.weights)
+
+    @property
+    def norm_weights(self) -> Floats | None:
+        """The weights of the terms of `norm`."""
+        if self.weights is None or self.weighs_squares or self.norm != Norm.L2:
+            return self.weights
+        return np.square(self.weights)
 
     @property
     def norm(self) -> Norm:

@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import VALID_METRICS
 
@@ -106,3 +107,12 @@ for metric in ("euclidean", "cosine", "jaccard", "mahalanobis", "principal", "se
 sys.exit(sorted({"scipy", "sklearn"} & set(sys.modules)) or 0)
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("layout", [np.array, csr_array])
+def test_haversine_refuses_degrees(layout):
+    with pytest.raises(ValueError, match=r"X contains 60.0 at row 1, column 0.*degrees"):
+        Index(layout([[0.0, 1], [60, 1]]), "haversine")
+    poles = Index(layout(np.radians([[90, -180], [-90, 360]], dtype=np.float32)), "haversine")
+    with pytest.raises(ValueError, match=r"Q contains -78.5 at row 0, column 1.*degrees"):
+        poles.query(layout([[-0.2, -78.5]]))

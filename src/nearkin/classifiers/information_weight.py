@@ -16,7 +16,7 @@ from nearkin.classifiers.inputs import Matrix
 from nearkin.classifiers.object_weights import Columns, object_weights, vote_weights
 from nearkin.classifiers.shares import shares_of_distances
 from nearkin.metrics import fit_metric, needs_labels
-from nearkin.metrics.fitted import MappedMetric, Metric, PerClassMetric
+from nearkin.metrics.fitted import MappedMetric, Metric
 from nearkin.search import Holdout, Index, Potential
 from nearkin.search.searcher import Searcher
 from nearkin.threads import thread_count
@@ -186,9 +186,7 @@ class InformationWeightClassifier(Classifier):
     def _distances_to(self, own: Rows, points: Matrix, metric: Metric) -> Callable[[Rows], Floats]:
         """Return a function from training rows to their distances to the rows of one class."""
         if isinstance(metric, MappedMetric):
-            if isinstance(metric, PerClassMetric):
-                points = points * metric.weights[metric.classes[own[0]]]
-            searcher = Searcher(points[own], metric.base)
+            searcher = Searcher(points[own], metric.base_at(own[0]))
             return lambda rows: searcher.matrix(points[rows])
         if metric.function == "precomputed":
             return lambda rows: points[np.ix_(rows, own)].astype(np.float64)

@@ -1,13 +1,13 @@
 """What a metric is once it has seen the references. These fields are saved in model files."""
 
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from nearkin.arrays import Floats, Points, Rows
 from nearkin.base_distance import BaseDistance
-from nearkin.metrics.row_maps import OVERFLOWS, Rescale, RowMap, UnusableValueError, all_finite
+from nearkin.metrics.row_maps import OVERFLOWS, RowMap, UnusableValueError, all_finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +16,10 @@ class MappedMetric:
 
     base: BaseDistance
     maps: tuple[RowMap, ...] = ()
+
+    def base_at(self, row: int) -> BaseDistance:
+        """Return the distance from any query to this reference."""
+        return self.base
 
     @np.errstate(over="ignore", invalid="ignore")
     def apply(self, points: Points, n_threads: int = 1) -> Points:
@@ -32,16 +36,21 @@ class MappedMetric:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PerClassMetric(MappedMetric):
-    """After one `Rescale`, features are scaled by the `weights` row of the reference's class."""
+    """Gaps are further multiplied by the `weights` row of the reference's class."""
 
     classes: Rows
     weights: Floats
 
+    def base_at(self, row: int) -> BaseDistance:
+        return self._weighted(np.square(self.weights[self.classes[row]]))
+
     def pooled(self) -> MappedMetric:
         """Return the symmetric metric whose squared weights are the means over the classes."""
-        scaling = cast(Rescale, self.maps[0])
-        factors = scaling.factors * np.sqrt(np.square(self.weights).mean(axis=0))
-        return MappedMetric(self.base, (Rescale(scaling.centre, factors),))
+        return MappedMetric(self._weighted(np.square(self.weights).mean(axis=0)), self.maps)
+
+    def _weighted(self, squares: Floats) -> BaseDistance:
+        shared = self.base.weights
+        return self.base._replace(weights=squares if shared is None else squares * shared)
 
 
 @dataclass(frozen=True, eq=False)

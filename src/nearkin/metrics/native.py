@@ -18,12 +18,14 @@ from nearkin.metrics.row_maps import Bits, Rescale, UnitLength
 from nearkin.metrics.scaling import (
     Standardiser,
     order_by_value,
+    power_of_two,
     reciprocal,
     sparse_deviations,
-    typical_row,
 )
 
 _EUCLIDEAN = BaseDistance("euclidean")
+_LARGEST_FACTOR = 1e60  # within this and its reciprocal, a weight overflows no term too early
+_LARGEST_IGNORED = 1e290  # below this no gap overflows, which even a weight of 0 would not undo
 _NAMED_POWERS: dict[Any, BaseName] = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 
 
@@ -36,7 +38,8 @@ def minkowski(points: Any, p: Any = 2, w: Any = None) -> Metric:
     if w is None:
         return MappedMetric(base)
     weights = per_feature(w, "w", points)
-    return MappedMetric(base, (_rescale(points, np.where(weights > 0, weights ** (1 / power), 0)),))
+    factors = np.where(weights > 0, weights ** (1 / power), 0)
+    return _weighted(base, points, factors, weights if power == 2 else None)
 
 
 def euclidean(points: Any, w: Any = None) -> Metric:
@@ -52,8 +55,10 @@ def chebyshev(points: Any, w: Any = None) -> Metric:
 
 
 def sqeuclidean(points: Any, w: Any = None) -> Metric:
-    maps = () if w is None else (_rescale(points, np.sqrt(per_feature(w, "w", points))),)
-    return MappedMetric(BaseDistance("sqeuclidean"), maps)
+    if w is None:
+        return MappedMetric(BaseDistance("sqeuclidean"))
+    weights = per_feature(w, "w", points)
+    return _weighted(BaseDistance("sqeuclidean"), points, np.sqrt(weights), weights)
 
 
 def cosine(points: Any, w: Any = None) -> Metric:
@@ -98,12 +103,11 @@ def jaccard(points: Any, w: Any = None, packed: bool = False) -> Metric:
 
 def seuclidean(points: Any, V: Any = None) -> Metric:
     if V is not None:
-        scaling = _rescale(points, reciprocal(np.sqrt(per_feature(V, "V", points))))
-    elif isinstance(points, np.ndarray):
-        scaling = Standardiser.fit(points, ddof=1)
-    else:
-        scaling = _rescale(points, reciprocal(sparse_deviations(points)))
-    return MappedMetric(_EUCLIDEAN, (scaling,))
+        variances = per_feature(V, "V", points)
+        return _weighted(_EUCLIDEAN, points, reciprocal(np.sqrt(variances)), reciprocal(variances))
+    if isinstance(points, np.ndarray):
+        return _weighted(_EUCLIDEAN, points, Standardiser.fit(points, ddof=1).factors)
+    return _weighted(_EUCLIDEAN, points, reciprocal(sparse_deviations(points)))
 
 
 def mahalanobis(
@@ -145,7 +149,8 @@ def dissipative(points: Any, labels: Any = None, per_class: bool = False) -> Met
     standardised = standardiser.apply(points)
     order = order_by_value(standardised, classes)
     weights = feature_weights(standardised[order], classes[order])
-    metric = PerClassMetric(_EUCLIDEAN, (standardiser,), classes=classes, weights=weights)
+    shared = _weighted(_EUCLIDEAN, points, standardiser.factors)
+    metric = PerClassMetric(shared.base, shared.maps, classes=classes, weights=weights)
     return metric if per_class else metric.pooled()
 
 
@@ -166,9 +171,26 @@ def per_feature(values: Any, name: str, points: Any) -> Floats:
     return checked
 
 
-def _rescale(points: Any, factors: Floats) -> Rescale:
-    dense = isinstance(points, np.ndarray)  # centring would fill a sparse array
-    return Rescale(typical_row(points) if dense else np.zeros(len(factors)), factors)
+def _weighted(
+    base: BaseDistance, points: Any, factors: Floats, squares: Floats | None = None
+) -> MappedMetric:
+    """Return `base` with each gap multiplied by a factor. Pass their `squares` if those are exact.
+
+    Rows are left as they are, unless a feature is so extreme that it needs a unit of its own.
+    That is a power of two, which rounds nothing.
+    """
+    if np.isinf(factors).any():
+        raise ValueError(f"w[{factors.argmax()}] ** (1 / p) overflows float64.")
+    extreme = (factors > _LARGEST_FACTOR) | ((factors < 1 / _LARGEST_FACTOR) & (factors > 0))
+    units = np.where(extreme, power_of_two(factors), 1.0)
+    weights = factors / units
+    if base.weighs_squares:
+        weights = np.where(extreme, weights**2, weights**2 if squares is None else squares)
+    ignored = np.flatnonzero(factors == 0)
+    if len(ignored) and float(abs(points[:, ignored]).max()) > _LARGEST_IGNORED:
+        units[ignored] = 0
+    maps = (Rescale(np.zeros(len(units)), units),) if (units != 1).any() else ()
+    return MappedMetric(base._replace(weights=weights), maps)
 
 
 def _weighted_bits(name: str, points: Any, w: Any, packed: bool) -> Metric:

@@ -28,7 +28,7 @@ def _seconds_per_dense_pair(references: Points, base: BaseDistance) -> float:
 
 
 def matrix(
-    space: _core.Space, base: BaseDistance, queries: Points | None, n_threads: int
+    space: _core.Space, base: BaseDistance, queries: Points | None, n_threads: int, exact: bool
 ) -> Floats:
     """Return every distance. None stands for the references themselves."""
     references = space.references
@@ -37,15 +37,15 @@ def matrix(
     points = references if queries is None else queries
     check_size((len(points), n_columns), 8, "A matrix of distances")
     distances = np.empty((len(points), n_columns))
-    pair_cost = _seconds_per_dense_pair(references, base)
+    pair_cost = (seconds_per_pair if exact else _seconds_per_dense_pair)(references, base)
     total = distances.size * pair_cost
     if total < 2e-4 and points.size <= _STRIP_VALUES:
-        space.matrix(points, 0, n_columns, distances)
+        space.matrix(points, 0, n_columns, exact, distances)
         return distances
 
     def fill(patch: tuple[slice, slice]) -> None:
         rows, columns = patch
-        space.matrix(points[rows], columns.start, columns.stop, distances[rows])
+        space.matrix(points[rows], columns.start, columns.stop, exact, distances[rows])
         if mirrored:
             beyond = slice(max(columns.start, rows.stop), columns.stop)
             distances[beyond, rows] = distances[rows, beyond].T

@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nearkin.arrays import Floats, Rows, as_matrix, as_points, plain, require_exact_sparse
-from nearkin.frames import column_names as column_names
 from nearkin.frames import require_present
-from nearkin.frames import with_columns as with_columns
 from nearkin.limits import MAX_CLASSES, check_count
 from nearkin.metrics.row_maps import all_finite, require
 from nearkin.search.terms import Potential, Voters

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin import _core
-from nearkin.arrays import Points
+from nearkin.arrays import Floats, Points
 from nearkin.threads import run_tasks
 
 RowNumbers = NDArray[np.int32]
@@ -38,15 +38,20 @@ def distinct_rows(points: Points) -> tuple[RowNumbers, RowNumbers | None]:
     return rows[is_first[:-1]], next_twin
 
 
-def put_in_kd_order(points: Points, rows: RowNumbers, cell_rows: int, n_threads: int) -> None:
-    """Reorder `rows` so that each run of `cell_rows` is compact, alike on any threads."""
+def put_in_kd_order(
+    points: Points, factors: Floats | None, rows: RowNumbers, cell_rows: int, n_threads: int
+) -> None:
+    """Reorder `rows` so that each run of `cell_rows` is compact, alike on any threads.
+
+    `factors` multiply the gaps along each feature.
+    """
 
     def split(part: RowNumbers) -> list[RowNumbers]:
         if len(part) <= last_size:
-            _core.partition(points, part, cell_rows)
+            _core.partition(points, factors, part, cell_rows)
             return []
         half = cell_rows << ((len(part) - 1) // cell_rows).bit_length() - 1
-        _core.partition(points, part, half)
+        _core.partition(points, factors, part, half)
         return [part[:half], part[half:]]
 
     share = len(rows) if n_threads == 1 else len(rows) // (2 * n_threads) + 1

@@ -24,10 +24,10 @@ class PerClassSearcher:
         self.references = references
         self._metric = metric
         order = np.argsort(metric.classes, kind="stable")
-        self._members = np.split(order, np.bincount(metric.classes).cumsum()[:-1])
+        self._members = np.split(order, np.flatnonzero(np.diff(metric.classes[order])) + 1)
         self._searchers = [
-            Searcher(references[members] * weights, metric.base, Part(members, len(references)))
-            for members, weights in zip(self._members, metric.weights, strict=True)
+            Searcher(references[own], metric.base_at(own[0]), Part(own, len(references)))
+            for own in self._members
         ]
 
     @property
@@ -41,7 +41,7 @@ class PerClassSearcher:
 
         def answer(piece: slice) -> Answer:
             parts = self._classes(points, None, piece)
-            grouped = np.hstack([searcher.matrix(scaled) for searcher, scaled, _, _ in parts])
+            grouped = np.hstack([searcher.matrix(points) for searcher, points, _, _ in parts])
             return (grouped.take(places, axis=1),)
 
         return in_pieces(answer, len(points), self._piece_rows(len(places)), n_threads)[0]
@@ -56,8 +56,8 @@ class PerClassSearcher:
     ) -> Neighbors:
         def answer(piece: slice) -> Answer:
             found = [
-                searcher.nearest(scaled, min(k, len(members)), left_out, n_threads, ballots)
-                for searcher, scaled, left_out, members in self._classes(queries, exclusion, piece)
+                searcher.nearest(points, min(k, len(members)), left_out, n_threads, ballots)
+                for searcher, points, left_out, members in self._classes(queries, exclusion, piece)
             ]
             return merge_ties(found, k, ballots)
 
@@ -69,11 +69,11 @@ class PerClassSearcher:
     ) -> tuple[Floats, Rows, Rows]:
         def answer(piece: slice) -> Answer:
             found, ends = [], np.zeros(piece.stop - piece.start + 1, np.intp)
-            for searcher, scaled, left_out, _ in self._classes(queries, exclusion, piece):
+            for searcher, points, left_out, _ in self._classes(queries, exclusion, piece):
                 distances, rows, offsets = searcher.within(
-                    scaled, radii[piece], left_out, n_threads
+                    points, radii[piece], left_out, n_threads
                 )
-                owners = np.arange(len(scaled)).repeat(np.diff(offsets))
+                owners = np.arange(len(points)).repeat(np.diff(offsets))
                 found.append((rows, distances, owners))
                 ends += offsets
             rows, distances, owners = map(np.concatenate, zip(*found, strict=True))
@@ -92,10 +92,10 @@ class PerClassSearcher:
     ) -> Floats:
         def answer(piece: slice) -> Answer:
             votes = np.zeros((piece.stop - piece.start, len(radii), voters.n_classes))
-            for searcher, scaled, left_out, members in self._classes(queries, exclusion, piece):
+            for searcher, points, left_out, members in self._classes(queries, exclusion, piece):
                 present, own = _among(voters, members)
                 votes[..., present] += searcher.sphere_votes(
-                    scaled, radii, own, left_out, n_threads
+                    points, radii, own, left_out, n_threads
                 )
             return (votes,)
 
@@ -115,10 +115,10 @@ class PerClassSearcher:
 
         def answer(piece: slice) -> Answer:
             found = []
-            for searcher, scaled, left_out, members in self._classes(queries, exclusion, piece):
+            for searcher, points, left_out, members in self._classes(queries, exclusion, piece):
                 present, own = _among(voters, members)
                 sums, scales = searcher.potential_sums(
-                    scaled, potentials, own, left_out, n_threads, precise=precise
+                    points, potentials, own, left_out, n_threads, precise=precise
                 )
                 # A class with nothing to add has an arbitrary scale, which must not set the top.
                 found.append((present, sums, np.where(sums.any(axis=2), scales, -np.inf)))
@@ -133,8 +133,8 @@ class PerClassSearcher:
 
     def condense(self, labels: Rows, order: Rows) -> Rows:
         def distances_to(row: int) -> Floats:
-            scaled = self.references * self._metric.weights[self._metric.classes[row]]
-            return Searcher(scaled, self._metric.base).matrix(scaled[row : row + 1])[0]
+            searcher = Searcher(self.references, self._metric.base_at(row))
+            return searcher.matrix(self.references[row : row + 1], exact=True)[0]
 
         return condense_by_columns(distances_to, labels, order)
 
@@ -143,13 +143,11 @@ class PerClassSearcher:
 
     def _classes(
         self, queries: Points, exclusion: Exclusion | None, piece: slice
-    ) -> Iterator[tuple[Searcher, Floats, Exclusion | None, Rows]]:
+    ) -> Iterator[tuple[Searcher, Points, Exclusion | None, Rows]]:
         """Yield each class's searcher, the piece and exclusion as it sees them, and its rows."""
         left_out = exclusion and exclusion.of_queries(piece)
-        for searcher, weights, members in zip(
-            self._searchers, self._metric.weights, self._members, strict=True
-        ):
-            yield searcher, queries[piece] * weights, left_out, members
+        for searcher, members in zip(self._searchers, self._members, strict=True):
+            yield searcher, queries[piece], left_out, members
 
 
 def _among(voters: Voters, members: Rows) -> tuple[Rows, Voters]:

@@ -75,7 +75,7 @@ class Planner:
     def _try_principal(self, max_width: int, n_queries: int, n_threads: int) -> None:
         references = self._space.references
         n_rows, width = references.shape
-        survey = principal.Survey(references, max_width)
+        survey = principal.Survey(references, max_width, self._space.factors)
         rescoring = 2e-8 + references[0].nbytes * 3.5e-11
         # Neighbours among all rows are nearer than in a sample, so a smaller share survives; but a
         # search scores about twice as many, before its threshold settles. Boxes skip about half.

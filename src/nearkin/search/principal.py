@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from nearkin import _core
 from nearkin.arrays import Floats, Points
+from nearkin.metrics.scaling import reciprocal
 from nearkin.search.layout import sample_rows
 from nearkin.threads import run_chunks
 
@@ -37,13 +38,16 @@ class Projection:
     """Gives `width` coordinates, of which the last is the length of the rest."""
 
     centre: Floats
+    factors: Floats | None  # multiply a row once it is centred
     panels: Singles  # the axes, as the kernel reads them
     width: int
     error: float  # of the components, relative to the row's length
     floor: float  # a shorter rest counts as this long, since its rounding error would be large
 
     @classmethod
-    def on_axes(cls, centre: Floats, axes: Singles, typical_length: float) -> "Projection":
+    def on_axes(
+        cls, centre: Floats, factors: Floats | None, axes: Singles, typical_length: float
+    ) -> "Projection":
         n_features, n_axes = axes.shape
         padded = np.zeros(
             (n_features, -(-(n_axes + 1) // _core.PANEL_ROWS) * _core.PANEL_ROWS), "f"
@@ -54,7 +58,7 @@ class Projection:
         skew = np.linalg.norm(exact.T @ exact - np.eye(n_axes))
         roundings = 68 + n_features / 64  # the kernel adds in runs of 64
         error = float(skew + 1.01 * roundings * _UNIT_ROUNDOFF * np.sqrt(n_axes))
-        return cls(centre, panels, n_axes + 1, error, typical_length / 16)
+        return cls(centre, factors, panels, n_axes + 1, error, typical_length / 16)
 
     def apply(self, points: Points, n_threads: int) -> tuple[Singles, Floats]:
         """Return the coordinates, and for each row a bound on their rounding error."""
@@ -63,7 +67,9 @@ class Projection:
 
         def fill(chunk: slice) -> None:
             part, squares = coordinates[chunk], slacks[chunk]
-            _core.project_roughly(points[chunk], self.centre, self.panels, part, squares)
+            _core.project_roughly(
+                points[chunk], self.centre, self.factors, self.panels, part, squares
+            )
             with np.errstate(all="ignore"):
                 kept = np.einsum("ij,ij->i", part, part, dtype=np.float64)
                 rest = np.sqrt(np.maximum(squares - kept, self.floor**2))
@@ -82,11 +88,13 @@ class Projection:
 class Survey:
     """The principal axes of a sample, and how well each number of them would screen."""
 
-    def __init__(self, points: Points, max_width: int) -> None:
+    def __init__(self, points: Points, max_width: int, factors: Floats | None = None) -> None:
+        self.factors = factors
+        scales = np.ones(points.shape[1]) if factors is None else factors
         sample = points[sample_rows(len(points), _ROWS_PER_AXIS * max(64, max_width))]
         self.centre = np.median(sample[:: len(sample) // 32 + 1], axis=0).astype(np.float64)
         with np.errstate(all="ignore"):
-            centred = (sample - self.centre).astype(np.float32)
+            centred = ((sample - self.centre) * scales).astype(np.float32)
             lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred))
         self.length = float(np.median(lengths))
         self.n_judges = len(sample) // 3
@@ -95,7 +103,7 @@ class Survey:
             return
         usual = centred[lengths < 4 * self.length] / np.float32(self.length)
         shift = usual.mean(axis=0)
-        self.centre += shift * self.length
+        self.centre += shift * self.length * reciprocal(scales)
         usual -= shift
         # Axes flatter the rows that they were fitted on, so others judge them.
         judges = np.arange(len(usual)) % 3 == 0
@@ -104,7 +112,7 @@ class Survey:
 
     def projection(self, width: int) -> Projection:
         axes = _orthonormal(self.axes[:, : width - 1].astype(np.float64)).astype(np.float32)
-        return Projection.on_axes(self.centre, axes, self.length)
+        return Projection.on_axes(self.centre, self.factors, axes, self.length)
 
     def _count_survivors(self, rows: Singles) -> None:
         """Note for each width the share of rows that seem as near as a probe's nearest."""

@@ -53,7 +53,13 @@ class Searcher:
         self.counts = Counts()
         stretch = base.stretch(references.shape[1])
         self._space = _core.Space(
-            references, _BASES.index(base.name), base.parameter, base.norm, stretch
+            references,
+            _BASES.index(base.name),
+            base.parameter,
+            base.norm,
+            stretch,
+            base.norm_weights,
+            base.factors,
         )
         if part:
             self._space.renumber(*part)
@@ -72,9 +78,12 @@ class Searcher:
         """The name of the strategy in use."""
         return self._planner.strategy.name
 
-    def matrix(self, queries: Points | None, n_threads: int = 1) -> Floats:
-        """Return every distance. None stands for the references themselves."""
-        return dense.matrix(self._space, self.base, queries, n_threads)
+    def matrix(self, queries: Points | None, n_threads: int = 1, *, exact: bool = False) -> Floats:
+        """Return every distance. None stands for the references themselves.
+
+        If `exact`, they have the bits that a search reports, on any CPU. That takes longer.
+        """
+        return dense.matrix(self._space, self.base, queries, n_threads, exact)
 
     def nearest(
         self,
@@ -209,7 +218,8 @@ class Searcher:
                 job.use_coordinates(points, slacks)
             order = np.arange(len(points), dtype=np.int32)
             if 0 < strategy.query_cell < len(points):
-                put_in_kd_order(points, order, strategy.query_cell, n_threads)
+                factors = None if projection else self._space.factors
+                put_in_kd_order(points, factors, order, strategy.query_cell, n_threads)
             yield piece, job, order
 
     def _run(

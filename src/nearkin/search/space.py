@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from nearkin.arrays import Rows
 from nearkin.base_distance import BaseDistance
+from nearkin.frames import column_names, with_columns
 from nearkin.limits import MAX_REFERENCES, check_count
 from nearkin.metrics import canonical_name, fit_metric
 from nearkin.metrics.fitted import Metric
@@ -22,7 +23,15 @@ from nearkin.search.searcher import Searcher
 from nearkin.search.terms import Exclusion, Mask
 
 _PIECE_VALUES = 3 * 2**19  # 12 MB of float64, of which a chain of maps holds a few at once
-_USUALLY_UNMAPPED = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski")
+_USUALLY_UNMAPPED = (
+    "euclidean",
+    "sqeuclidean",
+    "manhattan",
+    "chebyshev",
+    "minkowski",
+    "seuclidean",
+    "dissipative",
+)
 
 # Called with a searcher, a piece of the queries, its exclusion, and its place among them all.
 Reduction = Callable[[Any, Any, Exclusion | None, slice], Answer]
@@ -78,9 +87,9 @@ class Space:
             references = mapping.apply(points, n_threads) if mapping else points
             if own and not copied and references is points:
                 references = references.copy()
-            return cls(metric_name, fitted, references, table.shape[1], inputs.column_names(data))
+            return cls(metric_name, fitted, references, table.shape[1], column_names(data))
         except UnusableValueError as error:
-            raise error.located(name, 0, inputs.column_names(data)) from None
+            raise error.located(name, 0, column_names(data)) from None
 
     def state(self) -> dict[str, Any]:
         """Return the arguments for `restore`: plain arrays, which suit any CPU."""
@@ -123,7 +132,7 @@ class Space:
         precomputed = self.metric_name == "precomputed"
         width = self.n_references if precomputed else self.n_features
         if self.feature_names:
-            given = inputs.with_columns(given, self.feature_names, name)
+            given = with_columns(given, self.feature_names, name)
         if isinstance(given, list) and not given:
             given = np.empty((0, width))
         table = inputs.as_table(given, name, self.metric_name)
@@ -178,7 +187,7 @@ class Space:
                 points = inputs.checked_values(points, self.metric_name, n_threads)
             searcher, points = self._enter(points, n_threads)
         except UnusableValueError as error:
-            raise error.located(name, piece.start, inputs.column_names(given)) from None
+            raise error.located(name, piece.start, column_names(given)) from None
         return reduction(searcher, points, None if mask is None else Exclusion(mask=mask), piece)
 
     def _enter(self, points: Any, n_threads: int) -> tuple[Any, Any]:

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from nearkin import _core
-from nearkin.arrays import Points
+from nearkin.arrays import Floats, Points
 from nearkin.base_distance import BaseDistance, Norm
 from nearkin.search.layout import RowNumbers, distinct_rows, put_in_kd_order, sample_rows
 from nearkin.search.principal import WIDTHS, Projection
@@ -73,7 +73,7 @@ def scan(space: _core.Space, base: BaseDistance, n_queries: int = 1) -> Strategy
 def tree(space: _core.Space, n_threads: int) -> Strategy:
     """Descend a tree of boxes."""
     rows, next_twin = distinct_rows(space.references)
-    put_in_kd_order(space.references, rows, _core.TREE_LEAF_ROWS, n_threads)
+    put_in_kd_order(space.references, space.factors, rows, _core.TREE_LEAF_ROWS, n_threads)
     cost = 1e-7 * 1.8 ** space.references.shape[1]
     build = partial(_core.Tree, space, next_twin)
     (structure,) = run_tasks(build, [rows], 1, long=len(rows) > _ROWS_TO_WAIT_FOR)
@@ -85,14 +85,15 @@ def screen(
 ) -> Strategy:
     """Rule pairs out by 8-bit codes of the features, or of their principal components."""
     rows, next_twin = distinct_rows(space.references)
-    coordinates, slacks = space.references, None
+    coordinates, slacks, factors = space.references, None, space.factors
     if projection is not None:
         coordinates, slacks = projection.apply(coordinates, n_threads)
+        factors = None  # the projection has applied them
     width, bits = coordinates.shape[1], base.norm == Norm.BITS
     if bits:
         keys, block_rows = np.empty(0, np.int32), 2048
     else:
-        keys, block_rows = _keys_and_block_rows(coordinates, len(rows))
+        keys, block_rows = _keys_and_block_rows(coordinates, factors, len(rows))
     structure = _core.Screen(space, next_twin, width, keys, block_rows, projection is not None)
     cost = 2e-6 + len(rows) * (width + 12) * SECONDS_PER_CODE * (3 if bits else 1)
     if base.name == "minkowski":  # another norm stands in for it, and may rule out little
@@ -107,7 +108,7 @@ def screen(
         if bits:
             rows = rows[np.bitwise_count(coordinates).sum(axis=1, dtype=np.int32)[rows].argsort()]
         else:
-            put_in_kd_order(coordinates, rows, block_rows, n_threads)
+            put_in_kd_order(coordinates, factors, rows, block_rows, n_threads)
         first_block = structure.reserve(len(rows))
         n_blocks = -(-len(rows) // block_rows)
         run_chunks(encode, n_blocks, block_rows * (4e-8 + width * 2e-9), n_threads)
@@ -116,11 +117,13 @@ def screen(
     return Strategy(name, structure, cost, query_cell, projection)
 
 
-def _keys_and_block_rows(coordinates: Points, n_rows: int) -> tuple[RowNumbers, int]:
+def _keys_and_block_rows(
+    coordinates: Points, factors: Floats | None, n_rows: int
+) -> tuple[RowNumbers, int]:
     """Choose the features on which blocks keep a box, and small blocks if boxes will prune."""
     sample = coordinates.take(sample_rows(len(coordinates), _KEY_SAMPLE), 0).astype(np.float64)
     with np.errstate(all="ignore"):
-        gaps = np.abs(sample[1:] - sample[:-1])
+        gaps = np.abs(sample[1:] - sample[:-1]) * (1 if factors is None else factors)
         spreads = np.minimum(gaps[1:], gaps[:-1]).sum(axis=0)
         variances = np.fmin(spreads / spreads.max(), 1) ** 2
     keys = np.argsort(-variances, kind="stable")[: _core.SCREEN_MAX_KEYS].astype(np.int32)

@@ -11,8 +11,10 @@ from nearkin.arrays import Rows, as_points
 from nearkin.classifiers.classes import class_members
 from nearkin.classifiers.inputs import Matrix
 from nearkin.classifiers.kmeans import cell_means, kmeans_cells
-from nearkin.metrics.fitted import MappedMetric, PerClassMetric
+from nearkin.metrics.fitted import MappedMetric
 from nearkin.metrics.names import fit_metric
+from nearkin.metrics.row_maps import Rescale
+from nearkin.metrics.scaling import typical_row
 from nearkin.selection.base import Selector
 
 
@@ -94,8 +96,8 @@ class ClusterSelector(Selector):
         quotas = self._quotas(np.bincount(labels))
         for own, quota in zip(class_members(labels), quotas.tolist(), strict=True):
             mapped = metric.apply(points[own]).astype(np.float64)
-            if isinstance(metric, PerClassMetric):
-                mapped *= metric.weights[metric.classes[own]]
+            if (factors := metric.base_at(own[0]).factors) is not None:
+                mapped = Rescale(typical_row(mapped), factors).apply(mapped)
             cells = kmeans_cells(mapped, quota, random, self.n_jobs)
             gaps = np.hypot.reduce(mapped - cell_means(mapped, cells)[cells], axis=1, initial=0)
             by_gap = np.argsort(gaps, kind="stable")

@@ -6,6 +6,7 @@ import numpy as np
 
 from nearkin.arrays import Floats, Rows
 from nearkin.base_distance import BaseDistance
+from nearkin.metrics.row_maps import are_radians, require_radians
 from nearkin.search.general.blocks import BlockSearcher, dense
 from nearkin.search.searcher import Counts, Searcher
 from nearkin.search.terms import Ballots, Exclusion, Neighbors, Voters
@@ -17,6 +18,11 @@ class HaversineSearcher(BlockSearcher):
     def __init__(self, references: Any) -> None:
         super().__init__(references)
         self._chords = Searcher(_on_sphere(references), BaseDistance("euclidean"))
+        self._in_radians = bool(are_radians(dense(references)).all())
+
+    def check(self, rows: Any) -> None:
+        if self._in_radians:  # a model file of format 1 may hold degrees, and keeps its answers
+            require_radians(rows)
 
     @property
     def strategy(self) -> str:
@@ -59,6 +65,10 @@ class HaversineSearcher(BlockSearcher):
 
     def _block(self, queries: Any) -> Floats:
         return _to_angles(self._chords.matrix(_on_sphere(queries)))
+
+    def _distances_to(self, row: int) -> Floats:
+        chords = self._chords.matrix(self._chords.references[row : row + 1], exact=True)
+        return _to_angles(chords)[0]
 
 
 def _on_sphere(rows: Any) -> Floats:

@@ -35,8 +35,10 @@ class _MappedTileSearcher(TileSearcher):
         _require_in_range(rows, _factors(self._metric))
 
     def _between(self, queries: Any, references: Any) -> Floats:
+        # Only an exact pair rounds alike on every CPU. The largest gap has no sum to round.
+        exact = self._metric.base.name not in ("chebyshev", "unequal")
         searcher = Searcher(self._metric.apply(references), self._metric.base)
-        return searcher.matrix(self._metric.apply(queries))
+        return searcher.matrix(self._metric.apply(queries), exact=exact)
 
 
 class _SquareSearcher(ExpansionSearcher):
@@ -46,7 +48,11 @@ class _SquareSearcher(ExpansionSearcher):
 
     def __init__(self, references: Any, metric: MappedMetric) -> None:
         super().__init__(references)
-        self._factors = _factors(metric)
+        self._factors, self._squares = _factors(metric), None
+        if (weights := metric.base.weights) is not None:
+            if metric.base.weighs_squares:
+                self._squares, weights = weights, np.sign(weights)  # ignored gaps become 0
+            self._factors = weights if self._factors is None else self._factors * weights
         self.check(references)
         self._most_entries = int(np.diff(references.indptr).max())
         mapped = self._mapped(references)
@@ -58,22 +64,28 @@ class _SquareSearcher(ExpansionSearcher):
         _require_in_range(rows, self._factors)
 
     def _mapped(self, rows: Any) -> Any:
-        return self._weighted(rows)
+        return self._scaled(rows)
 
-    def _weighted(self, rows: Any) -> Any:
+    def _scaled(self, rows: Any) -> Any:
         if self._factors is None:
             return rows
         return _with_values(rows, rows.data * self._factors[rows.indices])
 
-    def _magnitudes(self, values: Floats) -> Floats:
-        return np.square(values)
+    def _weighted(self, rows: Any) -> Any:
+        """Weigh one side of a product, so that no root of a weight is rounded."""
+        if self._squares is None:
+            return rows
+        return _with_values(rows, rows.data * self._squares[rows.indices])
+
+    def _magnitudes(self, rows: Any) -> Floats:
+        return self._weighted(rows).data * rows.data
 
     def _measure(self, mapped: Any) -> tuple[Floats, Floats]:
-        sizes = _row_sums(mapped, self._magnitudes(mapped.data))
+        sizes = _row_sums(mapped, self._magnitudes(mapped))
         return sizes, floors(sizes, np.diff(mapped.indptr) + self._overlap.n_common)
 
     def _overlaps(self, mapped: Any, factor: float) -> Floats:
-        return self._overlap.products(mapped, factor)
+        return self._overlap.products(self._weighted(mapped), factor)
 
     def _finish(self, values: Floats) -> Floats:
         return values
@@ -98,11 +110,11 @@ class _SquareSearcher(ExpansionSearcher):
 
     def _gaps(self, queries: Any, query_rows: Rows, reference_rows: Rows) -> Any:
         chosen = csr_array(queries, dtype=np.float64)[query_rows]
-        return self._weighted(chosen - self.references[reference_rows])
+        return self._scaled(chosen - self.references[reference_rows])
 
     def _direct(self, queries: Any, query_rows: Rows, reference_rows: Rows) -> Floats:
         gaps = self._gaps(queries, query_rows, reference_rows)
-        return _row_sums(gaps, self._magnitudes(gaps.data))
+        return _row_sums(gaps, self._magnitudes(gaps))
 
     def _pairs_at_once(self, queries: Any) -> int:
         sparse = not isinstance(queries, np.ndarray)
@@ -115,8 +127,8 @@ class _EuclideanSearcher(_SquareSearcher):
         return np.sqrt(values, out=values)
 
     def _direct(self, queries: Any, query_rows: Rows, reference_rows: Rows) -> Floats:
-        _, lengths, units = _in_own_units(self._gaps(queries, query_rows, reference_rows))
-        return lengths * units
+        gaps, units = _in_own_units(self._gaps(queries, query_rows, reference_rows))
+        return np.sqrt(_row_sums(gaps, self._magnitudes(gaps))) * units
 
 
 class _ManhattanSearcher(_SquareSearcher):
@@ -124,8 +136,8 @@ class _ManhattanSearcher(_SquareSearcher):
 
     _COMMON_SHARE = 0.1
 
-    def _magnitudes(self, values: Floats) -> Floats:
-        return np.abs(values)
+    def _magnitudes(self, rows: Any) -> Floats:
+        return np.abs(rows.data)
 
     def _overlaps(self, mapped: Any, factor: float) -> Floats:
         return self._overlap.minima(mapped, factor)
@@ -137,7 +149,8 @@ class _CosineSearcher(_SquareSearcher):
     _RESCORES = False
 
     def _mapped(self, rows: Any) -> Any:
-        values, lengths, _ = _in_own_units(self._weighted(rows))
+        values = _in_own_units(self._scaled(rows))[0].data
+        lengths = np.sqrt(_row_sums(rows, np.square(values)))
         return _with_values(rows, values / np.where(lengths > 0, lengths, 1)[entry_rows(rows)])
 
     def _estimate(self, queries: Any) -> tuple[Floats, Rows]:
@@ -200,10 +213,9 @@ def _row_sums(rows: Any, values: Floats) -> Floats:
     return np.bincount(entry_rows(rows), values, rows.shape[0]).astype(np.float64, copy=False)
 
 
-def _in_own_units(rows: Any) -> tuple[Floats, Floats, Floats]:
-    """Return the values and lengths of the rows, in units that keep squares in range, and those."""
+def _in_own_units(rows: Any) -> tuple[Any, Floats]:
+    """Return the rows in units that keep their squares in range, and those units."""
     owners, largest = entry_rows(rows), np.zeros(rows.shape[0])
     np.maximum.at(largest, owners, np.abs(rows.data))
     units = power_of_two(largest)
-    values = rows.data / units[owners]
-    return values, np.sqrt(_row_sums(rows, np.square(values))), units
+    return _with_values(rows, rows.data / units[owners]), units
