@@ -332,9 +332,7 @@ class Index:
             n_threads,
         )
 
-    def condense(
-        self, labels: ArrayLike, order: ArrayLike, *, where: ArrayLike | None = None
-    ) -> Rows:
+    def condense(self, labels: ArrayLike, order: ArrayLike) -> Rows:
         """Find Hart's condensed subset, whose nearest row has the right label for every other.
 
         Parameters
