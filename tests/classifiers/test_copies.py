@@ -4,6 +4,7 @@ import pytest
 from scipy import sparse
 from sklearn.metrics import pairwise_distances
 
+import nearkin
 from nearkin.classifiers.copies import Copies, held_out_groups
 
 THRICE = np.tile(np.arange(150), 3)
@@ -74,3 +75,20 @@ def test_groups_that_share_a_copy_are_joined():
     X = noise(6)[[0, 1, 2, 3, 4, 5, 0]]
     assert held_out_groups(X, list("aabbccc")).tolist() == [0, 0, 1, 1, 0, 0, 0]
     assert held_out_groups(X, list("aaacccc")).tolist() == [0, 0, 0, 1, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("make", "chosen"),
+    [
+        (nearkin.HypersurfaceClassifier, lambda model: model.sharpness_),
+        (nearkin.AidarkhanovClassifier, lambda model: model.sharpness_),
+        (nearkin.InformationWeightClassifier, lambda model: model.width_),
+        (nearkin.EditedSelector, lambda model: len(model.sample_indices_)),
+    ],
+)
+def test_methods_tune_on_copies_as_on_replicates_in_groups(make, chosen):
+    X, y = noise()[THRICE], THRICE % 2
+    replicates = X + 1e-9 * noise(450, seed=1)
+    expected = chosen(make().fit(replicates, y, groups=THRICE))
+    assert chosen(make().fit(X, y)) == pytest.approx(expected, rel=0.2)
+    assert chosen(make().fit(replicates, y)) != pytest.approx(expected, rel=0.2)

@@ -61,3 +61,41 @@ def test_the_distances_of_a_verdict_save_a_second_search(monkeypatch):
     searched = domain.outside(model, Q)
     monkeypatch.delattr(Index, "query")
     assert domain.outside(model, Q, verdict).tolist() == searched.tolist()
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+@pytest.mark.parametrize(
+    "model", [KNeighborsClassifier(metric="seuclidean"), LogisticRegression()], ids=repr
+)
+def test_a_constant_feature_has_limits_too(model, form):
+    rows = np.column_stack([X, np.full(2000, 7), np.zeros(2000)])
+    queries = np.array([[0, 0, 0, *end] for end in [(7, 0), (8, 1), (1e9, 0), (7, -1e9)]])
+    assert outside(model, form(rows), y, form(queries)).tolist() == [False, False, True, True]
+
+
+@pytest.mark.parametrize("metric", ["tanimoto", "euclidean", "auto"])
+def test_a_new_bit_in_a_fingerprint_is_not_outside(metric):
+    bits = np.pad(np.random.default_rng(0).random((200, 99)) < 0.3, ((0, 0), (0, 1)))
+    query = np.append(bits[0, :-1], True)[None]
+    assert not outside(KNeighborsClassifier(metric=metric), bits, y[:200], query).any()
+
+
+@pytest.mark.parametrize(
+    ("model", "form"),
+    [
+        (KNeighborsClassifier(metric="cosine"), csr_array),
+        (KNeighborsClassifier(metric="cosine"), np.asarray),
+        (KNeighborsClassifier(metric="tanimoto"), np.asarray),
+        (KNeighborsClassifier(), csr_array),
+        (LogisticRegression(), csr_array),
+    ],
+)
+def test_a_query_with_nothing_in_common_is_outside_even_if_many_references_are_so(model, form):
+    words = np.eye(101)  # each reference has a word of its own
+    queries = form(np.vstack([words[0], words[100], np.zeros(101)]))
+    assert outside(model, form(words[:100]), y[:100], queries).tolist() == [False, True, True]
+
+
+def test_a_query_of_gaps_alone_is_outside():
+    model = KNeighborsClassifier(metric="nan_euclidean")
+    assert outside(model, X, y, [[0, np.nan, 0], [np.nan] * 3]).tolist() == [False, True]

@@ -32,3 +32,11 @@ def test_the_margin_is_close_to_the_lowest_that_meets_the_limit():
     assert 0.6 < margin < 0.68
     np.testing.assert_allclose(curve.answered, 1 - curve.margins, atol=0.01)
     np.testing.assert_allclose(curve.errors, (1 - curve.margins) / 4, atol=0.01)
+
+
+def test_a_group_is_one_trial():
+    def margin(n_groups):
+        groups = np.arange(n_groups).repeat(10)
+        return safe_margin(np.ones(len(groups)), groups < 0, 0.05, 0.95, groups)[0]
+
+    assert [margin(58), margin(59)] == [np.inf, 1]

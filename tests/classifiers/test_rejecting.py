@@ -52,10 +52,11 @@ def test_labels_that_cannot_be_learnt_get_no_answers(estimator):
 @pytest.mark.parametrize("estimator", [KNeighborsClassifier(1), DecisionTreeClassifier()], ids=repr)
 def test_groups_keep_replicates_from_vouching_for_each_other(estimator):
     groups = np.arange(200).repeat(4)
+    rows = X[groups] + np.random.default_rng(0).normal(0, 1e-6, (800, 2))
     model = RejectingClassifier(estimator, max_error=0.1)
-    assert model.fit(X[groups], truth[groups]).margin_ == 1
+    assert model.fit(rows, truth[groups]).margin_ == 1
     with pytest.warns(UserWarning, match="every query will be declined"):
-        assert model.fit(X[groups], truth[groups], groups=groups).margin_ == np.inf
+        assert model.fit(rows, truth[groups], groups=groups).margin_ == np.inf
 
 
 @pytest.mark.parametrize("estimator", [None, LogisticRegression()], ids=repr)
@@ -102,3 +103,19 @@ def test_the_domain_of_a_pipeline_is_that_of_its_last_step():
     model = RejectingClassifier(make_pipeline(SimpleImputer(), LogisticRegression())).fit(frame, y)
     queries = pd.DataFrame({"mass": [-1, -1], "logP": [np.nan, 50]})
     assert model.reasons(queries).tolist() == ["", "out of domain"]
+
+
+@pytest.mark.parametrize("estimator", [None, DecisionTreeClassifier()], ids=repr)
+def test_copies_of_noise_meet_no_limit(estimator):
+    with pytest.warns(UserWarning, match="The 150 held-out rows show no margin"):
+        RejectingClassifier(estimator, 0.05).fit(X[:150].repeat(3, 0), truth[:150].repeat(3))
+
+
+@pytest.mark.parametrize("estimator", [KNeighborsClassifier(25), LogisticRegression()], ids=repr)
+def test_rows_of_weight_zero_set_neither_the_margin_nor_the_domain(estimator):
+    rows, labels = np.vstack([X, Q[:2000] + 50]), np.r_[y, 1 - y]
+    weighted = RejectingClassifier(estimator, 0.08).fit(rows, labels, np.arange(4000) < 2000)
+    plain = RejectingClassifier(estimator, 0.08).fit(X, y)
+    assert weighted.margin_ == pytest.approx(plain.margin_, abs=1e-3)
+    assert weighted.domain_.radius == plain.domain_.radius
+    assert weighted.reasons([[50, 50]]).tolist() == ["out of domain"]

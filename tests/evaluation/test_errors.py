@@ -104,7 +104,7 @@ def test_groups_that_err_together_count_once():
     "wrap", [lambda model: model, make_pipeline, lambda model: GridSearchCV(model, {}, cv=2)]
 )
 def test_declined_rows_have_their_own_column(wrap):
-    rows, labels = load_iris(return_X_y=True)
+    rows, labels = (np.delete(part, 142, 0) for part in load_iris(return_X_y=True))  # a copy
     model = wrap(RejectingClassifier(KNeighborsClassifier(9), margin=0.9))
     expected = cross_val_predict(model, rows, labels, cv=split_folds(labels, None))
     found = evaluate(model, rows, labels)
@@ -125,3 +125,52 @@ def test_too_little_to_hold_out_is_refused():
         evaluate(KNeighborsClassifier(), X, Y, np.zeros(len(Y)))
     with pytest.raises(ValueError, match="folds must be"):
         evaluate(KNeighborsClassifier(), X, Y, folds=1)
+
+
+NOISE = np.random.default_rng(0).normal(size=(150, 5)).repeat(3, axis=0)
+COINS = np.arange(450) // 3 % 2
+
+
+@pytest.mark.parametrize(
+    ("model", "rows"),
+    [
+        (KNeighborsClassifier(1), NOISE),
+        (KNeighborsClassifier("auto"), csr_array(NOISE)),
+        (KNeighborsClassifier(1, metric="precomputed"), metrics.pairwise_distances(NOISE)),
+        (make_pipeline(StandardScaler(), neighbors.KNeighborsClassifier(1)), NOISE),
+    ],
+)
+def test_copies_cannot_vouch_for_each_other(model, rows):
+    found = evaluate(model, rows, COINS)
+    assert abs(found.accuracy - 0.5) < 0.12
+    assert found.accuracy_rate[1:] == pytest.approx(
+        binomtest(round(150 * found.accuracy), 150).proportion_ci()
+    )
+
+
+def test_rows_that_repeat_by_nature_stay_among_the_references():
+    random = np.random.default_rng(0)
+    rows = random.integers(2, size=(1200, 4))
+    labels = (rows.sum(axis=1) + (random.random(1200) < 0.25)) % 2  # no other row tells parity
+    found = evaluate(KNeighborsClassifier(25), rows, labels)
+    assert found.scheme == "leave-one-out"
+    assert abs(found.accuracy - 0.75) < 0.04
+
+
+@pytest.mark.parametrize("n_groups", [3, 5, 20])
+@pytest.mark.parametrize("shape", [(6, 2), (0.3, 0.1)])
+def test_the_interval_of_a_few_groups_covers_the_truth(n_groups, shape):
+    random, groups = np.random.default_rng(0), np.arange(n_groups).repeat(40)
+    right = random.random((300, len(groups))) < random.beta(*shape, (300, n_groups))[:, groups]
+    rates = [Rate.of(row, np.ones(len(groups), bool), groups) for row in right]
+    assert np.mean([low <= 0.75 <= high for _, low, high in rates]) >= 0.95
+
+
+def test_of_very_many_classes_the_worst_are_shown():
+    labels = np.arange(300) // 3
+    rows = labels + np.random.default_rng(0).normal(0, 0.01, 300)
+    rows[[231, 232, 30]] = 5.3, 6.3, 77.2
+    found = evaluate(KNeighborsClassifier(1), rows[:, None], labels)
+    assert [row[0] for row in found.error_table().rows[:2]] == ["77", "10"]
+    assert found.shown_confusion().shape == (30, 32)
+    assert found.shown_confusion().sum(axis=1).tolist() == [3] * 30

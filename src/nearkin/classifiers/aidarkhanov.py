@@ -4,6 +4,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.optimize import linprog
 from sklearn.utils import check_random_state
@@ -12,6 +13,7 @@ from sklearn.utils._param_validation import Interval
 from nearkin.arrays import Floats, Rows
 from nearkin.blas import one_blas_thread
 from nearkin.classifiers.base import BLOCK_VALUES, Classifier, Verdict
+from nearkin.classifiers.copies import held_out_groups
 from nearkin.classifiers.hypersurface import HypersurfaceClassifier
 from nearkin.classifiers.inputs import Matrix
 from nearkin.classifiers.kmeans import cell_means, kmeans_cells
@@ -94,21 +96,25 @@ class AidarkhanovClassifier(Classifier):
         self.n_jobs = n_jobs
 
     @one_blas_thread()
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit the four algorithms on the rows `X` and their labels `y`, then the coefficients."""
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        """Fit the four algorithms on the rows `X` and their labels `y`, then the coefficients.
+
+        Copies of a row, and rows of one of the `groups`, are held out together to tune it.
+        """
         X, labels = self._start_fit(X, y)
         if self.metric == "precomputed":
             raise ValueError('The surfaces need features, so metric cannot be "precomputed".')
+        groups = held_out_groups(X, groups)
         random = check_random_state(self.random_state)
         seed = random.randint(2**31)
         self.hypersurface_ = HypersurfaceClassifier(random_state=seed, n_jobs=self.n_jobs)
-        self.hypersurface_.fit(X, labels)
-        self.voters_ = [voter.fit(X, labels) for voter in self._new_voters()]
+        self.hypersurface_.fit(X, labels, groups)
+        self.voters_ = [voter.fit(X, labels, groups=groups) for voter in self._new_voters()]
 
         most = max(_FITTING_ROWS, _FITTING_ROWS_PER_REGION * self.n_regions)
         most = min(most, 4 * BLOCK_VALUES // len(self.classes_))
-        rows, scores = self.hypersurface_._held_out_scores(X, labels, most)
-        measures = self._measures(Holdout(rows), scores)
+        rows, scores = self.hypersurface_._held_out_scores(X, labels, groups, most)
+        measures = self._measures(Holdout(rows, groups), scores)
         self.coefficients_ = solve_coefficients(measures, labels[rows])
 
         points = self.hypersurface_.scaling_.apply(X)

@@ -87,9 +87,15 @@ class Training(NamedTuple):
         columns: list[Any] = [None if column is None else column[rows] for column in self]
         return Training(*columns)
 
+    def voters(self) -> Rows:
+        """Return the rows whose weight is not 0."""
+        return (
+            np.arange(len(self.targets)) if self.weights is None else np.flatnonzero(self.weights)
+        )
+
     def reach(self) -> int:
         """Return how many references every held-out row is sure to have left."""
-        return _reach(len(self.targets), self.groups)
+        return _reach(self.voters(), self.groups)
 
     def trial(
         self, candidates: dict[str, NDArray[Any]], score: Score, most: int, values_per_query: int
@@ -107,15 +113,16 @@ class Training(NamedTuple):
 
         Large sets are sampled in proportion to weight, so that a rare but heavy class is seen.
         """
-        n_rows = len(self.targets)
-        weights = np.ones(n_rows) if self.weights is None else self.weights
-        size = max(_FEWEST_QUERIES, min(most, max(_ENOUGH_QUERIES, _PAIRS_PER_TRIAL // n_rows)))
-        if n_rows <= size:
-            return np.arange(n_rows), weights / (weights.sum() or 1)
+        voters = self.voters()
+        weights = np.ones(len(voters)) if self.weights is None else self.weights[voters]
+        most = min(most, max(_ENOUGH_QUERIES, _PAIRS_PER_TRIAL // max(1, len(voters))))
+        size = max(_FEWEST_QUERIES, most)
+        if len(voters) <= size:
+            return voters, weights / weights.sum()
         edges = weights.cumsum()
         marks = (np.arange(size) + np.random.default_rng(0).random(size)) / size * edges[-1]
         rows, counts = np.unique(np.searchsorted(edges, marks), return_counts=True)
-        return rows, counts / size
+        return voters[rows], counts / size
 
 
 def sample_rows(n_rows: int, most: int) -> Rows:
@@ -125,14 +132,25 @@ def sample_rows(n_rows: int, most: int) -> Rows:
     return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
 
 
-def nearest_gaps(index: Index, groups: Rows | None, most: int) -> Floats:
-    """Return, for up to `most` references, the distance to the nearest that is not at 0."""
-    rows, reach = sample_rows(len(index), most), _reach(len(index), groups)
+def nearest_gaps(
+    index: Index,
+    groups: Rows | None,
+    most: int,
+    where: NDArray[np.bool_] | None = None,
+    among: Rows | None = None,
+) -> Floats:
+    """Return, for up to `most` references, the distance to the nearest that is not at 0.
+
+    Only those that `where` marks count as references. The sample is drawn from `among`, if given.
+    """
+    voters = np.arange(len(index)) if where is None else np.flatnonzero(where)
+    among = voters if among is None else among
+    rows, reach = among[sample_rows(len(among), most)], _reach(voters, groups)
     gaps, k = [np.empty(0)], 0
     while len(rows) and k < reach:
         k = min(max(2, 8 * k), reach)
         rows = rows[sample_rows(len(rows), max(1, 2**18 // k))]  # copies cost more, so try fewer
-        distances = index.query(Holdout(rows, groups), k)[0]
+        distances = index.query(Holdout(rows, groups), k, where=where)[0]
         found = distances[:, -1] > 0
         gaps.append(distances[found, (distances[found] > 0).argmax(axis=1)])
         rows = rows[~found]
@@ -140,9 +158,9 @@ def nearest_gaps(index: Index, groups: Rows | None, most: int) -> Floats:
     return every_gap[np.isfinite(every_gap)]
 
 
-def typical_gap(index: Index, groups: Rows | None) -> float:
+def typical_gap(index: Index, groups: Rows | None, where: NDArray[np.bool_] | None = None) -> float:
     """Return the unit of radii and widths: the median distance to the nearest different row."""
-    gaps = nearest_gaps(index, groups, _ENOUGH_QUERIES)
+    gaps = nearest_gaps(index, groups, _ENOUGH_QUERIES, where)
     return float(np.median(gaps)) if len(gaps) else 1.0
 
 
@@ -183,5 +201,6 @@ def is_binary(X: Matrix) -> bool:
     return all(((part == 0) | (part == 1)).all() for part in (values[:64], values))
 
 
-def _reach(n_rows: int, groups: Rows | None) -> int:
-    return n_rows - (1 if groups is None else int(np.bincount(groups).max()))
+def _reach(voters: Rows, groups: Rows | None) -> int:
+    largest = 1 if groups is None else int(np.bincount(groups[voters], minlength=1).max())
+    return max(0, len(voters) - largest)

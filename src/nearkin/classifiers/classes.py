@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nearkin.arrays import Rows
+from nearkin.classifiers.folds import deal_folds
 
 
 def class_members(labels: Rows) -> list[Rows]:
@@ -13,15 +14,20 @@ def class_members(labels: Rows) -> list[Rows]:
 
 
 def stratified_folds(
-    members: list[Rows], n_folds: int, random: np.random.RandomState
+    labels: Rows, groups: Rows | None, n_folds: int, random: np.random.RandomState
 ) -> Iterator[tuple[list[Rows], list[Rows]]]:
     """Yield the rows of each class to train on and to hold out, both in random order.
 
-    A class of one row is never held out, so every fold trains on every class.
+    A class that lies in one fold is never held out, so every fold trains on every class.
     """
-    shuffled = [random.permutation(rows) for rows in members]
+    shuffled = [random.permutation(rows) for rows in class_members(labels)]
+    if groups is None:
+        folds = [np.arange(len(rows)) % n_folds for rows in shuffled]
+    else:
+        dealt = deal_folds(labels, groups, n_folds)
+        folds = [dealt[rows] for rows in shuffled]
     for fold in range(n_folds):
-        held = [(np.arange(len(rows)) % n_folds == fold) & (len(rows) > 1) for rows in shuffled]
+        held = [(own == fold) & (own != fold).any() for own in folds]
         yield (
             [rows[~mask] for rows, mask in zip(shuffled, held, strict=True)],
             [rows[mask] for rows, mask in zip(shuffled, held, strict=True)],

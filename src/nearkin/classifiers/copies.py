@@ -52,9 +52,26 @@ class Copies(NamedTuple):
         return cls(np.where(copied[firsts], firsts, rows), int(n_doubtful))
 
     @property
+    def original_rows(self) -> Rows:
+        """The rows that are no copy of an earlier one."""
+        return np.flatnonzero(self.originals == np.arange(len(self.originals)))
+
+    @property
     def n_copies(self) -> int:
         """The number of rows that are copies of an earlier one."""
-        return int(np.count_nonzero(self.originals != np.arange(len(self.originals))))
+        return len(self.originals) - len(self.original_rows)
+
+    def counted_rows(self, y: NDArray[np.generic] | None, weights: Floats | None) -> Rows:
+        """Return the rows that are evidence: one of each set of copies, and none of weight 0.
+
+        A copy that has another label is evidence too.
+        """
+        rows = np.arange(len(self.originals)) if weights is None else np.flatnonzero(weights)
+        if not self.n_copies:
+            return rows
+        labels = 0 if y is None else np.unique(y[rows], return_inverse=True)[1]
+        kinds = self.originals[rows] + len(self.originals) * labels
+        return rows[np.sort(np.unique(kinds, return_index=True)[1])]
 
     def joined(self, groups: ArrayLike | None) -> Rows | None:
         """Return groups, counted from 0, that keep both these copies and `groups` together."""
@@ -62,7 +79,7 @@ class Copies(NamedTuple):
         if not self.n_copies:
             return codes
         if codes is None:
-            return (self.originals == np.arange(len(self.originals))).cumsum()[self.originals] - 1
+            return np.searchsorted(self.original_rows, self.originals)
         links = np.ones(len(codes), bool), (codes, codes[self.originals])
         n_joined, joined = connected_components(
             sparse.coo_array(links, shape=(codes.max() + 1,) * 2), directed=False

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
@@ -17,6 +18,7 @@ from nearkin.classifiers.base import Verdict, block_slices
 from nearkin.classifiers.boundary import Boundary, compactness
 from nearkin.classifiers.choice import sample_rows
 from nearkin.classifiers.classes import class_members, stratified_folds
+from nearkin.classifiers.copies import held_out_groups
 from nearkin.classifiers.geometric import GeometricClassifier
 from nearkin.classifiers.inputs import Matrix
 from nearkin.classifiers.shares import fit_sharpness, shares_of_scores
@@ -100,12 +102,15 @@ class HypersurfaceClassifier(GeometricClassifier):
         self.n_jobs = n_jobs
 
     @one_blas_thread()
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit a surface between each two classes of the rows `X`, whose labels are `y`."""
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        """Fit a surface between each two classes of the rows `X`, whose labels are `y`.
+
+        Copies of a row, and rows of one of the `groups`, are held out together to tune it.
+        """
         points, labels = self._start_fit(X, y)
         check_count(len(self.classes_), MAX_SURFACE_CLASSES, "classes to part by surfaces")
         members = class_members(labels)
-        self._tune(points, labels, members)
+        self._tune(points, labels, held_out_groups(X, groups))
         # Two classes have as many pairs as rows at most, and each pair adds a midpoint.
         n_supports = min(3 * self.max_pairs, 4 * len(points) // len(members))
         size = polynomials.stored_values(points.shape[1], self.degree_, n_supports)
@@ -187,13 +192,14 @@ class HypersurfaceClassifier(GeometricClassifier):
             variables.append(f"({name} {'-' if mean > 0 else '+'} {size})" if mean else name)
         return variables
 
-    def _tune(self, points: Floats, labels: Rows, members: list[Rows]) -> None:
+    def _tune(self, points: Floats, labels: Rows, groups: Rows | None) -> None:
         """Choose the degree and the ridge, and scale the shares, on held-out rows."""
         degrees = _degrees(points.shape[1]) if self.degree == "auto" else [int(self.degree)]
         ridges = _RIDGES if self.ridge == "auto" else [float(self.ridge)]
         margins = [np.empty((len(degrees), len(ridges), 0))]  # positive where a surface is right
-        closest = _closest_classes(points, labels, self.n_jobs)
-        for train, held in stratified_folds(members, _FOLDS, check_random_state(self.random_state)):
+        closest = _closest_classes(points, labels, groups, self.n_jobs)
+        random = check_random_state(self.random_state)
+        for train, held in stratified_folds(labels, groups, _FOLDS, random):
             for pair in closest:
                 first, second = (points[train[label][:_TUNING_ROWS]] for label in pair)
                 grid = Boundary(first, second, self.max_pairs, self.n_jobs).surfaces(
@@ -221,11 +227,13 @@ class HypersurfaceClassifier(GeometricClassifier):
         degree = self.degree_ if len(members) > 1 else 1
         return polynomials.collect(surfaces, points.shape[1], degree), np.concatenate(pairs)
 
-    def _held_out_scores(self, X: Matrix, labels: Rows, most: int) -> tuple[Rows, Floats]:
+    def _held_out_scores(
+        self, X: Matrix, labels: Rows, groups: Rows | None, most: int
+    ) -> tuple[Rows, Floats]:
         """Return up to `most` training rows, and their scores by surfaces fitted without them."""
         points, random = self.scaling_.apply(X), check_random_state(self.random_state)
         rows, scores = [], []
-        for train, held in stratified_folds(class_members(labels), _FOLDS, random):
+        for train, held in stratified_folds(labels, groups, _FOLDS, random):
             surfaces = self._fit_surfaces(points, train)[0]
             rows.append(random.permutation(np.concatenate(held))[:most])
             for part in block_slices(len(rows[-1]), max(surfaces.width, points.shape[1])):
@@ -263,15 +271,17 @@ def _degrees(n_features: int) -> list[int]:
     return [1, 2, 3, *high]
 
 
-def _closest_classes(points: Floats, labels: Rows, n_jobs: int | None) -> list[tuple[int, int]]:
+def _closest_classes(
+    points: Floats, labels: Rows, groups: Rows | None, n_jobs: int | None
+) -> list[tuple[int, int]]:
     """Return the pairs of classes whose rows are most often each other's neighbours."""
     n_classes = int(labels.max()) + 1
     pairs = list(combinations(range(n_classes), 2))
     if len(pairs) <= _TUNING_SURFACES:
         return pairs
     rows, k = sample_rows(len(points), _TUNING_ROWS), min(10, len(points) - 1)
-    neighbours = labels[Index(points, n_jobs=n_jobs).query(Holdout(rows), k)[1]]
+    neighbours = Index(points, n_jobs=n_jobs).query(Holdout(rows, groups), k)[1]
     meetings = np.zeros((n_classes, n_classes))
-    np.add.at(meetings, (labels[rows, None], neighbours), 1)
+    np.add.at(meetings, (labels[rows, None], labels[neighbours]), neighbours >= 0)
     meetings += meetings.T
     return sorted(pairs, key=lambda pair: -meetings[pair])[:_TUNING_SURFACES]

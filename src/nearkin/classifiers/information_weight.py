@@ -5,6 +5,8 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
@@ -12,6 +14,7 @@ from nearkin.arrays import Floats, Rows, as_points
 from nearkin.blas import one_blas_thread
 from nearkin.classifiers.base import Classifier, Verdict, block_slices
 from nearkin.classifiers.classes import class_members
+from nearkin.classifiers.copies import held_out_groups
 from nearkin.classifiers.inputs import Matrix
 from nearkin.classifiers.object_weights import Columns, object_weights, vote_weights
 from nearkin.classifiers.shares import shares_of_distances
@@ -106,9 +109,15 @@ class InformationWeightClassifier(Classifier):
         self.n_jobs = n_jobs
 
     @one_blas_thread()
-    def fit(self, X: Any, y: Any) -> Self:
-        """Weigh the rows `X`, whose labels are `y`, and their features."""
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        """Weigh the rows `X`, whose labels are `y`, and their features.
+
+        Copies of a row, and rows of one of the `groups`, are held out together to tune it.
+        """
         X, self.labels_ = self._start_fit(X, y)
+        groups = held_out_groups(X, groups) if "auto" in (self.metric, self.width) else None
+        if groups is not None and len(X) > 1 and not groups.any():
+            raise ValueError("All rows are in one group, so none can be held out to choose by.")
         shuffled = check_random_state(self.random_state).permutation(len(X))
         sample = shuffled[:_TUNING_ROWS]
         per_class: Any = None
@@ -116,7 +125,7 @@ class InformationWeightClassifier(Classifier):
             per_class = fit_metric("dissipative", X, {"labels": self.labels_, "per_class": True})
         self.feature_weights_ = per_class and per_class.weights
         if self.metric == "auto":
-            metric = self._choose_metric(X, per_class, sample)
+            metric = self._choose_metric(X, per_class, sample, groups)
         else:
             self.metric_, self.metric_params_ = self.metric, dict(self.metric_params or {})
             params = self.metric_params_
@@ -128,7 +137,8 @@ class InformationWeightClassifier(Classifier):
         self._weigh(X, metric, widths[_WEIGHING_WIDTH if self.width == "auto" else 0], shuffled)
         self.width_ = widths[0]
         if len(widths) > 1:
-            self.width_ = widths[self._errors(self.index_, widths, self.votes_, sample).argmin()]
+            errors = self._errors(self.index_, widths, self.votes_, sample, groups)
+            self.width_ = widths[errors.argmin()]
         return self
 
     @property
@@ -149,7 +159,9 @@ class InformationWeightClassifier(Classifier):
         order = np.argsort(self.object_weights_, kind="stable")
         return order[self.object_weights_[order] < limit]
 
-    def _choose_metric(self, X: Matrix, per_class: Any, sample: Rows) -> Metric:
+    def _choose_metric(
+        self, X: Matrix, per_class: Any, sample: Rows, groups: Rows | None
+    ) -> Metric:
         """Try each metric with equal weights, which are free and err as often as solved ones."""
         if self.metric_params:
             raise ValueError('metric="auto" takes no metric_params. Name the metric as well.')
@@ -160,7 +172,7 @@ class InformationWeightClassifier(Classifier):
             ("dissipative", {"per_class": True}, per_class),
         ):
             index = Index(X, metric, n_jobs=self.n_jobs)
-            errors = self._errors(index, self._widths(index, sample), equal, sample).min()
+            errors = self._errors(index, self._widths(index, sample), equal, sample, groups).min()
             if errors < fewest:
                 fewest, best = errors, metric
                 self.index_, self.metric_, self.metric_params_ = index, name, params
@@ -193,19 +205,25 @@ class InformationWeightClassifier(Classifier):
         index = Index(points[own], metric.function, n_jobs=1, **metric.params)
         return lambda rows: index.distances(points[rows])
 
-    def _errors(self, index: Index, widths: list[float], votes: Floats, sample: Rows) -> Rows:
-        """Count each width's errors on `sample`, each row's own vote being shared by the rest."""
+    def _errors(
+        self, index: Index, widths: list[float], votes: Floats, sample: Rows, groups: Rows | None
+    ) -> Rows:
+        """Count each width's errors on `sample`, the held-out votes being shared by the rest."""
         errors = np.zeros(len(widths), np.intp)
         if len(self.classes_) == 1:
             return errors
         potentials = [_potential(width) for width in widths]
+        owners = np.arange(len(votes)) if groups is None else groups
+        group_votes = csr_array((votes, (owners, self.labels_)))
         for part in block_slices(len(sample), len(widths) * len(self.classes_)):
             rows = sample[part]
-            closeness = index.potential_sums(Holdout(rows), potentials, self.labels_, votes)[0]
+            closeness = index.potential_sums(
+                Holdout(rows, groups), potentials, self.labels_, votes
+            )[0]
             closeness[:, np.isinf(widths)] *= -1
-            own = np.s_[np.arange(len(rows)), :, self.labels_[rows]]
-            rest, absent = 1 - votes[rows, None], np.full(closeness.shape[:2], -np.inf)
-            closeness[own] = np.divide(closeness[own], rest, out=absent, where=rest > 0)
+            rest = 1 - group_votes[owners[rows]].toarray()[:, None, :]
+            absent = np.full(closeness.shape, -np.inf)
+            closeness = np.divide(closeness, rest, out=absent, where=rest > 1e-12)
             errors += (closeness.argmax(axis=2) != self.labels_[rows, None]).sum(axis=0)
         return errors
 

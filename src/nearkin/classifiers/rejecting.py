@@ -16,9 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin.arrays import Floats, Rows
 from nearkin.classifiers.base import NO_CLASS, Classifier, Verdict, with_extra_label
 from nearkin.classifiers.choice import sample_rows
+from nearkin.classifiers.copies import Copies
 from nearkin.classifiers.domain import ApplicabilityDomain
 from nearkin.classifiers.folds import split_folds
-from nearkin.classifiers.inputs import check_sample_weight, encode_groups
+from nearkin.classifiers.inputs import check_sample_weight
 from nearkin.classifiers.kneighbors import KNeighborsClassifier
 from nearkin.classifiers.margins import RejectionCurve, leads, safe_margin
 from nearkin.classifiers.targets import IndexedClassifier
@@ -160,15 +161,19 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         X : array or sparse matrix of shape (rows, features)
         y : array of shape (rows,)
         sample_weight : array of shape (rows,), optional
-            For the classifier. In `max_error` every row counts once.
+            For the classifier. In `max_error` a row counts once, or not at all if it weighs 0.
         groups : array of shape (rows,), optional
-            Rows of one group are held out together.
+            Rows of one group are held out together, and are one piece of evidence. So are the
+            copies of a row.
         """
         self.__dict__.pop("classes_", None)
         self._validate_params()
         if self.margin is not None and self.max_error is not None:
             raise ValueError("max_error sets the margin, so pass only one of the two.")
-        self.estimator_ = fit_any(self._unfitted(), X, y, sample_weight, groups)
+        copies = Copies.among(X)
+        codes = copies.joined(groups)
+        weights = check_sample_weight(sample_weight, len(copies.originals))
+        self.estimator_ = fit_any(self._unfitted(), X, y, weights, codes)
         classes = self.estimator_.classes_
         if isinstance(classes, list) or np.shape(np.asarray(y))[1:] not in ((), (1,)):
             raise ValueError("RejectingClassifier takes one column of labels.")
@@ -177,12 +182,14 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         if self.domain_quantile is not None:
             model, features = last_step(self.estimator_), last_features(self.estimator_, X)
             self.domain_ = ApplicabilityDomain.fit(
-                model, features, groups, quantile=self.domain_quantile
+                model, features, codes, quantile=self.domain_quantile, sample_weight=weights
             )
         self.margin_ = _DEFAULT_MARGIN if self.margin is None else float(self.margin)
         self.rejection_curve_: RejectionCurve | None = None
         if self.max_error is not None:
-            self._set_margin(X, np.asarray(y).ravel(), sample_weight, groups, self.max_error)
+            labels = np.asarray(y).ravel()
+            counted = copies.counted_rows(labels, weights)
+            self._set_margin(X, labels, weights, codes, counted, self.max_error)
         self.classes_ = classes
         return self
 
@@ -230,14 +237,27 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
             raise ValueError(f"{label!r} is a class, so pass another label as reject_label.")
         return label
 
-    def _set_margin(self, X: Any, y: Any, weights: Any, groups: Any, max_error: float) -> None:
-        ks, codes = self._candidate_ks(), encode_groups(groups, len(y))
-        if len(y) < 2 or (codes is not None and not codes.any()):
+    def _set_margin(
+        self,
+        X: Any,
+        y: NDArray[Any],
+        weights: Floats | None,
+        groups: Rows | None,
+        counted: Rows,
+        max_error: float,
+    ) -> None:
+        if len(counted) < 2 or (groups is not None and not np.ptp(groups[counted])):
             raise ValueError("max_error needs at least two rows, or groups, to hold one out.")
-        held = self._held_out(X, y, check_sample_weight(weights, len(y)), codes)
-        grades = np.concatenate([_graded(*fold, ks) for fold in held], axis=2)
+        ks, held, parts = self._candidate_ks(), [], []
+        for model, queries, rows in self._held_out(X, y, weights, groups, counted):
+            held.append(rows)
+            parts.append(_graded(model, queries, y[rows], ks))
+        grades = np.concatenate(parts, axis=2)
+        owners = None if groups is None else groups[np.concatenate(held)]
         confidence = 1 - (1 - self.confidence) / len(grades)
-        outcomes = [safe_margin(lead, wrong > 0, max_error, confidence) for lead, wrong in grades]
+        outcomes = [
+            safe_margin(lead, wrong > 0, max_error, confidence, owners) for lead, wrong in grades
+        ]
         answered = [
             np.sum(lead >= out[0]) for lead, out in zip(grades[:, 0], outcomes, strict=True)
         ]
@@ -246,10 +266,12 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         if ks:
             last_step(self.estimator_).n_neighbors_ = ks[best]
         if np.isinf(self.margin_):
+            n_pieces = grades.shape[2] if owners is None else len(np.unique(owners))
+            unit = "rows" if n_pieces == grades.shape[2] else "groups"
             warnings.warn(
-                f"The {grades.shape[2]:,} held-out predictions show no margin that keeps the error "
-                f"within {max_error:g}, so every query will be declined. Allow more error, or "
-                "give more training rows.",
+                f"The {n_pieces:,} held-out {unit} show no margin that keeps the error within "
+                f"{max_error:g}, so every query will be declined. Allow more error, or train on "
+                f"more {unit}.",
                 stacklevel=3,
             )
 
@@ -263,23 +285,25 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         return np.unique(np.minimum(model.n_neighbors_ * np.array([1, 4, 16]), largest)).tolist()
 
     def _held_out(
-        self, X: Any, y: NDArray[Any], weights: Floats | None, groups: Rows | None
-    ) -> Iterator[tuple[Any, Any, NDArray[Any]]]:
-        """Yield fitted models, each with queries that it has not seen and their labels."""
+        self, X: Any, y: NDArray[Any], weights: Floats | None, groups: Rows | None, counted: Rows
+    ) -> Iterator[tuple[Any, Any, Rows]]:
+        """Yield fitted models, each with `counted` rows that it has not seen: queries, numbers."""
         model, template = self.estimator_, self._unfitted()
         if isinstance(model, IndexedClassifier):
             if not needs_labels(model.effective_metric_, model.effective_metric_params_):
-                rows = sample_rows(len(y), _MOST_HELD_OUT)
-                yield model, Holdout(rows, groups), y[rows]
+                rows = counted[sample_rows(len(counted), _MOST_HELD_OUT)]
+                yield model, Holdout(rows, groups), rows
                 return
             # The margin is for this model, so the folds refit its metric but keep its choices.
             template.set_params(**model.chosen_params())
         X, n_held = indexable(X)[0], 0
-        for train, test in split_folds(y, groups):
+        voters = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
+        for fold in split_folds(y[voters], None if groups is None else groups[voters]):
+            train, test = voters[fold[0]], np.intersect1d(voters[fold[1]], counted)
             extras = (None if column is None else column[train] for column in (weights, groups))
             trained = fit_any(clone(template), *_safe_split(template, X, y, train), *extras)
             test = test[sample_rows(len(test), _MOST_HELD_OUT)]
-            yield trained, *_safe_split(template, X, y, test, train)
+            yield trained, _safe_split(template, X, y, test, train)[0], test
             n_held += len(test)
             if n_held >= _MOST_HELD_OUT:
                 return

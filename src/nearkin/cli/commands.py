@@ -54,8 +54,10 @@ def classify(train: str, inputs: tuple[str, ...], **given: Any) -> None:
     from nearkin.cli import labelling, learning
 
     labelling.check_job(inputs, train, given)
-    with threadpool_limits(given["threads"]):
-        model, left_over = learning.fit(train, given, allow_absent=True)
+    with (
+        threadpool_limits(given["threads"]),
+        learning.fit(train, given, allow_absent=True) as (model, left_over),
+    ):
         labelling.predict(model, inputs, left_over, given)
 
 
@@ -82,9 +84,9 @@ def fit(train: str, output: str, **given: Any) -> None:
     check_output(output, [train])
     if given["report"] and os.path.realpath(given["report"]) == os.path.realpath(output):
         raise click.UsageError("The model and the report need a file each.")
-    with threadpool_limits(given["threads"]):
-        save(learning.fit(train, given)[0], output)
-    messages.say(f"Saved the model to {output}.")
+    with threadpool_limits(given["threads"]), learning.fit(train, given) as (model, _):
+        save(model, output)
+        messages.say(f"Saved the model to {output}.")
 
 
 @main.command()

@@ -4,7 +4,8 @@ import json
 import shlex
 import time
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -26,8 +27,14 @@ _SHORTCUTS = {"n_neighbors": "-k", "metric": "--metric"}
 _DECLINES_ALL = ".*every query will be declined"  # the warning of RejectingClassifier
 
 
-def fit(path: str, given: Given, *, allow_absent: bool = False) -> tuple[TableModel, Choice]:
-    """Return the model of a training table, and the named columns that the table lacks."""
+@contextmanager
+def fit(
+    path: str, given: Given, *, allow_absent: bool = False
+) -> Iterator[tuple[TableModel, Choice]]:
+    """Give the model of a training table, and the named columns that the table lacks.
+
+    The report comes after the caller's work, so that its failure loses nothing else.
+    """
     chooses = given["method"] == "auto"
     recipes = _recipes(METHODS if chooses else [given["method"]], given)
     training = _read(path, given, allow_absent=allow_absent)
@@ -37,9 +44,9 @@ def fit(path: str, given: Given, *, allow_absent: bool = False) -> tuple[TableMo
         messages.say(f"{comparison}\n")
     recipe = recipes[comparison.best if comparison else given["method"]]
     fitted = _fitted(recipe, training)
+    yield table_model(fitted, training), training.absent
     if given["report"]:
         _report(path, fitted, recipe, training, comparison, given)
-    return table_model(fitted, training), training.absent
 
 
 def compare_methods(path: str, given: Given) -> None:

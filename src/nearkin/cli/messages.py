@@ -14,6 +14,7 @@ from nearkin.batch.header import folded
 from nearkin.batch.job import Progress, Summary
 from nearkin.batch.training import Training
 from nearkin.classifiers.catalogue import METHODS
+from nearkin.classifiers.copies import Copies
 from nearkin.classifiers.rejecting import deciding
 
 # The parameters worth stating. The fitted attribute of each has a trailing underscore.
@@ -26,6 +27,7 @@ _STATED = {
     "metric": "metric",
     "weights": "weights",
 }
+_NOTABLE_SHARE = 0.01  # of the rows; fewer cannot move a figure by more than a point
 
 
 def say(text: str) -> None:
@@ -45,6 +47,7 @@ def describe_training(training: Training) -> None:
     _describe_roles(layout)
     if training.groups is not None:
         say(f"Holding out whole groups, of which there are {training.groups.max() + 1:,}.")
+    _describe_copies(Copies.among(training.X))
     if training.title_rows:
         say(f"Skipped {_counted(training.title_rows, 'row')} above the header.")
     if training.n_missing:
@@ -156,6 +159,18 @@ def _settings(classifier: Any) -> str:
             text = f"{shown} {value:.3g}" if isinstance(value, float) else f"{shown} {value}"
             stated.append(text + " (chosen)" * (params[name] == "auto"))
     return ", ".join(stated)
+
+
+def _describe_copies(copies: Copies) -> None:
+    if copies.n_copies:
+        found = "1 copy" if copies.n_copies == 1 else f"{copies.n_copies:,} copies"
+        say(f"Found {found} of other rows. A row and its copies are held out together.")
+    if copies.n_doubtful >= _NOTABLE_SHARE * len(copies.originals):
+        say(
+            f"Repeated rows that may be copies or chance, as the table cannot tell: "
+            f"{copies.n_doubtful:,}. They count as separate rows. If they are copies, name a "
+            "column that they share with --group."
+        )
 
 
 def _describe_roles(layout: Layout, subject: str = "Columns") -> None:

@@ -34,7 +34,7 @@ def bayes_error_bounds(
     X : array or sparse matrix of shape (rows, features)
     y : array of shape (rows,)
     groups : array of shape (rows,), optional
-        A row's neighbour must be of another group.
+        A row's neighbour must be of another group. It is never a copy of the row.
     metric : str or callable, optional
         By default "tanimoto" if every value is 0 or 1, and otherwise "seuclidean".
     **metric_params

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import _safe_indexing
 
 from nearkin.arrays import Rows
 from nearkin.classifiers.catalogue import METHODS
@@ -119,7 +118,7 @@ def compare(
     X : array, sparse matrix or DataFrame of shape (rows, features)
     y : array of shape (rows,)
     groups : array of shape (rows,), optional
-        Rows of one group are held out together.
+        Rows of one group are held out together, as the copies of a row always are.
     methods : names, or a dict from names to classifiers
         By default, all the methods of the command.
     folds : int, default=5
@@ -180,8 +179,7 @@ def sampled(data: Labelled, most: int | None) -> tuple[Rows, Labelled]:
     order = np.lexsort((np.random.default_rng(0).random(len(data.y)), data.truth))
     ranks = np.arange(len(order)) - np.repeat(sizes.cumsum() - sizes, sizes)
     rows = np.sort(order[ranks < np.repeat(quotas, sizes)])
-    groups = None if data.groups is None else data.groups[rows]
-    return rows, Labelled.of(_safe_indexing(data.X, rows), data.y[rows], groups)
+    return rows, data.take(rows)
 
 
 def describe_sample(n_used: int, n_rows: int) -> str:

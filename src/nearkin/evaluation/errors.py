@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
-from sklearn.utils import check_consistent_length, column_or_1d, indexable
+from sklearn.utils import _safe_indexing, check_consistent_length, column_or_1d, indexable
 from sklearn.utils.metaestimators import _safe_split
 
 from nearkin.arrays import Floats, Rows
-from nearkin.classifiers.base import NO_CLASS
+from nearkin.classifiers.base import NO_CLASS, block_slices
+from nearkin.classifiers.copies import Copies
 from nearkin.classifiers.folds import N_FOLDS, split_folds
-from nearkin.classifiers.inputs import encode_groups, encode_labels
+from nearkin.classifiers.inputs import encode_labels
 from nearkin.classifiers.margins import leads
 from nearkin.classifiers.rejecting import RejectingClassifier
 from nearkin.classifiers.targets import IndexedClassifier
@@ -32,7 +33,7 @@ from nearkin.limits import check_size
 from nearkin.metrics import needs_labels
 from nearkin.search import Holdout
 
-MOST_CLASSES_SHOWN = 30  # in a confusion matrix
+MOST_CLASSES_SHOWN = 30  # in a table or a plot
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +52,7 @@ class Evaluation:
     accepted : array of bool
         False for a declined row.
     groups : array of int, or None
+        The rows that were held out together, as copies or as one group.
     """
 
     scheme: str
@@ -98,19 +100,33 @@ class Evaluation:
     @cached_property
     def first_kind(self) -> list[Rate]:
         """For each class, its misses: the share of its answered rows that got another label."""
-        wrong = ~self._right
-        return [
-            Rate.of(wrong, self.accepted & (self.truth == own), self.groups)
-            for own in range(len(self.classes))
-        ]
+        return [self._missed(own) for own in range(len(self.classes))]
 
     @cached_property
     def second_kind(self) -> list[Rate]:
         """For each class, its false alarms: the share of the other answered rows that got it."""
-        return [
-            Rate.of(self.favoured == own, self.accepted & (self.truth != own), self.groups)
-            for own in range(len(self.classes))
-        ]
+        return [self._false_alarms(own) for own in range(len(self.classes))]
+
+    @cached_property
+    def shown_classes(self) -> Rows:
+        """The positions of the classes to show: all, or of very many, those with most errors."""
+        errors = np.bincount(self.truth, ~self._right)
+        if len(errors) <= MOST_CLASSES_SHOWN:
+            return np.arange(len(errors))
+        return np.argsort(-errors, kind="stable")[:MOST_CLASSES_SHOWN]
+
+    def shown_confusion(self) -> Rows:
+        """Return `confusion` for `shown_classes`, with the rest in a column before the declined."""
+        shown = self.shown_classes
+        if len(shown) == len(self.classes):
+            return self.confusion
+        places = np.full(len(self.classes), len(shown))
+        places[shown] = np.arange(len(shown))
+        counts = np.zeros((len(shown) + 1, len(shown) + 2), np.intp)
+        np.add.at(
+            counts, (places[self.truth], np.where(self.accepted, places[self.favoured], -1)), 1
+        )
+        return counts[:-1]
 
     def to_frame(self) -> Any:
         """Return a pandas DataFrame with each class's counts, errors and intervals."""
@@ -125,13 +141,25 @@ class Evaluation:
         return pd.DataFrame(columns, pd.Index(self.classes, name="class"))
 
     def error_table(self) -> Table:
-        """Return each class's errors in words."""
+        """Return the errors of `shown_classes` in words."""
         sizes = np.bincount(self.truth)
         declined = np.bincount(self.truth[~self.accepted], minlength=len(sizes))
-        columns = zip(self.classes, sizes, declined, self.first_kind, self.second_kind, strict=True)
+        rows = [
+            (
+                self.classes[own],
+                sizes[own],
+                declined[own],
+                self._missed(own),
+                self._false_alarms(own),
+            )
+            for own in self.shown_classes
+        ]
+        first = (
+            "Class" if len(rows) == len(sizes) else f"Worst {len(rows)} of {len(sizes):,} classes"
+        )
         return Table(
-            ["Class", "Rows", "Declined", "Missed (1st kind)", "False alarms (2nd kind)"],
-            [list(map(str, row)) for row in columns],
+            [first, "Rows", "Declined", "Missed (1st kind)", "False alarms (2nd kind)"],
+            [list(map(str, row)) for row in rows],
         )
 
     def __repr__(self) -> str:
@@ -148,7 +176,13 @@ class Evaluation:
             tables.insert(0, Table(["True \\ predicted", *names, "(declined)"], rows))
         return "\n\n".join([summary, *map(str, tables)])
 
-    @property
+    def _missed(self, own: int) -> Rate:
+        return Rate.of(~self._right, self.accepted & (self.truth == own), self.groups)
+
+    def _false_alarms(self, own: int) -> Rate:
+        return Rate.of(self.favoured == own, self.accepted & (self.truth != own), self.groups)
+
+    @cached_property
     def _right(self) -> NDArray[np.bool_]:
         return self.accepted & (self.favoured == self.truth)
 
@@ -158,19 +192,42 @@ class Labelled(NamedTuple):
 
     X: Any
     y: NDArray[Any]
-    groups: Rows | None
+    groups: Rows | None  # they keep copies together too
     classes: NDArray[Any]
     truth: Rows
+    grouped: bool  # by the user
+    copied: bool
 
     @classmethod
     def of(cls, X: Any, y: ArrayLike, groups: ArrayLike | None) -> "Labelled":
         """Check that the arguments belong together. `X` is left for the estimator to check."""
         labels = column_or_1d(y)
         check_consistent_length(X, labels)
-        codes = encode_groups(groups, len(labels))
+        copies = Copies.among(X)
+        codes = copies.joined(groups)
         if len(labels) < 2 or (codes is not None and not codes.any()):
             raise ValueError("It takes at least two rows, or groups, to hold one out.")
-        return cls(indexable(X)[0], labels, codes, *encode_labels(labels))
+        return cls(
+            indexable(X)[0],
+            labels,
+            codes,
+            *encode_labels(labels),
+            groups is not None,
+            copies.n_copies > 0,
+        )
+
+    def take(self, rows: Rows) -> "Labelled":
+        """Keep these rows, which have every class."""
+        groups = None if self.groups is None else self.groups[rows]
+        X = _safe_indexing(self.X, rows)
+        return self._replace(X=X, y=self.y[rows], groups=groups, truth=self.truth[rows])
+
+    def test(self, estimator: Any, n_folds: int | None = None) -> Evaluation:
+        """Do what `evaluate` does."""
+        if n_folds is None and _labels_only_vote(estimator):
+            return self.leave_one_out(estimator)
+        splits = self.folds(N_FOLDS if n_folds is None else n_folds)
+        return self.evaluation(self.ask(self.fit(estimator, fold[0]), *fold) for fold in splits)
 
     def folds(self, n_folds: int) -> list[tuple[Rows, Rows]]:
         """Return the training and test rows of each fold."""
@@ -186,21 +243,37 @@ class Labelled(NamedTuple):
 
     def ask(self, model: Any, train: Rows, test: Rows) -> tuple[Any, ...]:
         """Return the outcome of a fold: its test rows, and what `model` makes of them."""
-        return test, *self._answers(model, _safe_split(model, self.X, self.y, test, train)[0])
+        parts = (test[part] for part in block_slices(len(test), len(self.classes)))
+        answers = [
+            self._answers(model, _safe_split(model, self.X, self.y, rows, train)[0])
+            for rows in parts
+        ]
+        return test, *map(np.concatenate, zip(*answers, strict=True))
 
     def evaluation(self, outcomes: Iterable[tuple[Any, ...]]) -> Evaluation:
         """Put the outcomes of all folds together."""
         parts = list(zip(*outcomes, strict=True))
         rows, *columns = map(np.concatenate, parts)
         favoured, lead, accepted = (column[rows.argsort()] for column in columns)
-        scheme = f"{len(parts[0])} folds{' of whole groups' * (self.groups is not None)}"
-        return Evaluation(scheme, self.classes, self.truth, favoured, lead, accepted, self.groups)
+        scheme = f"{len(parts[0])} folds{' of whole groups' * self.grouped}"
+        return self._evaluation(scheme, favoured, lead, accepted)
 
     def leave_one_out(self, estimator: Any) -> Evaluation:
         """Fit once, and answer each row without itself or its group."""
         model = clone(estimator).fit(self.X, self.y)
-        favoured, lead, accepted = self._answers(model, Holdout(groups=self.groups))
-        scheme = "leave-one-out" if self.groups is None else "leave-one-group-out"
+        rows = np.arange(len(self.y))
+        answers = [
+            self._answers(model, Holdout(rows[part], self.groups))
+            for part in block_slices(len(rows), len(self.classes))
+        ]
+        favoured, lead, accepted = map(np.concatenate, zip(*answers, strict=True))
+        scheme = "leave-one-group-out" if self.grouped else "leave-one-out"
+        return self._evaluation(scheme, favoured, lead, accepted)
+
+    def _evaluation(
+        self, scheme: str, favoured: Rows, lead: Floats, accepted: NDArray[np.bool_]
+    ) -> Evaluation:
+        scheme += ", copies held out together" * self.copied
         return Evaluation(scheme, self.classes, self.truth, favoured, lead, accepted, self.groups)
 
     def _answers(self, model: Any, X: Any) -> tuple[Rows, Floats, NDArray[np.bool_]]:
@@ -234,7 +307,7 @@ def evaluate(
     X : array, sparse matrix or DataFrame of shape (rows, features)
     y : array of shape (rows,)
     groups : array of shape (rows,), optional
-        Rows of one group are held out together.
+        Rows of one group are held out together, as the copies of a row always are.
     folds : int, optional
         By default, one leave-one-out pass if the labels do nothing but vote. If they also guide
         a choice, a metric or a selection, 5 folds, each of which repeats the whole fit.
@@ -250,11 +323,7 @@ def evaluate(
     >>> found.scheme, found.accuracy, found.confusion.tolist()
     ('leave-one-out', 0.8, [[2, 0, 0], [1, 2, 0]])
     """
-    data = Labelled.of(X, y, groups)
-    if folds is None and _labels_only_vote(estimator):
-        return data.leave_one_out(estimator)
-    splits = data.folds(N_FOLDS if folds is None else folds)
-    return data.evaluation(data.ask(data.fit(estimator, fold[0]), *fold) for fold in splits)
+    return Labelled.of(X, y, groups).test(estimator, folds)
 
 
 def _labels_only_vote(estimator: Any) -> bool:

@@ -23,7 +23,7 @@ from nearkin.classifiers.domain import as_bits
 from nearkin.classifiers.rejecting import RejectingClassifier, deciding
 from nearkin.classifiers.wrapped import label_positions
 from nearkin.evaluation.comparison import Comparison
-from nearkin.evaluation.errors import MOST_CLASSES_SHOWN, Evaluation
+from nearkin.evaluation.errors import Evaluation
 from nearkin.evaluation.tables import printable
 from nearkin.extras import extra
 from nearkin.metrics.scaling import Standardiser
@@ -87,21 +87,25 @@ def rejection_curve(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
 
 
 def confusion_matrix(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
-    """Plot the counts by true class and prediction, shaded by their share of the true class."""
-    ax, names = _axes(ax), list(map(_shown, evaluation.classes))
-    counts = evaluation.confusion[:, : len(names) + (evaluation.answered < 1)]
+    """Plot the counts by true class and prediction, shaded by their share of the true class.
+
+    Of more than 30 classes, those with the most errors are shown.
+    """
+    ax, names = _axes(ax), list(map(_shown, evaluation.classes[evaluation.shown_classes]))
+    others = ["(others)"] * (len(names) < len(evaluation.classes))
+    columns = [*names, *others, *["(declined)"] * (evaluation.answered < 1)]
+    counts = evaluation.shown_confusion()[:, : len(columns)]
     shares = counts / counts.sum(axis=1, keepdims=True)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
-    if len(names) <= MOST_CLASSES_SHOWN:
-        size, columns = min(11, 130 / len(names)), [*names, "(declined)"][: counts.shape[1]]
-        slanted: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-        crowded = len(columns) * max(map(len, columns)) * size > 450
-        ax.set_xticks(range(len(columns)), columns, size=size, **(slanted if crowded else {}))
-        ax.set_yticks(range(len(names)), names, size=size)
-        for row, column in np.argwhere((counts > 0) | (len(names) < 6)):
-            colour = "white" if shares[row, column] > 0.55 else "black"
-            count = str(counts[row, column])
-            ax.text(column, row, count, ha="center", va="center", color=colour, size=0.9 * size)
+    size = min(11, 130 / len(names))
+    slanted: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    crowded = len(columns) * max(map(len, columns)) * size > 450
+    ax.set_xticks(range(len(columns)), columns, size=size, **(slanted if crowded else {}))
+    ax.set_yticks(range(len(names)), names, size=size)
+    for row, column in np.argwhere((counts > 0) | (len(names) < 6)):
+        colour = "white" if shares[row, column] > 0.55 else "black"
+        count = str(counts[row, column])
+        ax.text(column, row, count, ha="center", va="center", color=colour, size=0.9 * size)
     ax.set(xlabel="Predicted", ylabel="True")
     return ax
 

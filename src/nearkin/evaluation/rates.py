@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv
 
 from nearkin.arrays import Rows
+from nearkin.classifiers.margins import pieces_of_evidence
 
 _TAIL = 0.025
 
@@ -23,19 +24,14 @@ class Rate(NamedTuple):
     def of(cls, events: NDArray[np.bool_], among: NDArray[np.bool_], groups: Rows | None) -> Self:
         """Return the share of `events` in the rows that `among` marks, by Clopper and Pearson.
 
-        Rows of one group tend to be right or wrong together, so they count as only as many
-        independent rows as would give the variance that is seen between the groups.
+        A group counts as one row. The spread between a few groups cannot stand in for that: it
+        says nothing of the odd group that was not drawn.
         """
         events = events[among]
         if not len(events):
             return cls(math.nan, 0.0, 1.0)
-        size, share = float(len(events)), float(events.mean())
-        if groups is not None:
-            squares = np.square(np.bincount(groups[among], events - share)).sum()
-            if squares > 0:
-                size = min(size, share * (1 - share) * size**2 / squares)
-            else:
-                size = float(np.count_nonzero(np.bincount(groups[among])))
+        share = float(events.mean())
+        size = len(events) if groups is None else pieces_of_evidence(groups[among])
         hits, misses = share * size, (1 - share) * size
         low = betaincinv(hits, misses + 1, _TAIL) if hits else 0
         high = betaincinv(hits + 1, misses, 1 - _TAIL) if misses else 1

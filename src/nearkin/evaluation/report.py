@@ -16,7 +16,7 @@ from nearkin.classifiers.rejecting import deciding
 from nearkin.evaluation import plots
 from nearkin.evaluation.bayes import bayes_error_bounds
 from nearkin.evaluation.comparison import Comparison, describe_sample, sampled
-from nearkin.evaluation.errors import Labelled, evaluate
+from nearkin.evaluation.errors import Labelled
 from nearkin.evaluation.tables import Table
 from nearkin.extras import extra
 
@@ -73,8 +73,8 @@ def html_report(
     """
     whole = Labelled.of(X, y, groups)
     rows, data = sampled(whole, _MOST_ROWS)
-    evaluation = evaluate(model, data.X, data.y, data.groups)
-    weigher = InformationWeightClassifier().fit(data.X, data.y)
+    evaluation = data.test(model)
+    weigher = InformationWeightClassifier().fit(data.X, data.y, data.groups)
     names = rows + 1 if ids is None else np.asarray(ids)[rows]
     if feature_names is None and not hasattr(X, "columns"):
         feature_names = np.arange(weigher.n_features_in_) + 1

@@ -3,6 +3,7 @@
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
+from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, _safe_indexing
@@ -26,16 +27,19 @@ class Selector(BaseEstimator):
     metric_params: dict[str, Any] | None
     n_jobs: int | None
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Choose among the rows `X`, whose labels are `y`, and set `sample_indices_`."""
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        """Choose among the rows `X`, whose labels are `y`, and set `sample_indices_`.
+
+        Where rows are judged by their neighbours, those of their own group have no say.
+        """
         self._validate_params()
         matrix, y = check_training(self, X, y)
-        self.sample_indices_ = self._select(matrix, encode_labels(y)[1])
+        self.sample_indices_ = self._select(matrix, encode_labels(y)[1], groups)
         return self
 
-    def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+    def fit_resample(self, X: Any, y: Any, groups: ArrayLike | None = None) -> tuple[Any, Any]:
         """Return the chosen rows and their labels, in the kinds of container that came in."""
-        rows = self.fit(X, y).sample_indices_
+        rows = self.fit(X, y, groups).sample_indices_
         return self._prototypes(X), _safe_indexing(y, rows)
 
     def __sklearn_tags__(self) -> Tags:
@@ -45,7 +49,7 @@ class Selector(BaseEstimator):
         tags.input_tags.allow_nan = self.metric == "nan_euclidean"
         return tags
 
-    def _select(self, X: Matrix, labels: Rows) -> Rows:
+    def _select(self, X: Matrix, labels: Rows, groups: ArrayLike | None) -> Rows:
         raise NotImplementedError
 
     def _prototypes(self, X: Any) -> Any:

@@ -4,6 +4,7 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt
 
@@ -84,7 +85,7 @@ class ClusterSelector(Selector):
         tags.input_tags.sparse = False
         return tags
 
-    def _select(self, X: Matrix, labels: Rows) -> Rows:
+    def _select(self, X: Matrix, labels: Rows, groups: ArrayLike | None) -> Rows:
         points = as_points(X, "X")
         metric = fit_metric(self.metric, points, self._params(labels))
         if not (isinstance(metric, MappedMetric) and metric.base.name.endswith("euclidean")):

@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from nearkin.arrays import Rows
@@ -55,6 +56,6 @@ class CondensedSelector(Selector):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _select(self, X: Matrix, labels: Rows) -> Rows:
+    def _select(self, X: Matrix, labels: Rows, groups: ArrayLike | None) -> Rows:
         order = check_random_state(self.random_state).permutation(len(labels))
         return self._index(X, labels).condense(labels, order)

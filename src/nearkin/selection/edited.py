@@ -4,10 +4,12 @@ from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval
 
 from nearkin.arrays import Rows
 from nearkin.classifiers.base import block_slices
+from nearkin.classifiers.copies import held_out_groups
 from nearkin.classifiers.inputs import Matrix
 from nearkin.search import Holdout
 from nearkin.selection.base import Selector
@@ -16,7 +18,8 @@ from nearkin.selection.base import Selector
 class EditedSelector(Selector):
     """Drop each row whose nearest other rows give another class more votes than its own.
 
-    All rows are judged before any is dropped. A class that would vanish is kept whole.
+    All rows are judged before any is dropped. A class that would vanish is kept whole. A row's
+    copies have no vote on it.
 
     Parameters
     ----------
@@ -57,17 +60,17 @@ class EditedSelector(Selector):
         self.metric_params = metric_params
         self.n_jobs = n_jobs
 
-    def _select(self, X: Matrix, labels: Rows) -> Rows:
+    def _select(self, X: Matrix, labels: Rows, groups: ArrayLike | None) -> Rows:
         index, rows = self._index(X, labels), np.arange(len(labels))
         k, n_classes = min(self.n_neighbors, len(rows) - 1), int(labels.max()) + 1
         if n_classes == 1:
             return rows
-        kept = np.empty(len(rows), bool)
+        kept, groups = np.empty(len(rows), bool), held_out_groups(X, groups)
         for part in block_slices(len(rows), max(k, n_classes)):
-            voters = labels[index.query(Holdout(rows[part]), k)[1]]
+            voters = index.query(Holdout(rows[part], groups), k)[1]
             places = np.arange(len(voters))
             votes = np.zeros((len(voters), n_classes), np.intp)
-            np.add.at(votes, (places[:, None], voters), 1)
+            np.add.at(votes, (places[:, None], labels[voters]), voters >= 0)
             kept[part] = votes[places, labels[part]] == votes.max(axis=1)
         vanished = np.bincount(labels[kept], minlength=n_classes) == 0
         return rows[kept | vanished[labels]]

@@ -18,10 +18,10 @@ class Thinned(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
         """Fit the classifier on the rows that the selector keeps."""
-        selector = clone(self.selector)
-        X, y = selector.fit_resample(X, y)
+        selector, classifier = clone(self.selector), clone(self.classifier)
+        X, y = selector.fit_resample(X, y, groups)
         groups = None if groups is None else np.asarray(groups)[selector.sample_indices_]
-        classifier = fit_any(clone(self.classifier), X, y, None, groups)
+        fit_any(classifier, X, y, None, groups)
         self.steps = [("selector", selector), ("classifier", classifier)]
         self.classes_, self.n_features_in_ = classifier.classes_, classifier.n_features_in_
         return self
