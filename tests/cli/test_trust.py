@@ -128,7 +128,8 @@ def test_groups_keep_replicates_from_vouching_for_each_other(run):
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(100, 3)), columns=list("abc"))
     frame = frame.assign(kind=random.integers(0, 2, 100), series=range(100))
-    pd.concat([frame] * 4).to_csv("train.csv", index=False)
+    replicates = [frame.assign(a=frame.a + 1e-6 * run) for run in range(4)]
+    pd.concat(replicates).to_csv("train.csv", index=False)
 
     def accuracy(options):
         printed = run(f"compare train.csv --label kind --method knn {options}").stdout
@@ -136,6 +137,34 @@ def test_groups_keep_replicates_from_vouching_for_each_other(run):
 
     assert accuracy("--ignore series") > 90
     assert accuracy("--group series") < 65
+
+
+def test_copies_are_counted_and_held_out_together(run):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(150, 3)), columns=list("abc"))
+    pd.concat([frame.assign(kind=np.arange(150) % 2)] * 3).to_csv("train.csv", index=False)
+    result = run("compare train.csv --label kind --method knn")
+    assert "Found 300 copies" in result.stderr
+    assert 38 < float(result.stdout.split("\nknn")[1].split("%")[0]) < 62
+    refusal = run("fit train.csv --label kind --max-error 5% -o m", fails=True).stderr
+    assert "The 150 held-out rows show no margin" in refusal
+
+
+@pytest.mark.parametrize(("n_columns", "doubtful"), [(4, False), (10, True)])
+def test_the_command_says_when_it_cannot_tell_copies_from_chance(run, n_columns, doubtful):
+    bits = np.random.default_rng(0).integers(2, size=(1000, n_columns))
+    pd.DataFrame(bits).add_prefix("q").assign(kind=bits[:, 0]).to_csv("train.csv", index=False)
+    said = run("fit train.csv --label kind -k 3 --metric euclidean -o m").stderr
+    assert "Found" not in said
+    assert ("cannot tell" in said and "--group" in said) == doubtful
+
+
+def test_the_model_is_saved_even_if_the_report_fails(run, monkeypatch):
+    def fail(*arguments, **options):
+        raise MemoryError
+
+    monkeypatch.setattr("nearkin.evaluation.report.html_report", fail)
+    assert "memory" in run("fit train.csv --label kind -o m --report r.html", fails=True).stderr
+    assert run("predict m train.csv").labels == ["low"] * 3 + ["high"] * 2
 
 
 @pytest.mark.parametrize("command", ["compare --method knn", "fit -o m --select condensed"])

@@ -18,8 +18,10 @@ def test_ties_do_not_favour_the_first_class_of_a_sorted_table():
     assert bayes_error_bounds(np.repeat([[3.0], [7.0]], 1000, axis=0), y)[1] < 0.35
 
 
-def test_copies_in_a_group_do_not_hide_the_error():
+def test_copies_and_replicates_in_a_group_do_not_hide_the_error():
     X, y = np.random.default_rng(0).normal(size=(500, 2)).repeat(2, 0), np.arange(1000) // 2 % 2
+    assert bayes_error_bounds(X, y)[1] > 0.43
+    X[::2] += 1e-9
     assert bayes_error_bounds(X, y) == (0, 0)
     assert bayes_error_bounds(X, y, np.arange(1000) // 2)[1] > 0.43
 

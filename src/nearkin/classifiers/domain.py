@@ -14,6 +14,7 @@ from nearkin.classifiers.copies import Copies
 from nearkin.classifiers.indexed import IndexedEstimator
 from nearkin.classifiers.inputs import Matrix, check_sample_weight
 from nearkin.metrics import canonical_name
+from nearkin.metrics.scaling import is_constant
 from nearkin.search import Holdout, Index
 
 _ROWS_TO_MEASURE = 2000
@@ -227,7 +228,7 @@ def _limits(table: Matrix) -> tuple[Floats, Floats]:
     least, most = (extreme.reduce(table).astype(np.float64) for extreme in (np.fmin, np.fmax))
     with np.errstate(over="ignore"):
         ranges = most - least
-        varies = ranges > 4 * np.spacing(np.abs(most))
+        varies = ~is_constant(least, most) & (ranges > 0)
         # A constant feature is measured by its size, or by the others: a new bit is no outlier.
         usual = np.median(ranges[varies]) if varies.any() else 0
         unit = np.maximum(np.abs(most), np.where(most == 0, max(usual, 1), usual))
