@@ -181,7 +181,7 @@ def _as_table(X: object) -> Matrix:
         parts = [[" ".join(row[i::_TEXT_PARTS]) for i in range(_TEXT_PARTS)] for row in words]
         cells = np.array(parts, object)
     cells = cells.reshape(len(cells), cells.size // max(1, len(cells)))
-    if cells.dtype.kind in "biuf":
+    if cells.dtype.kind in "biufc":
         return cells
     return np.column_stack([_as_numbers(column) for column in cells.T])
 

@@ -65,8 +65,8 @@ def _fit_steps(pipeline: Any, X: object, y: object, columns: _Columns) -> None:
                 columns = {name: column[step.sample_indices_] for name, column in columns.items()}
                 continue
             if lost := {key.split("__")[-1] for key in _fit_params(classifier, columns)}:
-                name = type(step).__name__
-                message = f"{name} makes new rows, so the steps after it get no {' or '.join(sorted(lost))}."
+                name, missing = type(step).__name__, " or ".join(sorted(lost))
+                message = f"{name} makes new rows, so the steps after it get no {missing}."
                 warnings.warn(message, stacklevel=2)
             columns = {}
     _fit(classifier, X, y, columns)
