@@ -118,7 +118,9 @@ class PotentialClassifier(IndexedClassifier):
 
     def _widths(self, index: Index, training: Training) -> Any:
         if isinstance(self.width, str) or self.kernel == "inverse":
-            return _WIDTHS[self.kernel] * typical_gap(index, training.groups)
+            return _WIDTHS[self.kernel] * typical_gap(
+                index, training.groups, voters_of(training.weights)
+            )
         return checked_candidates(self.width, "width")
 
     def _settle(self, chosen: dict[str, Any], index: Index, training: Training) -> None:

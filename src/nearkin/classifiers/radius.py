@@ -83,7 +83,7 @@ class RadiusEstimator(RadiusQueries, NeighborsEstimator):
     def _radii(self, index: Index, training: Training) -> Floats:
         if not isinstance(self.radius, str):
             return checked_candidates(self.radius, "radius")
-        radii = _RADII * typical_gap(index, training.groups)
+        radii = _RADII * typical_gap(index, training.groups, voters_of(training.weights))
         pilot = Holdout(sample_rows(len(index), _PILOT_ROWS), training.groups)
         sizes = np.median(sphere_sizes(index, pilot, radii, voters_of(training.weights)), axis=0)
         # Copies of a row are in its every sphere, so they do not count against a larger one.

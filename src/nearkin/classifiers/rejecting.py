@@ -166,7 +166,6 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
             Rows of one group are held out together, and are one piece of evidence. So are the
             copies of a row.
         """
-        self.__dict__.pop("classes_", None)
         self._validate_params()
         if self.margin is not None and self.max_error is not None:
             raise ValueError("max_error sets the margin, so pass only one of the two.")
@@ -343,8 +342,8 @@ def _graded(model: Any, X: Any, y: NDArray[Any], ks: list[int]) -> Floats:
     """Return the lead of each prediction and whether it is wrong, for each of `ks` if any."""
     final, features = last_step(model), last_features(model, X)
     if ks:
-        distances, rows = final.kneighbors(features, min(ks[-1], max(1, final.n_samples_fit_ - 1)))
-        verdicts = [final.classify_neighbors(distances[:, :k], rows[:, :k]) for k in ks]
+        found = final._nearest(final._checked(features), ks[-1])
+        verdicts = [final._classify_neighbors(found, k) for k in ks]
     else:
         verdicts = [classify_any(final, features)]
     return np.array([(leads(each), final.classes_[each.positions] != y) for each in verdicts])

@@ -5,16 +5,16 @@ from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
-from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, _safe_indexing
 
 from nearkin.arrays import Rows
+from nearkin.classifiers.base import Estimator
 from nearkin.classifiers.inputs import Matrix, check_training, encode_labels
 from nearkin.metrics.names import needs_labels
 from nearkin.search import Index
 
 
-class Selector(BaseEstimator):
+class Selector(Estimator):
     """The base of the selectors. A subclass writes `_select`."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

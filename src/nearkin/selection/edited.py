@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval
 
+from nearkin import _core
 from nearkin.arrays import Rows
 from nearkin.classifiers.base import block_slices
 from nearkin.classifiers.copies import held_out_groups
 from nearkin.classifiers.inputs import Matrix
+from nearkin.classifiers.voting import class_ballots
 from nearkin.search import Holdout
 from nearkin.selection.base import Selector
 
@@ -66,11 +68,10 @@ class EditedSelector(Selector):
         if n_classes == 1:
             return rows
         kept, groups = np.empty(len(rows), bool), held_out_groups(X, groups)
+        ballots = class_ballots(labels[:, None], [n_classes], None)
         for part in block_slices(len(rows), max(k, n_classes)):
-            voters = index.query(Holdout(rows[part], groups), k)[1]
-            places = np.arange(len(voters))
-            votes = np.zeros((len(voters), n_classes), np.intp)
-            np.add.at(votes, (places[:, None], labels[voters]), voters >= 0)
-            kept[part] = votes[places, labels[part]] == votes.max(axis=1)
+            neighbors = index.query_ties(Holdout(rows[part], groups), k, ballots)
+            votes = _core.Poll(neighbors, None, ballots, True, False).totals()
+            kept[part] = votes[np.arange(len(votes)), labels[part]] == votes.max(axis=1)
         vanished = np.bincount(labels[kept], minlength=n_classes) == 0
         return rows[kept | vanished[labels]]

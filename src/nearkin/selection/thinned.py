@@ -4,12 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import ClassifierMixin, clone
 
+from nearkin.classifiers.base import Estimator
 from nearkin.classifiers.wrapped import fit_any
 
 
-class Thinned(ClassifierMixin, BaseEstimator):
+class Thinned(ClassifierMixin, Estimator):
     """Once fitted, it has the `steps` of a pipeline."""
 
     def __init__(self, selector: Any, classifier: Any) -> None:
