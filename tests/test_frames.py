@@ -30,6 +30,8 @@ TIMES = {
     "uint64": np.array([[0, 2**63], [0, 2**64 - 1]], np.uint64),
     "first to round": np.array([[0, 2**53], [0, 2**53 + 1]]),
     "list": [[0.5, T], [0.5, T + 100]],
+    "listed times": [[0.5, np.datetime64(T, "ns")], [0.5, np.datetime64(T + 100, "ns")]],
+    "digits": np.array([["0", str(T)], ["0", str(T + 100)]], object),
     "huge": [[0, 2**70], [0, 2**70 + 1]],
     "objects": np.array([[0.5, T], [0.5, T + 100]], object),
     "pandas": pd.DataFrame({0: [0.5, 0.5], 1: [T + 256, T + 100]}),

@@ -1,6 +1,5 @@
 """Turn what users pass into the plain matrices that the kernels read."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -136,12 +135,19 @@ def _fill_and_check(points: Points, matrix: NDArray[Any], n_threads: int) -> boo
 def _would_round(values: NDArray[Any]) -> NDArray[np.bool_]:
     """Mark the whole numbers, and times, that float64 cannot hold."""
     if values.dtype == object:
-        return np.array([isinstance(v, Integral) and float(v) != int(v) for v in values], bool)
+        return np.array([float(whole) != whole for whole in map(_whole_or_zero, values)], bool)
     if values.dtype.kind not in "iumM":
         return np.zeros(len(values), bool)
     sizes = np.abs(values if values.dtype.kind == "u" else values.astype(np.int64)).astype("u8")
     lowest_bits = sizes & -sizes
     return (sizes >> 53 >= lowest_bits) & (sizes > 0)  # more than 53 bits from first to last
+
+
+def _whole_or_zero(value: object) -> int:
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return int(value.astype(np.int64))
+    text = str(value).strip()
+    return int(text) if text.lstrip("+-").isdecimal() else 0
 
 
 def _rounding_error(name: str, value: object, place: str) -> ValueError:

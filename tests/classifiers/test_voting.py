@@ -127,10 +127,7 @@ def assert_order_does_not_matter(model, X, y, weights, Q, rng):
     return fitted
 
 
-ORDERED_FITS = {"dissipative", "mahalanobis", "principal", "seuclidean"}
-
-
-@pytest.mark.parametrize("metric", sorted(set(METRIC_NAMES) - ORDERED_FITS))
+@pytest.mark.parametrize("metric", METRIC_NAMES)
 @settings(derandomize=True, max_examples=6, deadline=None)
 @given(st.integers(0, 10**6), st.integers(1, 40), st.sampled_from(["first", "nearest"]))
 def test_the_order_of_the_rows_does_not_matter_in_any_metric(metric, seed, k, tie_break):
