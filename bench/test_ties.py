@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import workloads
 
-from nearkin import Index
+from nearkin import Index, KNeighborsClassifier
 from nearkin.search import Ballots
 
 
@@ -34,5 +34,5 @@ def test_sharing_ties(race, dataset, contender, name):
     else:
         X, y, Q, _ = dataset(name).split()
     rule = "share" if contender == "nearkin" else "first"
-    model = nearkin.KNeighborsClassifier(10, equidistant=rule)
+    model = KNeighborsClassifier(10, equidistant=rule)
     race(f"sharing ties, {name}", contender, lambda: model.fit(X, y).predict(Q), target=0.83)
