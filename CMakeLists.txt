@@ -11,8 +11,8 @@ find_package(Python REQUIRED COMPONENTS Interpreter Development.Module Developme
 find_package(Cython MODULE REQUIRED)
 include(UseCython)
 
-cython_transpile(src/nearkin/_core.pyx LANGUAGE C OUTPUT_VARIABLE core_source
+cython_transpile(src/nearkin/core/_core.pyx LANGUAGE C OUTPUT_VARIABLE core_source
   CYTHON_ARGS -I "${CMAKE_CURRENT_SOURCE_DIR}/src")
 python_add_library(_core MODULE "${core_source}" USE_SABI 3.11 WITH_SOABI)
 target_link_libraries(_core PRIVATE nearkin_kernels)
-install(TARGETS _core DESTINATION nearkin)
+install(TARGETS _core DESTINATION nearkin/core)

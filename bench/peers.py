@@ -11,7 +11,7 @@ import threadpoolctl
 
 import nearkin
 from nearkin import reference
-from nearkin.threads import thread_count
+from nearkin.core.threads import thread_count
 
 THREADS = thread_count(None)
 TREE_FEATURES = 64  # with more, trees are many times slower than the brute-force peers

@@ -15,7 +15,8 @@ import pytest
 import workloads
 
 import nearkin
-from nearkin import _core, reference
+from nearkin import reference
+from nearkin.core import _core
 
 everyone = pytest.mark.parametrize("contender", peers.installed(*peers.CONTENDERS))
 BYTE_DOT_PRODUCTS = _core.ISA in ("avx512", "neon")

@@ -15,7 +15,7 @@ typedef struct {
     ValueType type;
 } Matrix;
 
-/* In the order of nearkin.base_distance.BaseName. */
+/* In the order of nearkin.core.base_distance.BaseName. */
 typedef enum {
     EUCLIDEAN,
     SQEUCLIDEAN,

@@ -3,9 +3,9 @@
 import numpy as np
 
 from nearkin import reference
-from nearkin.arrays import as_points
-from nearkin.base_distance import BaseDistance, Norm
-from nearkin.maps import unit_rows
+from nearkin.core.arrays import as_points
+from nearkin.core.base_distance import BaseDistance, Norm
+from nearkin.core.maps import unit_rows
 from nearkin.search import principal, strategies
 from nearkin.search.searcher import Searcher
 from nearkin.search.terms import Ballots, Exclusion, Potential, Voters

@@ -9,14 +9,14 @@ import pytest
 from click.testing import CliRunner
 
 import nearkin
-from nearkin.batch import block
 from nearkin.batch.job import Target, run_job
 from nearkin.batch.judge import Judge
 from nearkin.batch.queries import Settings
-from nearkin.batch.table_model import TableModel
-from nearkin.batch.tables import Source
 from nearkin.classifiers.catalogue import METHODS
 from nearkin.cli import main
+from nearkin.model.table_model import TableModel
+from nearkin.tables import block
+from nearkin.tables.sources import Source
 
 pytest.importorskip("distributed")
 

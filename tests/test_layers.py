@@ -12,11 +12,19 @@ import nearkin
 PACKAGE = Path(nearkin.__file__).parent
 # Modules that are not listed lie below all of these.
 LAYERS = [
+    "core",
+    "config",
+    "reference",
     "metrics",
     "search",
+    "estimators",
+    "neighbors",
     "classifiers",
     "selection",
+    "trust",
     "evaluation",
+    "tables",
+    "model",
     "batch",
     "distributed",
     "cli",

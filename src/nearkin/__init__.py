@@ -6,26 +6,26 @@ from typing import TYPE_CHECKING, Any
 from nearkin.search import Holdout, Index, Potential, pairwise_distances
 
 if TYPE_CHECKING:
-    from nearkin.batch.model_file import load, save
     from nearkin.classifiers.aidarkhanov import AidarkhanovClassifier
-    from nearkin.classifiers.explanation import explain
-    from nearkin.classifiers.hypersurface import HypersurfaceClassifier
-    from nearkin.classifiers.ideal_etalon import IdealEtalonClassifier
-    from nearkin.classifiers.information_weight import InformationWeightClassifier
-    from nearkin.classifiers.kneighbors import KNeighborsClassifier, KNeighborsRegressor
-    from nearkin.classifiers.nearest_neighbors import KNeighborsTransformer, NearestNeighbors
+    from nearkin.classifiers.hypersurface.classifier import HypersurfaceClassifier
+    from nearkin.classifiers.ideal_etalon.classifier import IdealEtalonClassifier
+    from nearkin.classifiers.information_weight.classifier import InformationWeightClassifier
     from nearkin.classifiers.perceptron import PerceptronClassifier
     from nearkin.classifiers.potential import PotentialClassifier
-    from nearkin.classifiers.radius import RadiusNeighborsClassifier, RadiusNeighborsRegressor
-    from nearkin.classifiers.rejecting import RejectingClassifier
     from nearkin.classifiers.splitting_etalon import SplittingEtalonClassifier
     from nearkin.config import show_config
     from nearkin.evaluation.bayes import bayes_error_bounds
     from nearkin.evaluation.comparison import compare
     from nearkin.evaluation.errors import evaluate
+    from nearkin.model.file import load, save
+    from nearkin.neighbors.kneighbors import KNeighborsClassifier, KNeighborsRegressor
+    from nearkin.neighbors.nearest_neighbors import KNeighborsTransformer, NearestNeighbors
+    from nearkin.neighbors.radius import RadiusNeighborsClassifier, RadiusNeighborsRegressor
     from nearkin.selection.cluster import ClusterSelector
     from nearkin.selection.condensed import CondensedSelector
     from nearkin.selection.edited import EditedSelector
+    from nearkin.trust.explanation import explain
+    from nearkin.trust.rejecting import RejectingClassifier
 
 __version__ = "0.1.0"
 
@@ -35,25 +35,25 @@ _LAZY_MODULES: dict[str, str] = {
     "ClusterSelector": "selection.cluster",
     "CondensedSelector": "selection.condensed",
     "EditedSelector": "selection.edited",
-    "HypersurfaceClassifier": "classifiers.hypersurface",
-    "IdealEtalonClassifier": "classifiers.ideal_etalon",
-    "InformationWeightClassifier": "classifiers.information_weight",
-    "KNeighborsClassifier": "classifiers.kneighbors",
-    "KNeighborsRegressor": "classifiers.kneighbors",
-    "KNeighborsTransformer": "classifiers.nearest_neighbors",
-    "NearestNeighbors": "classifiers.nearest_neighbors",
+    "HypersurfaceClassifier": "classifiers.hypersurface.classifier",
+    "IdealEtalonClassifier": "classifiers.ideal_etalon.classifier",
+    "InformationWeightClassifier": "classifiers.information_weight.classifier",
+    "KNeighborsClassifier": "neighbors.kneighbors",
+    "KNeighborsRegressor": "neighbors.kneighbors",
+    "KNeighborsTransformer": "neighbors.nearest_neighbors",
+    "NearestNeighbors": "neighbors.nearest_neighbors",
     "PerceptronClassifier": "classifiers.perceptron",
     "PotentialClassifier": "classifiers.potential",
-    "RadiusNeighborsClassifier": "classifiers.radius",
-    "RadiusNeighborsRegressor": "classifiers.radius",
-    "RejectingClassifier": "classifiers.rejecting",
+    "RadiusNeighborsClassifier": "neighbors.radius",
+    "RadiusNeighborsRegressor": "neighbors.radius",
+    "RejectingClassifier": "trust.rejecting",
     "SplittingEtalonClassifier": "classifiers.splitting_etalon",
     "bayes_error_bounds": "evaluation.bayes",
     "compare": "evaluation.comparison",
     "evaluate": "evaluation.errors",
-    "explain": "classifiers.explanation",
-    "load": "batch.model_file",
-    "save": "batch.model_file",
+    "explain": "trust.explanation",
+    "load": "model.file",
+    "save": "model.file",
     "show_config": "config",
 }
 

@@ -3,8 +3,8 @@
 import platform
 from importlib.metadata import version
 
-from nearkin import _core
-from nearkin.threads import thread_count
+from nearkin.core import _core
+from nearkin.core.threads import thread_count
 
 
 def show_config() -> None:

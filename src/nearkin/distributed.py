@@ -19,13 +19,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import plain
 from nearkin.batch.job import Search
 from nearkin.batch.judge import Judge, Outcome
-from nearkin.batch.table_model import TableModel
-from nearkin.classifiers.kneighbors import KNeighborsClassifier
-from nearkin.extras import extra
+from nearkin.core.arrays import plain
+from nearkin.core.extras import extra
 from nearkin.metrics.fitted import PerClassMetric
+from nearkin.model.table_model import TableModel
+from nearkin.neighbors.kneighbors import KNeighborsClassifier
 from nearkin.search import Index
 from nearkin.search.merge import merge_ties
 from nearkin.search.terms import Ballots, Neighbors

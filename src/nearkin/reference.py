@@ -6,7 +6,7 @@ The reductions take a matrix of distances, in which NaN marks a pair that is lef
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.arrays import Floats, Rows
+from nearkin.core.arrays import Floats, Rows
 
 
 def minkowski(queries: ArrayLike, references: ArrayLike, p: float = 2) -> Floats:

@@ -5,9 +5,11 @@ from scipy.spatial.distance import cdist, pdist
 from sklearn.datasets import make_blobs, make_circles
 from sklearn.kernel_ridge import KernelRidge
 
-from nearkin import HypersurfaceClassifier, limits
-from nearkin.classifiers import base, polynomials
-from nearkin.classifiers.boundary import best_threshold
+from nearkin import HypersurfaceClassifier
+from nearkin.classifiers.hypersurface import polynomials
+from nearkin.classifiers.hypersurface.boundary import best_threshold
+from nearkin.core import limits
+from nearkin.estimators import base
 
 
 def evaluated(equation, X):

@@ -6,8 +6,8 @@ from scipy.special import expit
 from sklearn.datasets import make_blobs, make_moons
 
 from nearkin import IdealEtalonClassifier
-from nearkin.classifiers import etalon_placement
-from nearkin.classifiers.etalon_placement import Etalons, Placement
+from nearkin.classifiers.ideal_etalon.classifier import placement as etalon_placement
+from nearkin.classifiers.ideal_etalon.placement import Etalons, Placement
 
 
 def test_a_class_on_both_sides_of_another_needs_two_etalons():

@@ -6,7 +6,8 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_wine, make_blobs
 
 from nearkin import InformationWeightClassifier
-from nearkin.classifiers import information_weight, object_weights
+from nearkin.classifiers.information_weight import classifier as information_weight
+from nearkin.classifiers.information_weight.classifier import object_weights
 
 
 def dense_weights(distances_to, y, width):

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from nearkin import RejectingClassifier, evaluate
-from nearkin.classifiers.wrapped import fit_any
+from nearkin.estimators.wrapped import fit_any
 
 ROWS = np.arange(60)
 X, y, WEIGHTS, GROUPS = ROWS[:, None] * 1.0, ROWS % 3 == 0, ROWS + 1.0, ROWS % 10

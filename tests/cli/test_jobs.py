@@ -20,12 +20,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from nearkin.batch import block
 from nearkin.batch.job import Target, run_job
 from nearkin.batch.judge import Judge
-from nearkin.batch.model_file import load
 from nearkin.batch.queries import Settings
-from nearkin.batch.tables import Source, list_sources
+from nearkin.model.file import load
+from nearkin.tables import block
+from nearkin.tables.sources import Source, list_sources
 
 MANY_ROWS = "a,b\n" + "0.25,1.5\n9.25,9.5\n" * 300_000  # more than one block of text
 
@@ -203,7 +203,7 @@ def test_an_input_that_is_rewritten_during_the_job_gives_no_output(monkeypatch, 
             Path(names[changed]).write_bytes(content)
             os.utime(names[changed], ns=(old.st_atime_ns, old.st_mtime_ns))
 
-    monkeypatch.setattr("nearkin.batch.delimited.BLOCK_ROWS", 100)
+    monkeypatch.setattr("nearkin.tables.delimited.BLOCK_ROWS", 100)
     target = Target("out.csv", "csv", list_sources(names))
     with pytest.raises(ValueError, match=f"{names[changed]} changed during the job"):
         run_job(load("m"), Judge.of(load("m")), [target], Settings(), progress=rewrite)

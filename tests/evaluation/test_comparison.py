@@ -8,7 +8,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from nearkin import compare
 from nearkin.classifiers.catalogue import METHODS
-from nearkin.classifiers.folds import split_folds
+from nearkin.estimators.folds import split_folds
 
 X, Y = load_wine(return_X_y=True)
 

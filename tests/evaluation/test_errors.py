@@ -18,7 +18,7 @@ from sklearn.svm import SVC
 
 import nearkin
 from nearkin import KNeighborsClassifier, RejectingClassifier, evaluate
-from nearkin.classifiers.folds import split_folds
+from nearkin.estimators.folds import split_folds
 from nearkin.evaluation.rates import Rate
 
 X, Y = load_wine(return_X_y=True)

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
-from nearkin import Index, KNeighborsClassifier, NearestNeighbors, _core, pairwise_distances
+from nearkin import Index, KNeighborsClassifier, NearestNeighbors, pairwise_distances
+from nearkin.core import _core
 
 LINE = np.arange(5.0)[:, None]
 

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from nearkin import Holdout, Index, Potential, limits, pairwise_distances, reference
+from nearkin import Holdout, Index, Potential, pairwise_distances, reference
+from nearkin.core import limits
 from nearkin.search import space
 
 X = np.random.default_rng(0).normal(size=(20, 3))

@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from nearkin import Index, _core, reference
-from nearkin.base_distance import BaseDistance
+from nearkin import Index, reference
+from nearkin.core import _core
+from nearkin.core.base_distance import BaseDistance
 from nearkin.search import principal, strategies
 from nearkin.search.searcher import Searcher
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
 from nearkin import Holdout, Index, Potential, reference
-from nearkin.base_distance import BaseDistance
+from nearkin.core.base_distance import BaseDistance
 from nearkin.search import Ballots, Neighbors, searcher
 from nearkin.search.merge import merge_ties
 from nearkin.search.terms import Exclusion

@@ -1,1 +1,1 @@
-"""Tables in, predictions out, and the model file."""
+"""The streaming job: blocks of queries in, answers out."""

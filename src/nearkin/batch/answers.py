@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from nearkin.batch.judge import Judge, Outcome
 from nearkin.batch.queries import Queries
-from nearkin.batch.table_model import TableModel
-from nearkin.classifiers.base import NO_CLASS
-from nearkin.classifiers.explanation import Explanation
-from nearkin.classifiers.rejecting import REASONS
+from nearkin.estimators.base import NO_CLASS
+from nearkin.model.table_model import TableModel
+from nearkin.trust.explanation import Explanation
+from nearkin.trust.rejecting import REASONS
 
 Columns = Iterator[tuple[str, pa.Array]]
 

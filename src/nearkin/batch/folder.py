@@ -14,12 +14,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from nearkin.batch.atomic import PARTIAL_FILES, whole_file
 from nearkin.batch.job import Target
-from nearkin.batch.model_file import fingerprint
 from nearkin.batch.queries import Settings
-from nearkin.batch.table_model import TableModel
-from nearkin.batch.tables import Source
+from nearkin.model.file import fingerprint
+from nearkin.model.table_model import TableModel
+from nearkin.tables.atomic import PARTIAL_FILES, whole_file
+from nearkin.tables.sources import Source
 
 MANIFEST = "_nearkin.json"  # readers of Parquet folders skip names that start with _
 

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.batch.answers import output_rows
-from nearkin.batch.columns import Layout, listed
 from nearkin.batch.judge import Judge, Outcome
-from nearkin.batch.labels import NO_LABEL, UNKNOWN_LABEL
-from nearkin.batch.output import open_output
 from nearkin.batch.queries import Queries, Settings, read_queries
-from nearkin.batch.table_model import TableModel
-from nearkin.batch.tables import Source
-from nearkin.classifiers.base import NO_CLASS
+from nearkin.estimators.base import NO_CLASS
+from nearkin.model.table_model import TableModel
+from nearkin.tables.columns import Layout, listed
+from nearkin.tables.labels import NO_LABEL, UNKNOWN_LABEL
+from nearkin.tables.output import open_output
+from nearkin.tables.sources import Source
 
 Search = Callable[[Iterator[NDArray[Any]]], Iterator[Outcome]]  # one for each block, in order
 Progress = Callable[[int, float], None]  # rows done, and their share of the job (0 if unknown)

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple, Self
 
 from numpy.typing import NDArray
 
-from nearkin.arrays import Rows
-from nearkin.batch.table_model import TableModel
-from nearkin.classifiers.base import Verdict
-from nearkin.classifiers.domain import ApplicabilityDomain
-from nearkin.classifiers.explanation import Explanation, can_explain, explain, explain_neighbors
-from nearkin.classifiers.indexed import IndexedEstimator
-from nearkin.classifiers.kneighbors import KNeighborsClassifier
-from nearkin.classifiers.rejecting import Assessment, RejectingClassifier
+from nearkin.core.arrays import Rows
+from nearkin.estimators.base import Verdict
+from nearkin.estimators.indexed import IndexedEstimator
+from nearkin.model.table_model import TableModel
+from nearkin.neighbors.kneighbors import KNeighborsClassifier
 from nearkin.search.terms import Neighbors
+from nearkin.trust.domain import ApplicabilityDomain
+from nearkin.trust.explanation import Explanation, can_explain, explain, explain_neighbors
+from nearkin.trust.rejecting import Assessment, RejectingClassifier
 
 _MOST_NEIGHBORS = 2**21  # held at once
 

@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from nearkin.arrays import Rows
-from nearkin.batch.block import Block, rows_per_block, trimmed
-from nearkin.batch.columns import (
+from nearkin.core.arrays import Rows
+from nearkin.model.table_model import TableModel
+from nearkin.tables.block import Block, rows_per_block, trimmed
+from nearkin.tables.columns import (
     Choice,
     Layout,
     feature_matrix,
@@ -19,9 +20,8 @@ from nearkin.batch.columns import (
     input_layout,
     require_bits,
 )
-from nearkin.batch.labels import class_positions
-from nearkin.batch.table_model import TableModel
-from nearkin.batch.tables import Reading, Source, read_table
+from nearkin.tables.labels import class_positions
+from nearkin.tables.sources import Reading, Source, read_table
 
 
 @dataclass(frozen=True)

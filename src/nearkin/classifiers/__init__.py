@@ -1,1 +1,1 @@
-"""One estimator for each method, in scikit-learn's conventions."""
+"""The methods of the lectures: one file each, or one folder where a method has parts."""

@@ -10,17 +10,17 @@ from scipy.optimize import linprog
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval
 
-from nearkin.arrays import Floats, Rows
-from nearkin.blas import one_blas_thread
-from nearkin.classifiers.base import BLOCK_VALUES, Classifier, Verdict
-from nearkin.classifiers.copies import held_out_groups
-from nearkin.classifiers.hypersurface import HypersurfaceClassifier
-from nearkin.classifiers.inputs import Matrix
-from nearkin.classifiers.kmeans import cell_means, kmeans_cells
-from nearkin.classifiers.kneighbors import KNeighborsClassifier
+from nearkin.classifiers.hypersurface.classifier import HypersurfaceClassifier
 from nearkin.classifiers.potential import PotentialClassifier
-from nearkin.classifiers.radius import RadiusNeighborsClassifier
-from nearkin.classifiers.shares import fit_sharpness, shares_of_scores
+from nearkin.core.arrays import Floats, Rows
+from nearkin.core.blas import one_blas_thread
+from nearkin.estimators.base import BLOCK_VALUES, Classifier, Verdict
+from nearkin.estimators.copies import held_out_groups
+from nearkin.estimators.inputs import Matrix
+from nearkin.estimators.kmeans import cell_means, kmeans_cells
+from nearkin.estimators.shares import fit_sharpness, shares_of_scores
+from nearkin.neighbors.kneighbors import KNeighborsClassifier
+from nearkin.neighbors.radius import RadiusNeighborsClassifier
 from nearkin.search import Holdout, Index
 
 ALGORITHMS = ("neighbours", "sphere", "potential", "angle")

@@ -22,13 +22,13 @@ class Method(NamedTuple):
 METHODS = {
     "knn": Method(
         "the k nearest references vote",
-        "classifiers.kneighbors",
+        "neighbors.kneighbors",
         "KNeighborsClassifier",
         {"n_neighbors": "auto", "metric": "auto", "weights": "distance", "tie_break": "nearest"},
     ),
     "radius": Method(
         "the references within a radius vote",
-        "classifiers.radius",
+        "neighbors.radius",
         "RadiusNeighborsClassifier",
         {"radius": "auto", "metric": "auto", "weights": "distance"},
     ),
@@ -40,11 +40,11 @@ METHODS = {
     ),
     "information-weight": Method(
         "summed distances, with weights on rows and features",
-        "classifiers.information_weight",
+        "classifiers.information_weight.classifier",
         "InformationWeightClassifier",
     ),
     "ideal-etalon": Method(
-        "a few optimised prototypes", "classifiers.ideal_etalon", "IdealEtalonClassifier"
+        "a few optimised prototypes", "classifiers.ideal_etalon.classifier", "IdealEtalonClassifier"
     ),
     "splitting-etalon": Method(
         "nested spheres, and the nearest row where they overlap",
@@ -53,7 +53,7 @@ METHODS = {
     ),
     "hypersurface": Method(
         "a polynomial surface between the classes",
-        "classifiers.hypersurface",
+        "classifiers.hypersurface.classifier",
         "HypersurfaceClassifier",
     ),
     "perceptron": Method(

@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from nearkin.arrays import Floats, Rows
-from nearkin.classifiers.base import Classifier
-from nearkin.classifiers.inputs import Matrix
+from nearkin.core.arrays import Floats, Rows
+from nearkin.estimators.base import Classifier
+from nearkin.estimators.inputs import Matrix
 from nearkin.metrics.scaling import Standardiser
 
 # Even the seventh power of a product with such a coordinate is finite.

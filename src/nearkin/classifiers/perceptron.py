@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from nearkin.arrays import Floats, Rows
-from nearkin.classifiers.base import Verdict
 from nearkin.classifiers.geometric import FARTHEST, GeometricClassifier
-from nearkin.classifiers.inputs import Matrix
-from nearkin.classifiers.shares import fit_sharpness, shares_of_scores
-from nearkin.maps import project
+from nearkin.core.arrays import Floats, Rows
+from nearkin.core.maps import project
+from nearkin.core.sequential import perceptron_epoch
+from nearkin.estimators.base import Verdict
+from nearkin.estimators.inputs import Matrix
+from nearkin.estimators.shares import fit_sharpness, shares_of_scores
 from nearkin.metrics.scaling import Standardiser
-from nearkin.sequential import perceptron_epoch
 
 _FIRST_RATE = 0.3
 _RATE_DECAY = 0.6

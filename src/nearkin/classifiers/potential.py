@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from nearkin.arrays import Floats, Rows
-from nearkin.classifiers.base import Verdict
-from nearkin.classifiers.choice import Training, Trial, checked_candidates, typical_gap
-from nearkin.classifiers.indexed import METRIC_CONSTRAINTS, Queries, voters_of
-from nearkin.classifiers.targets import CLASS_WEIGHT_CONSTRAINT, IndexedClassifier
-from nearkin.classifiers.voting import count_votes, vote_losses
+from nearkin.core.arrays import Floats, Rows
+from nearkin.estimators.base import Verdict
+from nearkin.estimators.indexed import METRIC_CONSTRAINTS, Queries, voters_of
+from nearkin.estimators.targets import CLASS_WEIGHT_CONSTRAINT, IndexedClassifier
+from nearkin.estimators.tuning import Training, Trial, checked_candidates, typical_gap
+from nearkin.estimators.voting import count_votes, vote_losses
 from nearkin.search import Holdout, Index, Potential
 
 # Widths are in units of the typical gap. The inverse kernel's only keeps it finite at 0.

@@ -8,15 +8,15 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from nearkin import _core
-from nearkin.arrays import Floats, Rows
-from nearkin.classifiers.base import Verdict, block_slices
-from nearkin.classifiers.classes import class_members
 from nearkin.classifiers.geometric import GeometricClassifier
-from nearkin.classifiers.inputs import Matrix
-from nearkin.classifiers.shares import shares_of_distances
-from nearkin.classifiers.voting import class_ballots
-from nearkin.maps import project
+from nearkin.core import _core
+from nearkin.core.arrays import Floats, Rows
+from nearkin.core.maps import project
+from nearkin.estimators.base import Verdict, block_slices
+from nearkin.estimators.classes import class_members
+from nearkin.estimators.inputs import Matrix
+from nearkin.estimators.shares import shares_of_distances
+from nearkin.estimators.voting import class_ballots
 from nearkin.search import Index
 from nearkin.search.merge import merge_ties
 

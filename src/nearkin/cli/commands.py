@@ -77,9 +77,9 @@ def classify(train: str, inputs: tuple[str, ...], **given: Any) -> None:
 @options.tables
 def fit(train: str, output: str, **given: Any) -> None:
     """Learn from TRAIN, and save the model."""
-    from nearkin.batch.atomic import check_output
-    from nearkin.batch.model_file import save
     from nearkin.cli import learning, messages
+    from nearkin.model.file import save
+    from nearkin.tables.atomic import check_output
 
     check_output(output, [train])
     if given["report"] and os.path.realpath(given["report"]) == os.path.realpath(output):
@@ -97,10 +97,10 @@ def fit(train: str, output: str, **given: Any) -> None:
 @options.tables
 def predict(model: str, inputs: tuple[str, ...], **given: Any) -> None:
     """Label the rows of INPUT with a saved MODEL."""
-    from nearkin.batch.model_file import load
-    from nearkin.batch.table_model import TableModel
     from nearkin.cli import labelling
     from nearkin.cli.given import choice
+    from nearkin.model.file import load
+    from nearkin.model.table_model import TableModel
 
     labelling.check_job(inputs, model, given)
     with threadpool_limits(given["threads"]):

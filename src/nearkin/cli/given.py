@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from nearkin.batch.columns import Choice
-from nearkin.batch.tables import Reading
+from nearkin.tables.columns import Choice
+from nearkin.tables.sources import Reading
 
 Given = Mapping[str, Any]
 

@@ -7,17 +7,17 @@ from contextlib import ExitStack
 
 import click
 
-from nearkin.batch.atomic import check_output
-from nearkin.batch.columns import Choice
 from nearkin.batch.folder import unfinished_targets
 from nearkin.batch.job import Target, run_job
 from nearkin.batch.judge import Judge
-from nearkin.batch.output import format_of
 from nearkin.batch.queries import Settings
-from nearkin.batch.table_model import TableModel
-from nearkin.batch.tables import STANDARD_INPUT, list_sources
 from nearkin.cli import messages
 from nearkin.cli.given import Given, reading
+from nearkin.model.table_model import TableModel
+from nearkin.tables.atomic import check_output
+from nearkin.tables.columns import Choice
+from nearkin.tables.output import format_of
+from nearkin.tables.sources import STANDARD_INPUT, list_sources
 
 
 def check_job(inputs: Sequence[str], learnt_from: str, given: Given) -> None:

@@ -10,18 +10,18 @@ from typing import Any
 
 import click
 
-from nearkin.batch.atomic import check_output, whole_file
-from nearkin.batch.columns import Choice
-from nearkin.batch.fitting import Recipe, table_model
-from nearkin.batch.table_model import TableModel
-from nearkin.batch.training import Training, read_training
 from nearkin.classifiers.catalogue import METHODS
-from nearkin.classifiers.explanation import can_explain
-from nearkin.classifiers.folds import N_FOLDS
 from nearkin.cli import messages
 from nearkin.cli.given import Given, choice, reading
+from nearkin.estimators.folds import N_FOLDS
 from nearkin.evaluation.comparison import Comparison, compare
+from nearkin.model.recipes import Recipe, table_model
+from nearkin.model.table_model import TableModel
 from nearkin.selection.catalogue import SELECTORS
+from nearkin.tables.atomic import check_output, whole_file
+from nearkin.tables.columns import Choice
+from nearkin.tables.training import Training, read_training
+from nearkin.trust.explanation import can_explain
 
 _SHORTCUTS = {"n_neighbors": "-k", "metric": "--metric"}
 _DECLINES_ALL = ".*every query will be declined"  # the warning of RejectingClassifier

@@ -8,14 +8,14 @@ import click
 import numpy as np
 from tqdm import tqdm
 
-from nearkin.batch.columns import Layout, listed
-from nearkin.batch.fitting import Recipe, selected_rows
-from nearkin.batch.header import folded
 from nearkin.batch.job import Progress, Summary
-from nearkin.batch.training import Training
 from nearkin.classifiers.catalogue import METHODS
-from nearkin.classifiers.copies import Copies
-from nearkin.classifiers.rejecting import deciding
+from nearkin.estimators.copies import Copies
+from nearkin.model.recipes import Recipe, selected_rows
+from nearkin.tables.columns import Layout, listed
+from nearkin.tables.header import folded
+from nearkin.tables.training import Training
+from nearkin.trust.rejecting import deciding
 
 # The parameters worth stating. The fitted attribute of each has a trailing underscore.
 _STATED = {

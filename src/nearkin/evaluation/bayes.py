@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from nearkin.classifiers.choice import is_binary
+from nearkin.estimators.tuning import is_binary
 from nearkin.evaluation.errors import Labelled
 from nearkin.metrics import needs_labels
 from nearkin.search import Holdout, Index

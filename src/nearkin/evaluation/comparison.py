@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.arrays import Rows
 from nearkin.classifiers.catalogue import METHODS
-from nearkin.classifiers.folds import N_FOLDS
+from nearkin.core.arrays import Rows
+from nearkin.estimators.folds import N_FOLDS
 from nearkin.evaluation.bayes import bayes_error_bounds
 from nearkin.evaluation.errors import Evaluation, Labelled
 from nearkin.evaluation.tables import Table, printable

@@ -12,15 +12,14 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing, check_consistent_length, column_or_1d, indexable
 from sklearn.utils.metaestimators import _safe_split
 
-from nearkin.arrays import Floats, Rows
-from nearkin.classifiers.base import NO_CLASS, block_slices
-from nearkin.classifiers.copies import Copies
-from nearkin.classifiers.folds import N_FOLDS, split_folds
-from nearkin.classifiers.inputs import encode_labels
-from nearkin.classifiers.margins import leads
-from nearkin.classifiers.rejecting import RejectingClassifier
-from nearkin.classifiers.targets import IndexedClassifier
-from nearkin.classifiers.wrapped import (
+from nearkin.core.arrays import Floats, Rows
+from nearkin.core.limits import check_size
+from nearkin.estimators.base import NO_CLASS, block_slices
+from nearkin.estimators.copies import Copies
+from nearkin.estimators.folds import N_FOLDS, split_folds
+from nearkin.estimators.inputs import encode_labels
+from nearkin.estimators.targets import IndexedClassifier
+from nearkin.estimators.wrapped import (
     classify_any,
     fit_any,
     label_positions,
@@ -29,9 +28,10 @@ from nearkin.classifiers.wrapped import (
 )
 from nearkin.evaluation.rates import Rate
 from nearkin.evaluation.tables import Table
-from nearkin.limits import check_size
 from nearkin.metrics import needs_labels
 from nearkin.search import Holdout
+from nearkin.trust.margins import leads
+from nearkin.trust.rejecting import RejectingClassifier
 
 MOST_CLASSES_SHOWN = 30  # in a table or a plot
 

@@ -16,17 +16,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.decomposition import PCA
 
-from nearkin.arrays import as_matrix
-from nearkin.classifiers.base import block_slices
-from nearkin.classifiers.choice import is_binary, sample_rows
-from nearkin.classifiers.domain import as_bits
-from nearkin.classifiers.rejecting import RejectingClassifier, deciding
-from nearkin.classifiers.wrapped import label_positions
+from nearkin.core.arrays import as_matrix
+from nearkin.core.extras import extra
+from nearkin.estimators.base import block_slices
+from nearkin.estimators.tuning import is_binary, sample_rows
+from nearkin.estimators.wrapped import label_positions
 from nearkin.evaluation.comparison import Comparison
 from nearkin.evaluation.errors import Evaluation
 from nearkin.evaluation.tables import printable
-from nearkin.extras import extra
 from nearkin.metrics.scaling import Standardiser
+from nearkin.trust.domain import as_bits
+from nearkin.trust.rejecting import RejectingClassifier, deciding
 
 with extra("plot", "A plot or report"):
     from matplotlib import colormaps

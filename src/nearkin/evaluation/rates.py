@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from nearkin.arrays import Rows
-from nearkin.classifiers.margins import pieces_of_evidence
+from nearkin.core.arrays import Rows
+from nearkin.trust.margins import pieces_of_evidence
 
 _TAIL = 0.025
 

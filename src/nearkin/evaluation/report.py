@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearkin import __version__
-from nearkin.classifiers.information_weight import InformationWeightClassifier
-from nearkin.classifiers.rejecting import deciding
+from nearkin.classifiers.information_weight.classifier import InformationWeightClassifier
+from nearkin.core.extras import extra
 from nearkin.evaluation import plots
 from nearkin.evaluation.bayes import bayes_error_bounds
 from nearkin.evaluation.comparison import Comparison, describe_sample, sampled
 from nearkin.evaluation.errors import Labelled
 from nearkin.evaluation.tables import Table
-from nearkin.extras import extra
+from nearkin.trust.rejecting import deciding
 
 with extra("plot", "A report"):
     from jinja2 import Environment, StrictUndefined

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.arrays import Floats, Points, Rows
-from nearkin.base_distance import BaseDistance
+from nearkin.core.arrays import Floats, Points, Rows
+from nearkin.core.base_distance import BaseDistance
 from nearkin.metrics.row_maps import OVERFLOWS, RowMap, UnusableValueError, all_finite
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.arrays import Floats, Rows
-from nearkin.base_distance import BaseDistance, BaseName
-from nearkin.frames import require_present
-from nearkin.metrics import covariance
-from nearkin.metrics.dissipative import feature_weights
+from nearkin.core.arrays import Floats, Rows
+from nearkin.core.base_distance import BaseDistance, BaseName
+from nearkin.core.frames import require_present
 from nearkin.metrics.fitted import GeneralMetric, MappedMetric, Metric, PerClassMetric
+from nearkin.metrics.learned import covariance
+from nearkin.metrics.learned.dissipative import feature_weights
 from nearkin.metrics.row_maps import Bits, Rescale, UnitLength
 from nearkin.metrics.scaling import (
     Standardiser,

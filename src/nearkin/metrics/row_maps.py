@@ -9,8 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Points
-from nearkin.maps import project, unit_rows
+from nearkin.core.arrays import Floats, Points
+from nearkin.core.maps import project, unit_rows
 
 OVERFLOWS = ", and that row overflows float64 in the units of this metric"
 

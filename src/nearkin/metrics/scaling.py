@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import EXACT_INTEGERS, Floats, Points, Rows
-from nearkin.maps import project
+from nearkin.core.arrays import EXACT_INTEGERS, Floats, Points, Rows
+from nearkin.core.maps import project
 from nearkin.metrics.row_maps import Rescale
 
 _ROUNDINGS = 8  # a spread of so few epsilons of a column's size is what arithmetic leaves behind

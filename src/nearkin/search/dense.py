@@ -5,13 +5,13 @@ from typing import get_args, get_type_hints
 
 import numpy as np
 
-from nearkin import _core
-from nearkin.arrays import Floats, Points
-from nearkin.base_distance import BaseDistance
-from nearkin.limits import check_size
+from nearkin.core import _core
+from nearkin.core.arrays import Floats, Points
+from nearkin.core.base_distance import BaseDistance
+from nearkin.core.limits import check_size
+from nearkin.core.threads import run_chunks, run_tasks
 from nearkin.search.strategies import seconds_per_pair
 from nearkin.search.terms import Exclusion, Potential, Voters
-from nearkin.threads import run_chunks, run_tasks
 
 _KERNELS = get_args(get_type_hints(Potential)["kernel"])
 _SECONDS_PER_TERM = 1.5e-9

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.arrays import Rows
+from nearkin.core.arrays import Rows
 from nearkin.search.inputs import per_reference
 from nearkin.search.terms import Exclusion
 

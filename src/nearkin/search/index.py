@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.arrays import Floats, Rows
-from nearkin.limits import check_size
+from nearkin.core.arrays import Floats, Rows
+from nearkin.core.limits import check_size
+from nearkin.core.threads import thread_count
 from nearkin.search import inputs
 from nearkin.search.per_call import checked_ballots, checked_mask
 from nearkin.search.searcher import Counts
 from nearkin.search.space import Space
 from nearkin.search.terms import Ballots, Neighbors, Potential
-from nearkin.threads import thread_count
 
 
 class Index:

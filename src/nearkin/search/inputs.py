@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nearkin.arrays import Floats, Rows, as_matrix, as_points, plain, require_exact_sparse
-from nearkin.frames import require_present
-from nearkin.limits import MAX_CLASSES, check_count
+from nearkin.core.arrays import Floats, Rows, as_matrix, as_points, plain, require_exact_sparse
+from nearkin.core.frames import require_present
+from nearkin.core.limits import MAX_CLASSES, check_count
 from nearkin.metrics.row_maps import all_finite, require
 from nearkin.search.terms import Potential, Voters
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin import _core
-from nearkin.arrays import Floats, Points
-from nearkin.threads import run_tasks
+from nearkin.core import _core
+from nearkin.core.arrays import Floats, Points
+from nearkin.core.threads import run_tasks
 
 RowNumbers = NDArray[np.int32]
 

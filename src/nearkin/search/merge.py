@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nearkin.arrays import Floats, Rows
+from nearkin.core.arrays import Floats, Rows
 from nearkin.search.terms import Ballots, Neighbors
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.arrays import plain
+from nearkin.core.arrays import plain
 from nearkin.search.inputs import per_reference
 from nearkin.search.terms import Ballots, Mask
 

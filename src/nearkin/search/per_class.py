@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from nearkin.arrays import Floats, Points, Rows
+from nearkin.core.arrays import Floats, Points, Rows
 from nearkin.metrics.fitted import PerClassMetric
 from nearkin.search.general.blocks import condense_by_columns
 from nearkin.search.merge import merge_ties

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.threads import run_tasks
+from nearkin.core.threads import run_tasks
 
 Answer = tuple[NDArray[Any] | None, ...]
 

@@ -2,9 +2,9 @@
 
 import math
 
-from nearkin import _core
-from nearkin.base_distance import BaseDistance
-from nearkin.blas import one_blas_thread
+from nearkin.core import _core
+from nearkin.core.base_distance import BaseDistance
+from nearkin.core.blas import one_blas_thread
 from nearkin.search import principal, strategies
 from nearkin.search.strategies import SECONDS_PER_CODE, Strategy
 

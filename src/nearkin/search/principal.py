@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin import _core
-from nearkin.arrays import Floats, Points
+from nearkin.core import _core
+from nearkin.core.arrays import Floats, Points
+from nearkin.core.threads import run_chunks
 from nearkin.metrics.scaling import reciprocal
 from nearkin.search.layout import sample_rows
-from nearkin.threads import run_chunks
 
 Singles = NDArray[np.float32]
 

@@ -5,17 +5,18 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from nearkin import _core, reference
-from nearkin.arrays import Floats, Points, Rows, plain
-from nearkin.base_distance import BaseDistance, BaseName
-from nearkin.limits import check_size
+from nearkin import reference
+from nearkin.core import _core
+from nearkin.core.arrays import Floats, Points, Rows, plain
+from nearkin.core.base_distance import BaseDistance, BaseName
+from nearkin.core.limits import check_size
+from nearkin.core.threads import run_chunks, run_tasks
 from nearkin.search import dense, strategies, truncation
 from nearkin.search.layout import RowNumbers, put_in_kd_order
 from nearkin.search.merge import merge_ties
 from nearkin.search.planner import Planner
 from nearkin.search.strategies import Strategy
 from nearkin.search.terms import Ballots, Exclusion, Neighbors, Potential, Voters
-from nearkin.threads import run_chunks, run_tasks
 
 _BASES = get_args(BaseName)
 _PIECE_BYTES = 24 << 20  # of the coordinates and order of the queries in hand

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.arrays import Rows
-from nearkin.base_distance import BaseDistance
-from nearkin.frames import column_names, with_columns
-from nearkin.limits import MAX_REFERENCES, check_count
+from nearkin.core.arrays import Rows
+from nearkin.core.base_distance import BaseDistance
+from nearkin.core.frames import column_names, with_columns
+from nearkin.core.limits import MAX_REFERENCES, check_count
 from nearkin.metrics import canonical_name, fit_metric
 from nearkin.metrics.fitted import Metric
 from nearkin.metrics.row_maps import Bits, UnusableValueError

@@ -9,12 +9,12 @@ from functools import partial
 
 import numpy as np
 
-from nearkin import _core
-from nearkin.arrays import Floats, Points
-from nearkin.base_distance import BaseDistance, Norm
+from nearkin.core import _core
+from nearkin.core.arrays import Floats, Points
+from nearkin.core.base_distance import BaseDistance, Norm
+from nearkin.core.threads import run_chunks, run_tasks
 from nearkin.search.layout import RowNumbers, distinct_rows, put_in_kd_order, sample_rows
 from nearkin.search.principal import WIDTHS, Projection
-from nearkin.threads import run_chunks, run_tasks
 
 SECONDS_PER_CODE = 1e-11 if _core.PANEL_ROWS < 64 else 4e-12
 _KEY_SAMPLE = 128

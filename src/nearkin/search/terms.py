@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Rows
+from nearkin.core.arrays import Floats, Rows
 
 Mask = NDArray[np.bool_]
 

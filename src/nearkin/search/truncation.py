@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nearkin.arrays import Floats, Points
+from nearkin.core.arrays import Floats, Points
 from nearkin.search.layout import sample_rows
 from nearkin.search.terms import Exclusion, Potential, Voters
 

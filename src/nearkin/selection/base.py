@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.utils import Tags, _safe_indexing
 
-from nearkin.arrays import Rows
-from nearkin.classifiers.base import Estimator
-from nearkin.classifiers.inputs import Matrix, check_training, encode_labels
+from nearkin.core.arrays import Rows
+from nearkin.estimators.base import Estimator
+from nearkin.estimators.inputs import Matrix, check_training, encode_labels
 from nearkin.metrics.names import needs_labels
 from nearkin.search import Index
 

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, RealNotInt
 
-from nearkin.arrays import Rows, as_points
-from nearkin.classifiers.classes import class_members
-from nearkin.classifiers.inputs import Matrix
-from nearkin.classifiers.kmeans import cell_means, kmeans_cells
+from nearkin.core.arrays import Rows, as_points
+from nearkin.estimators.classes import class_members
+from nearkin.estimators.inputs import Matrix
+from nearkin.estimators.kmeans import cell_means, kmeans_cells
 from nearkin.metrics.fitted import MappedMetric
 from nearkin.metrics.names import fit_metric
 from nearkin.metrics.row_maps import Rescale

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from nearkin.arrays import Rows
-from nearkin.classifiers.inputs import Matrix
+from nearkin.core.arrays import Rows
+from nearkin.estimators.inputs import Matrix
 from nearkin.selection.base import Selector
 
 

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval
 
-from nearkin import _core
-from nearkin.arrays import Rows
-from nearkin.classifiers.base import block_slices
-from nearkin.classifiers.copies import held_out_groups
-from nearkin.classifiers.inputs import Matrix
-from nearkin.classifiers.voting import class_ballots
+from nearkin.core import _core
+from nearkin.core.arrays import Rows
+from nearkin.estimators.base import block_slices
+from nearkin.estimators.copies import held_out_groups
+from nearkin.estimators.inputs import Matrix
+from nearkin.estimators.voting import class_ballots
 from nearkin.search import Holdout
 from nearkin.selection.base import Selector
 

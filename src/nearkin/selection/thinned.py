@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, clone
 
-from nearkin.classifiers.base import Estimator
-from nearkin.classifiers.wrapped import fit_any
+from nearkin.estimators.base import Estimator
+from nearkin.estimators.wrapped import fit_any
 
 
 class Thinned(ClassifierMixin, Estimator):

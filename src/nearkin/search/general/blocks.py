@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.arrays import Floats, Rows
-from nearkin.base_distance import BaseDistance
+from nearkin.core.arrays import Floats, Rows
+from nearkin.core.base_distance import BaseDistance
 from nearkin.search.pieces import Answer, in_pieces
 from nearkin.search.searcher import Counts, Searcher
 from nearkin.search.terms import Ballots, Exclusion, Neighbors, Potential, Voters

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.arrays import Floats, Points
-from nearkin.base_distance import BaseDistance
+from nearkin.core.arrays import Floats, Points
+from nearkin.core.base_distance import BaseDistance
 from nearkin.search.general.blocks import BlockSearcher, dense
 from nearkin.search.searcher import Searcher
 

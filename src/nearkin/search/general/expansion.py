@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.arrays import Floats, Rows
+from nearkin.core.arrays import Floats, Rows
 from nearkin.search.general.blocks import MARGIN, BlockSearcher, Doubt
 from nearkin.search.merge import merge_ties
 from nearkin.search.pieces import Answer

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.arrays import Floats, Rows
-from nearkin.base_distance import BaseDistance
+from nearkin.core.arrays import Floats, Rows
+from nearkin.core.base_distance import BaseDistance
 from nearkin.metrics.row_maps import are_radians, require_radians
 from nearkin.search.general.blocks import BlockSearcher, dense
 from nearkin.search.searcher import Counts, Searcher

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
-from nearkin.arrays import Floats
+from nearkin.core.arrays import Floats
 from nearkin.metrics.fitted import GeneralMetric
 from nearkin.metrics.row_maps import require_bits
 from nearkin.search.general.blocks import BlockSearcher, dense, stored

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.arrays import Floats, Rows
-from nearkin.maps import project
+from nearkin.core.arrays import Floats, Rows
+from nearkin.core.maps import project
 from nearkin.metrics.scaling import power_of_two, typical_row
 from nearkin.search.general.blocks import BLOCK_VALUES, Doubt, dense
 from nearkin.search.general.expansion import ExpansionSearcher, floors, unsure_pairs

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.utils.extmath import safe_sparse_dot
 
-from nearkin.arrays import Floats, Rows
-from nearkin.base_distance import BaseDistance
-from nearkin.maps import project
+from nearkin.core.arrays import Floats, Rows
+from nearkin.core.base_distance import BaseDistance
+from nearkin.core.maps import project
 from nearkin.search.general.blocks import entry_rows
 from nearkin.search.searcher import Searcher
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.arrays import Floats, Rows
+from nearkin.core.arrays import Floats, Rows
 from nearkin.search.general.blocks import BlockSearcher, Doubt, entry_rows, given_searcher
 from nearkin.search.inputs import is_ranked
 from nearkin.search.merge import merge_ties

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearkin.arrays import Floats, Rows
+from nearkin.core.arrays import Floats, Rows
 from nearkin.metrics.fitted import MappedMetric
 from nearkin.metrics.row_maps import OVERFLOWS, Rescale, UnitLength, require, require_bits
 from nearkin.metrics.scaling import power_of_two

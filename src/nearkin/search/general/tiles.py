@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.arrays import Floats
+from nearkin.core.arrays import Floats
 from nearkin.search.general.blocks import BLOCK_VALUES, BlockSearcher, dense
 
 

@@ -1,0 +1,1 @@
+"""Polynomial surfaces between the classes."""

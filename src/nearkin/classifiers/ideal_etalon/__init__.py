@@ -1,0 +1,1 @@
+"""A few free points for each class."""

@@ -1,0 +1,1 @@
+"""Summed distances, with weights on rows and features."""

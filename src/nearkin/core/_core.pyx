@@ -1,0 +1,435 @@
+# cython: language_level=3, auto_pickle=False
+"""The only door to the C kernels. It checks every shape and index that they rely on, keeps their
+arrays alive, and releases the GIL."""
+
+import os
+
+import numpy as np
+
+from cpython.buffer cimport (
+    PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer,
+)
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uintptr_t
+from libc.stdlib cimport free
+
+from nearkin.core._kernels cimport *
+
+
+cdef const Kernels *kernels
+cdef dict positions = {}
+cdef int n_tables = 0
+while nearkin_kernels(n_tables) != NULL:
+    positions.setdefault(nearkin_kernels(n_tables).name.decode(), n_tables)
+    n_tables += 1
+
+ISAS = tuple(positions)
+ISA = os.environ.get("NEARKIN_ISA") or ISAS[0]
+if ISA not in ISAS:
+    raise ImportError(f"NEARKIN_ISA is {ISA!r}, but this CPU runs only {', '.join(ISAS)}.")
+kernels = nearkin_kernels(positions[ISA])
+
+PANEL_ROWS = kernels.panel_rows
+TREE_LEAF_ROWS = LEAF_ROWS
+TREE_MAX_FEATURES = MAX_TREE_FEATURES
+SCREEN_MAX_FEATURES = MAX_CODED_FEATURES
+SCREEN_MAX_KEYS = MAX_KEYS
+
+include "_checks.pxi"
+include "_votes.pxi"
+
+
+cdef class Space:
+    """References and a base distance. `base` and `norm` are positions in C's enums."""
+
+    cdef SpaceData data
+    cdef object padded
+    cdef readonly object references, numbers, factors
+    cdef int64_t n_numbers
+
+    def __cinit__(self, references, int base, double parameter, int norm, double stretch,
+                  weights=None, factors=None):
+        self.references = references
+        self.data.references = matrix_of(references)
+        self.data.base, self.data.norm = <Base>base, <Norm>norm
+        self.data.parameter, self.data.stretch = parameter, stretch
+        self.n_numbers = self.data.references.n_rows
+        cdef bint bits = base == HAMMING or base == TANIMOTO
+        require(EUCLIDEAN <= base <= GIVEN and L2 <= norm <= BITS, "an unknown distance")
+        require(bits == (norm == BITS), "a norm that does not suit the distance")
+        require(not bits or self.data.references.type == UINT8, "bits that are not packed")
+        require(0 < self.data.references.n_rows < INT32_MAX, "too few or too many references")
+        require(base == GIVEN or self.data.references.width > 0, "no features")
+        if weights is not None:
+            self.weigh(weights, factors)
+
+    cdef weigh(self, weights, factors):
+        cdef int64_t width = self.data.references.width, padded = (width + 7) // 8 * 8
+        require(self.data.base <= MINKOWSKI and self.data.base != COSINE, "needless weights")
+        require(np.shape(weights) == np.shape(factors) == (width,), "weights of the wrong width")
+        self.padded = aligned(2 * padded * 8).view("d").reshape(2, padded)
+        self.padded[:, :width], self.padded[:, width:] = (weights, factors), 0
+        require(0 <= self.padded.min() <= self.padded.max() < np.inf, "weights out of range")
+        self.factors = self.padded[1, :width]
+        self.data.weights = doubles(self.padded, 2 * padded)
+        self.data.factors = self.data.weights + padded
+
+    def renumber(self, numbers, int64_t n_numbers):
+        """Make the rows a part of `n_numbers` references, before any structure is built."""
+        require(self.numbers is None and n_numbers < INT32_MAX, "numbers that cannot be used")
+        self.data.numbers = longs_below(numbers, self.data.references.n_rows, n_numbers)
+        self.numbers, self.n_numbers = numbers, n_numbers
+
+    cdef Matrix queries_of(self, array) except *:
+        cdef Matrix queries = matrix_of(array), references = self.data.references
+        if self.data.base == GIVEN:
+            require(queries.width == references.n_rows and queries.type == FLOAT64, "bad distances")
+        else:
+            require(queries.width == references.width, "queries of the wrong width")
+            require(self.data.norm != BITS or queries.type == UINT8, "bits that are not packed")
+        return queries
+
+    def matrix(self, points, int64_t first, int64_t last, bint exact, out not None):
+        """Fill columns `first` up to `last` of `out`."""
+        cdef Matrix queries = self.queries_of(points)
+        require(0 <= first <= last <= self.data.references.n_rows, "columns out of range")
+        cdef double *distances = doubles(out, queries.n_rows * self.data.references.n_rows, True)
+        with nogil:
+            fine = kernels.matrix(&self.data, &queries, first, last, exact, distances)
+        allocated(fine)
+
+    def potential_sums(self, points, exclusion, voters, potentials, sums not None, nearest not None):
+        """`potentials` holds (kernel's position, width, power)."""
+        cdef Matrix queries = self.queries_of(points)
+        cdef int64_t n_rows = self.data.references.n_rows, count = len(potentials)
+        cdef Exclusion left_out = exclusion_of(exclusion, queries.n_rows, self.n_numbers)
+        cdef Voters checked = voters_of(voters, n_rows)
+        cdef double *totals = doubles(sums, queries.n_rows * count * checked.n_classes, True)
+        cdef double *closest = doubles(nearest, queries.n_rows, True)
+        storage = np.empty(3 * count)
+        cdef Potential *terms = <Potential *>doubles(storage, 3 * count, True)
+        for i, (kernel, width, power) in enumerate(potentials):
+            terms[<int64_t>i] = Potential(<Kernel><int>kernel, width, power)
+        with nogil:
+            fine = kernels.potential_sums(
+                &self.data, &queries, &left_out, checked, terms, count, totals, closest
+            )
+        allocated(fine)
+
+    def condense(self, labels not None, first_rows, order, int64_t rows_per_call):
+        """Grow `first_rows` into Hart's subset, hearing Ctrl-C between calls."""
+        cdef int64_t n_rows = self.data.references.n_rows, n_kept = len(first_rows), before = 0
+        cdef int64_t start, count = len(order)
+        require(self.data.base != GIVEN and n_kept > 0 and rows_per_call > 0, "nothing to condense")
+        longs_below(first_rows, n_kept, n_rows)
+        kept = np.empty(n_rows + n_kept, np.int64)
+        seen, best = np.zeros(n_rows, np.int64), np.zeros(2 * n_rows, np.int64)
+        kept[:n_kept] = first_rows
+        seen[first_rows] = -1
+        cdef int64_t *sweep = longs_below(order, count, n_rows)
+        cdef int64_t *classes = longs(labels, n_rows)
+        cdef int64_t *kept_rows = longs(kept, len(kept), True)
+        cdef int64_t *seen_rows = longs(seen, n_rows, True)
+        cdef Ranked *nearest = <Ranked *>longs(best, 2 * n_rows, True)
+        while n_kept > before:
+            before = n_kept
+            for start in range(0, count, rows_per_call):
+                with nogil:
+                    fine = kernels.condense(
+                        &self.data, classes, sweep + start, min(rows_per_call, count - start),
+                        kept_rows, &n_kept, seen_rows, nearest,
+                    )
+                allocated(fine)
+                PyErr_CheckSignals()
+        return kept[:n_kept]
+
+
+cdef class Job:
+    """Queries and what to collect for them. Threads run shares of it, through a structure."""
+
+    cdef JobData data
+    cdef Space space
+    cdef list arrays
+
+    def __cinit__(self, Space space not None, queries, exclusion):
+        self.space, self.arrays = space, [queries, exclusion]
+        self.data.queries = space.queries_of(queries)
+        self.data.exclusion = exclusion_of(exclusion, self.data.queries.n_rows, space.n_numbers)
+
+    def collect_nearest(self, int64_t k, distances not None, rows not None):
+        require(0 < k < INT32_MAX, "a k out of range")
+        self.arrays += [distances, rows]
+        self.data.distances = doubles(distances, self.data.queries.n_rows * k, True)
+        self.data.rows = longs(rows, self.data.queries.n_rows * k, True)
+        self.data.reduction, self.data.k = NEAREST, k
+
+    def count_ties(self, ballots, counts not None, tallies not None):
+        """Add up, beside the nearest, the rows tied with the last. Both outputs start as zeros."""
+        require(self.data.k > 0 and self.data.reduction == NEAREST, "ties of no neighbours")
+        self.arrays += [ballots, counts, tallies]
+        self.data.ballots = ballots_of(ballots, self.space.n_numbers)
+        self.data.counts = longs(counts, self.data.queries.n_rows, True)
+        self.data.tallies = doubles(
+            tallies, self.data.queries.n_rows * self.data.ballots.width, True
+        )
+
+    def collect_within(self, radii not None, counts not None):
+        self.arrays += [radii, counts]
+        self.data.radii = doubles(radii, self.data.queries.n_rows)
+        self.data.counts = longs(counts, self.data.queries.n_rows, True)
+        self.data.reduction, self.data.k = WITHIN, 1
+
+    def collect_votes(self, radii, voters, votes not None):
+        cdef int64_t k = len(radii)
+        require(k > 0, "no radius")
+        self.arrays += [radii, voters, votes]
+        self.data.radii = doubles(radii, k)
+        self.data.voters = voters_of(voters, self.space.data.references.n_rows)
+        self.data.votes = doubles(
+            votes, self.data.queries.n_rows * k * self.data.voters.n_classes, True
+        )
+        self.data.reduction, self.data.k = VOTES, k
+
+    def use_coordinates(self, coordinates, slacks not None):
+        self.arrays += [coordinates, slacks]
+        cdef Matrix matrix = matrix_of(coordinates)
+        require(matrix.n_rows == self.data.queries.n_rows, "coordinates of other queries")
+        self.data.coordinates, self.data.slacks = matrix, doubles(slacks, matrix.n_rows)
+
+
+cdef class Share:
+    """A finished share of a job, which owns the pairs that a radius search found."""
+
+    cdef JobData data
+    cdef Job job
+    cdef object order
+
+    def __dealloc__(self):
+        free(self.data.pairs)
+
+    @property
+    def counts(self):
+        """The pairs screened, scored and stored."""
+        return self.data.screened, self.data.scored, self.data.n_pairs
+
+    def place_pairs(self, offsets not None, distances, rows not None):
+        cdef int64_t i, query, total = len(distances), own = 0
+        cdef int64_t *starts = longs(offsets, self.data.queries.n_rows + 1)
+        for i in range(self.data.n_queries):
+            query = self.data.order[i]
+            require(0 <= starts[query] <= starts[query + 1] <= total, "offsets out of range")
+            own += starts[query + 1] - starts[query]
+        require(own == self.data.n_pairs, "the offsets of another job")
+        cdef double *found = doubles(distances, total, True)
+        cdef int64_t *found_rows = longs(rows, total, True)
+        with nogil:
+            kernels.place_pairs(&self.data, starts, found, found_rows)
+
+
+cdef class Structure:
+    """A way to search a space. This one scores every reference."""
+
+    cdef Space space
+    cdef SpaceData linked
+    cdef list arrays
+
+    def __cinit__(self, Space space not None, *arguments):
+        self.space, self.linked, self.arrays = space, space.data, []
+
+    cdef int link(self, next_twin) except -1:
+        cdef int64_t n_rows = self.linked.references.n_rows
+        if next_twin is not None:
+            require(len(next_twin) == n_rows, "the twins of other references")
+            self.arrays.append(next_twin)
+            self.linked.next_twin = ints_within(next_twin, -1, n_rows)
+        return 0
+
+    cdef bint suits(self, const JobData *job):
+        return True
+
+    cdef bint run(self, JobData *job) noexcept nogil:
+        return kernels.scan(&self.linked, job)
+
+    def search(self, Job job not None, order, int64_t part=0, int64_t n_parts=1):
+        """Answer the queries in `order` from one part of the references."""
+        cdef Share share = Share()
+        share.job, share.order, share.data = job, order, job.data
+        share.data.order = ints_within(order, 0, job.data.queries.n_rows)
+        share.data.n_queries, share.data.part, share.data.n_parts = len(order), part, n_parts
+        require(job.space is self.space and job.data.k > 0, "a job that is not ready")
+        require(0 <= part < n_parts and self.suits(&share.data), "a job that does not suit")
+        with nogil:
+            fine = self.run(&share.data)
+        free(share.data.chain_sums)
+        allocated(fine)
+        require(not share.data.spoilt_ballot, "ballots with a cell outside the tally")
+        return share
+
+
+cdef class Tree(Structure):
+    """Boxes over `rows`, which are in k-d order."""
+
+    cdef TreeData data
+
+    def __cinit__(self, Space space not None, next_twin, rows):
+        cdef int64_t n_rows = len(rows), width = self.linked.references.width
+        require(n_rows > 0 and 0 < width <= MAX_TREE_FEATURES, "points that suit no tree")
+        require(self.linked.norm != BITS and self.linked.base != GIVEN, "a distance with no tree")
+        self.link(next_twin)
+        leaves = aligned((n_rows + LEAF_ROWS - 1) // LEAF_ROWS * LEAF_ROWS * width * 8).view("d")
+        boxes = aligned(kernels.tree_nodes(n_rows) * width * 2 * BRANCHES * 8).view("d")
+        self.arrays += [rows, leaves, boxes]
+        self.data = TreeData(
+            n_rows, ints_within(rows, 0, self.linked.references.n_rows),
+            doubles(leaves, len(leaves), True), doubles(boxes, len(boxes), True),
+        )
+        with nogil:
+            kernels.build_tree(&self.linked.references, &self.data)
+
+    cdef bint suits(self, const JobData *job):
+        return job.n_parts == 1
+
+    cdef bint run(self, JobData *job) noexcept nogil:
+        return kernels.search_tree(&self.linked, &self.data, job)
+
+
+cdef class Screen(Structure):
+    """Blocks of codes. `reserve` makes room for blocks, and `encode` must then fill each."""
+
+    cdef ScreenData data
+    cdef object table
+    cdef int64_t block_rows, n_encoded
+
+    def __cinit__(self, Space space not None, next_twin, int64_t width, keys, int64_t block_rows,
+                  bint projected):
+        require(0 < width <= MAX_CODED_FEATURES and len(keys) <= MAX_KEYS, "too many features")
+        require(projected or width == self.linked.references.width, "the wrong width")
+        require(self.linked.base != GIVEN and block_rows > 0, "a distance with no screen")
+        require(self.linked.norm != BITS or not (projected or len(keys)), "keys for bits")
+        self.link(next_twin)
+        self.arrays.append(keys)
+        self.table, self.block_rows = np.empty(0, np.uintp), block_rows
+        self.data = ScreenData(
+            width, ints_within(keys, 0, width), len(keys), NULL, 0, projected, self.linked.factors
+        )
+        if projected:
+            self.data.factors = NULL
+
+    def reserve(self, int64_t n_rows):
+        """Make room for this many more rows, and return the number of their first block."""
+        cdef int64_t first = len(self.table), width = self.data.width
+        cdef int64_t n_full = n_rows // self.block_rows, rest = n_rows % self.block_rows
+        size = kernels.block_bytes(self.linked.norm, width, self.block_rows)
+        memory = aligned(n_full * size + kernels.block_bytes(self.linked.norm, width, rest))
+        self.arrays.append(memory)
+        start = <uintptr_t>address(memory, "B", 1, len(memory), True)
+        starts = start + size * np.arange(n_full + (rest > 0), dtype=np.uintp)
+        self.table = np.concatenate([self.table, starts])
+        self.data.n_blocks = len(self.table)
+        self.data.blocks = <Block **>address(self.table, "LQ", sizeof(Block *), len(self.table))
+        return first
+
+    def encode(self, coordinates, slacks, rows, int64_t first_block):
+        """Fill consecutive blocks. Rows that they take become -1; outliers remain."""
+        cdef Matrix points = matrix_of(coordinates)
+        cdef int64_t i, n_rows = len(rows), size = self.block_rows
+        cdef int64_t n_blocks = (n_rows + size - 1) // size
+        require(points.n_rows == self.linked.references.n_rows, "coordinates of other references")
+        require(points.width == self.data.width, "the wrong width")
+        require(0 <= first_block <= self.data.n_blocks - n_blocks, "blocks out of range")
+        cdef int32_t *chosen = ints_within(rows, 0, points.n_rows, True)
+        cdef double *errors = doubles(slacks, points.n_rows)
+        cdef bint fine = True
+        with nogil:
+            for i in range(n_blocks):
+                fine &= kernels.encode_block(
+                    self.linked.norm, &self.data, &points, errors, chosen + i * size,
+                    min(size, n_rows - i * size), self.data.blocks[first_block + i],
+                )
+        allocated(fine)
+        self.n_encoded += n_blocks
+
+    cdef bint suits(self, const JobData *job):
+        if self.data.projected and job.coordinates.width != self.data.width:
+            return False
+        return self.n_encoded == self.data.n_blocks
+
+    cdef bint run(self, JobData *job) noexcept nogil:
+        return kernels.search_screen(&self.linked, &self.data, job)
+
+
+cdef aligned(int64_t n_bytes):
+    memory = np.empty(n_bytes + 64, np.uint8)
+    cdef int64_t skip = -<uintptr_t>address(memory, "B", 1, n_bytes + 64) & 63
+    return memory[skip : skip + n_bytes]
+
+
+def link_twins(points):
+    """Return for each row the next identical one, or -1."""
+    cdef Matrix matrix = matrix_of(points)
+    require(matrix.n_rows < INT32_MAX, "too many rows")
+    next_twin = np.empty(matrix.n_rows, np.int32)
+    cdef int32_t *links = <int32_t *>address(next_twin, "i", 4, matrix.n_rows, True)
+    with nogil:
+        fine = kernels.link_twins(&matrix, links)
+    allocated(fine)
+    return next_twin
+
+
+def partition(points, factors, rows, int64_t cell_rows):
+    """Put `rows` in k-d order, in place."""
+    cdef Matrix matrix = matrix_of(points)
+    require(cell_rows > 0 and matrix.width > 0, "empty cells")
+    cdef int32_t *chosen = ints_within(rows, 0, matrix.n_rows, True)
+    cdef int64_t count = len(rows)
+    cdef double *scales = doubles(factors, matrix.width)
+    with nogil:
+        fine = kernels.partition(&matrix, scales, chosen, count, cell_rows)
+    allocated(fine)
+
+
+def project(points, centre not None, axes, out not None):
+    cdef Matrix matrix = matrix_of(points), directions = matrix_of(axes)
+    require(0 < matrix.width == directions.width, "axes of the wrong width")
+    cdef double *origin = doubles(centre, matrix.width)
+    cdef double *result = doubles(out, matrix.n_rows * directions.n_rows, True)
+    with nogil:
+        fine = kernels.project(&matrix, origin, &directions, result)
+    allocated(fine)
+
+
+def project_roughly(points, centre not None, factors, panels not None, out,
+                    squared_lengths not None):
+    cdef Matrix matrix = matrix_of(points)
+    cdef int64_t n_axes = out.shape[1], n_panels = (n_axes + PANEL_ROWS - 1) // PANEL_ROWS
+    require(matrix.width > 0, "no features")
+    cdef double *origin = doubles(centre, matrix.width)
+    cdef double *scales = doubles(factors, matrix.width)
+    cdef float *axes = <float *>address(panels, "f", 4, n_panels * matrix.width * PANEL_ROWS)
+    cdef float *result = <float *>address(out, "f", 4, matrix.n_rows * n_axes, True)
+    cdef double *lengths = doubles(squared_lengths, matrix.n_rows, True)
+    with nogil:
+        fine = kernels.project_roughly(&matrix, origin, scales, axes, n_axes, result, lengths)
+    allocated(fine)
+
+
+def unit_rows(points, bint centred, out not None):
+    cdef Matrix matrix = matrix_of(points)
+    require(matrix.width > 0, "no features")
+    cdef double *result = doubles(out, matrix.n_rows * matrix.width, True)
+    with nogil:
+        kernels.unit_rows(&matrix, centred, result)
+
+
+def perceptron_epoch(points, labels, order, weights, double margin, double rate):
+    cdef Matrix matrix = matrix_of(points)
+    cdef int64_t n_classes = len(weights), count = len(order)
+    require(matrix.type == FLOAT64, "points that are not float64")
+    cdef int64_t *classes = longs_below(labels, matrix.n_rows, n_classes)
+    cdef int64_t *sweep = longs_below(order, count, matrix.n_rows)
+    cdef double *planes = doubles(weights, n_classes * matrix.width, True)
+    with nogil:
+        n_corrections = kernels.perceptron_epoch(
+            &matrix, classes, sweep, count, planes, n_classes, margin, rate
+        )
+    return n_corrections

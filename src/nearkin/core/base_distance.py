@@ -1,0 +1,77 @@
+"""The few distances that the kernels compute. Every metric is a map followed by one of them."""
+
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from nearkin.core.arrays import Floats
+
+# The order of these names, and of the norms, is that of the enums in csrc/nearkin.h.
+BaseName = Literal[
+    "euclidean",
+    "sqeuclidean",
+    "cosine",  # half the squared distance of unit rows; a zero row is at 1 from everything
+    "manhattan",
+    "chebyshev",
+    "minkowski",  # `parameter` is the power
+    "unequal",  # the share of features that differ
+    "hamming",  # on rows of packed bits; `parameter` is the number of bits
+    "tanimoto",  # on rows of packed bits
+    "given",  # each query holds its distances to the references, which have no features
+]
+
+
+class Norm(IntEnum):
+    L2 = 0
+    L1 = 1
+    LINF = 2
+    BITS = 3
+
+
+_NORMS = {"manhattan": Norm.L1, "chebyshev": Norm.LINF, "hamming": Norm.BITS, "tanimoto": Norm.BITS}
+
+
+class BaseDistance(NamedTuple):
+    """A distance between mapped rows.
+
+    `weights`, one for each feature, multiply its term when a pair is scored, so that equal gaps
+    give equal distances. The term is the squared gap for the two Euclidean distances, and the gap
+    itself for Manhattan, Chebyshev and Minkowski. The others take no weights.
+    """
+
+    name: BaseName
+    parameter: float = 0.0
+    weights: Floats | None = None
+
+    @property
+    def weighs_squares(self) -> bool:
+        return self.name in ("euclidean", "sqeuclidean")
+
+    @property
+    def factors(self) -> Floats | None:
+        """What the weights multiply each gap by, to rounding."""
+        if self.weights is None or not self.weighs_squares:
+            return self.weights
+        return np.sqrt(self.weights)
+
+    @property
+    def norm_weights(self) -> Floats | None:
+        """The weights of the terms of `norm`."""
+        if self.weights is None or self.weighs_squares or self.norm != Norm.L2:
+            return self.weights
+        return np.square(self.weights)
+
+    @property
+    def norm(self) -> Norm:
+        """What a tree or a screen measures in its place. For Minkowski, the closest norm."""
+        if self.name == "minkowski":
+            return Norm.L1 if self.parameter < 1.4 else Norm.L2 if self.parameter < 5 else Norm.LINF
+        return _NORMS.get(self.name, Norm.L2)
+
+    def stretch(self, n_features: int) -> float:
+        """The most by which that norm can exceed the distance, by Hölder's inequality."""
+        if self.name != "minkowski":
+            return 1.0
+        inverse_power = {Norm.L1: 1.0, Norm.L2: 0.5, Norm.LINF: 0.0}[self.norm]
+        return float(n_features ** max(0.0, inverse_power - 1 / self.parameter))

@@ -1,0 +1,1 @@
+"""What the estimators share: the base, targets, voting, tuning and folds."""

@@ -1,0 +1,1 @@
+"""The metrics that learn from the references or their labels."""

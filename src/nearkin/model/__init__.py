@@ -1,0 +1,1 @@
+"""Models of tables, the recipes that fit them, and the model file."""

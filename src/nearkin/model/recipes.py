@@ -1,0 +1,88 @@
+"""Fit a named method on a training table, with a selector before it and rejection after it."""
+
+from collections.abc import Mapping
+from copy import copy
+from typing import Any, NamedTuple
+
+from sklearn.base import clone
+
+from nearkin.classifiers.catalogue import METHODS
+from nearkin.classifiers.ideal_etalon.classifier import IdealEtalonClassifier
+from nearkin.core.arrays import Rows
+from nearkin.estimators.wrapped import fit_any
+from nearkin.model.table_model import TableModel
+from nearkin.selection.catalogue import SELECTORS
+from nearkin.selection.thinned import Thinned
+from nearkin.tables.training import Training
+from nearkin.trust.domain import ApplicabilityDomain
+from nearkin.trust.explanation import can_explain
+from nearkin.trust.rejecting import RejectingClassifier, deciding
+
+
+class Recipe(NamedTuple):
+    """A method and a selector by name, each with the parameters that the user set."""
+
+    method: str
+    params: Mapping[str, Any]
+    selector: str | None = None
+    selector_params: Mapping[str, Any] = {}
+    max_error: float | None = None
+
+    def estimator(self) -> Any:
+        """Return the method, after any selector. It declines nothing."""
+        method, params = METHODS[self.method], dict(self.params)
+        if not self.selector:
+            return method.make(**params)
+        # Prototypes stand for the rest only in the metric in which they were chosen, and
+        # leaving one out says nothing of how good a choice is. So nothing is chosen on them.
+        metric = {"metric": "seuclidean"}
+        if params.get("metric", "auto") != "auto":
+            metric = {key: params[key] for key in ("metric", "metric_params") if key in params}
+        if method.settings.get("metric") == "auto":
+            params |= metric
+        if self.method == "knn" and self.selector != "edited":
+            params.setdefault("n_neighbors", 1)
+        selector = SELECTORS[self.selector].make(**{**metric, **self.selector_params})
+        return Thinned(selector, method.make(**params))
+
+    def fit(self, training: Training) -> Any:
+        """Return the whole estimator, fitted."""
+        estimator = self.estimator()
+        if self.max_error is not None:
+            estimator = RejectingClassifier(
+                estimator, self.max_error, reject_label=_unused_label(training.y)
+            )
+        fit_any(estimator, training.X, training.y, None, training.groups)
+        classifier = deciding(estimator)
+        if isinstance(k := self.params.get("n_neighbors"), int) and k > classifier.n_samples_fit_:
+            raise ValueError(
+                f"k is {k}, but there are only {classifier.n_samples_fit_:,} training rows."
+            )
+        return estimator
+
+
+def table_model(fitted: Any, training: Training) -> TableModel:
+    """Return what predicting takes of the result of `Recipe.fit`: all but the selector."""
+    classifier, names, domain = deciding(fitted), training.row_names, None
+    if (rows := selected_rows(fitted)) is not None:
+        names = names.take(rows)
+    rows_vote = can_explain(classifier) and not isinstance(classifier, IdealEtalonClassifier)
+    if isinstance(fitted, RejectingClassifier):
+        rejecting = copy(fitted)
+        rejecting.estimator, rejecting.estimator_ = clone(classifier), classifier
+        classifier = rejecting
+    else:
+        domain = ApplicabilityDomain.fit(classifier, training.X, training.groups)
+    return TableModel(
+        classifier, training.layout, training.medians, domain, names if rows_vote else None
+    )
+
+
+def selected_rows(fitted: Any) -> Rows | None:
+    """Return the training rows that the selector kept, if the result of `Recipe.fit` has one."""
+    whole = fitted.estimator_ if isinstance(fitted, RejectingClassifier) else fitted
+    return whole.steps[0][1].sample_indices_ if isinstance(whole, Thinned) else None
+
+
+def _unused_label(labels: Any) -> Any:
+    return "" if labels.dtype.kind == "U" else min(-1, int(labels.min()) - 1)

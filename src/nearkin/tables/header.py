@@ -1,0 +1,96 @@
+"""Find where a table starts among the first rows of a text file or a sheet."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from nearkin.tables.numbers import is_number, is_word
+
+Cells = Sequence[str]
+HEAD_ROWS = 200  # how many rows are looked at
+HEAD_CHARACTERS = 2**17  # rows so wide that they fill this are enough in smaller number
+
+
+class Start(NamedTuple):
+    """Where the data begins, and the header above it, which is all blank if there is none."""
+
+    first_row: int
+    header: list[str]
+    has_header: bool
+    title_rows: int = 0
+
+
+def folded(name: str) -> str:
+    """Return a name without the differences of case and spacing that people overlook."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def usual_rows(rows: Sequence[Cells]) -> list[Cells]:
+    """Return the rows of the commonest width, blank ones aside."""
+    filled = [row for row in rows if _filled(row)]
+    widths = Counter(map(len, filled))
+    width = max(widths, key=lambda width: widths[width] * width, default=0)
+    return [row for row in filled if len(row) == width]
+
+
+def find_start(rows: Sequence[Cells], known_names: Collection[str]) -> Start:
+    """Find the header: a row, above all data, with words over the columns of numbers.
+
+    A row that has all of `known_names` is a header even if the names are numbers. Only a header
+    lets the rows above it be skipped, so a faulty row of data is never taken for a title.
+    """
+    usual = usual_rows(rows)
+    width = len(usual[0])
+    columns = list(zip(*usual, strict=True))
+    used = sum(map(any, columns))
+    numeric = [position for position, column in enumerate(columns) if _has_numbers(column)]
+    known = set(map(folded, known_names))
+    ranks = {}
+    for position, row in enumerate(rows):
+        if 2 * _filled(row) < used or _is_comment(row, width):
+            continue
+        cells = [row[column] for column in numeric if column < len(row)]
+        n_known = len(known.intersection(map(folded, row)))
+        worded = 2 * sum(map(is_word, cells)) > len(numeric) or not numeric
+        if worded or 0 < n_known == len(known) or _counts_columns(row, columns):
+            ranks[position] = (n_known, len(row) == width, _filled(row))
+        if 2 * sum(map(is_number, cells)) > len(numeric) and 2 * _filled(row) > used:
+            break
+    if not ranks:
+        first = next(
+            position for position, row in enumerate(rows) if row and not _is_comment(row, width)
+        )
+        return Start(first, [""] * width, has_header=False)
+    position = max(ranks, key=ranks.__getitem__)
+    header = list(rows[position])
+    # Some programs end the rows with a separator but not the header, or the reverse.
+    if not _filled(header[width:]) and not any(map(_filled, columns[len(header) :])):
+        header = (header + [""] * width)[:width]
+    return Start(position + 1, header, True, sum(_filled(row) > 0 for row in rows[:position]))
+
+
+def _filled(cells: Cells) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _has_numbers(column: Cells) -> bool:
+    return sum(map(is_number, column)) >= max(1, sum(map(is_word, column[1:])))
+
+
+def _counts_columns(row: Cells, columns: Sequence[Cells]) -> bool:
+    """Say whether this is the header 0, 1, 2... of pandas, above a column of fractions."""
+    counted = [
+        (cell, column) for cell, column in zip(row, columns, strict=False) if is_number(cell)
+    ]
+    return (
+        len(counted) > 2
+        and all(cell == str(position) for position, (cell, _) in enumerate(counted))
+        and any(
+            len(column) > 2 and all("." in cell for cell in column[1:]) for _, column in counted
+        )
+    )
+
+
+def _is_comment(row: Cells, width: int) -> bool:
+    return len(row) != width and "".join(row).startswith("#") and not any(map(is_number, row[-1:]))

@@ -1,0 +1,91 @@
+"""Read the table in a spreadsheet as columns of strings."""
+
+import os
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, BinaryIO
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
+
+import pyarrow as pa
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
+
+from nearkin.tables.block import Block, column_names, rows_per_block
+from nearkin.tables.header import HEAD_ROWS, find_start, usual_rows
+from nearkin.tables.numbers import decimal_mark, is_number
+from nearkin.tables.sheet_extent import check_extent, check_xlsx_sheet
+
+
+def read_workbook(
+    file: BinaryIO,
+    source: str,
+    known_names: Collection[str],
+    decimal: str | None,
+    sheet: str | None,
+) -> Iterator[Block]:
+    """Yield the named sheet, or else the only one with a table of numbers, in blocks."""
+    rows, rows_above = _sheet_rows(file, source, sheet)
+    typed = (cell for row in rows[:HEAD_ROWS] for cell in row if isinstance(cell, str))
+    decimal = decimal or decimal_mark(typed)
+    head = [[_text(cell, ".") for cell in row] for row in rows[:HEAD_ROWS]]
+    if not usual_rows(head):
+        raise ValueError(f"{source} is empty.")
+    start = find_start(head, known_names)
+    names = column_names(start.header, source)
+    step = rows_per_block(len(names))
+    for first in range(start.first_row, max(len(rows), start.first_row + 1), step):
+        piece = rows[first : first + step]
+        columns = {
+            name: pa.array([_text(row[column], decimal or ".") for row in piece], pa.string())
+            for column, name in enumerate(names)
+        }
+        last = first + len(piece)
+        positions = range(rows_above + first + 1, rows_above + last + 1)
+        share = last / len(rows)
+        yield Block(
+            source, columns, positions, share, start.has_header, "row", decimal, start.title_rows
+        )
+
+
+def _sheet_rows(file: BinaryIO, source: str, wanted: str | None) -> tuple[list[list[Any]], int]:
+    """Return the sheet's rows from the first that is used, and how many lie above that."""
+    book, n_bytes = CalamineWorkbook.from_filelike(file), file.seek(0, os.SEEK_END)
+
+    @lru_cache(maxsize=1)
+    def load(name: str) -> CalamineSheet:
+        place = f'{source}, sheet "{name}"'
+        try:
+            check_xlsx_sheet(file, name, place)
+        except (KeyError, ParseError, BadZipFile) as error:
+            raise ValueError(
+                f"{place} cannot be read: the workbook is damaged ({error})."
+            ) from None
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        if sheet.start and sheet.end:  # the values of other formats are not counted, but bounded
+            check_extent(sheet.start, sheet.end, n_bytes, place)
+        return sheet
+
+    names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if wanted is None:
+        tables = [name for name in names if _has_table(load(name))]
+        if len(tables) > 1:
+            raise ValueError(f"{source} has several tables. Pass --sheet with one of {tables}.")
+        wanted = next(iter(tables + names), "")
+    if wanted not in names:
+        raise ValueError(f'{source} has no sheet "{wanted}". Its sheets are {names}.')
+    sheet = load(wanted)
+    return sheet.to_python(), sheet.start[0] if sheet.start else 0
+
+
+def _has_table(sheet: CalamineSheet) -> bool:
+    rows = sheet.to_python(nrows=HEAD_ROWS)
+    return any(is_number(_text(cell, ".")) for row in rows for cell in row)
+
+
+def _text(cell: Any, decimal: str) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0").replace(".", decimal)
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    return cell.isoformat(" ") if isinstance(cell, datetime) else str(cell)

@@ -1,0 +1,1 @@
+"""When to believe an answer: rejection, margins, the domain and explanations."""

@@ -1,0 +1,236 @@
+"""The applicability domain: where a model has seen references like the query."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+
+from nearkin.core.arrays import Floats, Rows, as_matrix
+from nearkin.estimators.base import Verdict, block_slices
+from nearkin.estimators.copies import Copies
+from nearkin.estimators.indexed import IndexedEstimator
+from nearkin.estimators.inputs import Matrix, check_sample_weight
+from nearkin.estimators.tuning import is_binary, nearest_gaps, sample_rows
+from nearkin.metrics import canonical_name
+from nearkin.metrics.scaling import is_constant
+from nearkin.search import Holdout, Index
+
+_ROWS_TO_MEASURE = 2000
+_MOST_OWN_REFERENCES = 5000
+_RANGES_BEYOND = 3
+_FEWEST_FINGERPRINT_BITS = 64
+# Under these metrics, and under a function (None), a feature's size says nothing.
+_SIZELESS_METRICS = (None, "correlation", "cosine", "hamming", "jaccard", "precomputed")
+# Under these, rows with nothing in common are at 1.
+_OVERLAP_METRICS = (
+    "braycurtis",
+    "correlation",
+    "cosine",
+    "dice",
+    "jaccard",
+    "russellrao",
+    "sokalsneath",
+    "tanimoto",
+)
+_NEARLY_ONE = 1 - 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class ApplicabilityDomain:
+    """Tells the queries that are unlike anything a model was fitted on.
+
+    A query is outside if its nearest reference is farther than `radius`. It is also outside if
+    a feature overshoots its training range by three times that range, as the metric may give
+    that feature too little weight to notice, or if it has nothing in common with any reference.
+
+    Attributes
+    ----------
+    radius : float
+        The distance within which nearly all references have another, different, reference.
+    low, high : arrays of shape (features,), or None
+        The limits of each feature. Sparse features share one pair of limits.
+    own_references : Index or None
+        A sample of the training rows, for a model that has no index of them. It is standardised,
+        or under Tanimoto's metric if the rows are fingerprints.
+    bits : bool
+        Whether Tanimoto's metric was chosen, so that any value but 0 and 1 is outside.
+    used_columns : array of int, or None
+        For sparse rows that are hardly ever empty, the features of which a query must have one.
+
+    Examples
+    --------
+    >>> from nearkin import KNeighborsClassifier
+    >>> X, queries = [[0], [1], [2], [3]], [[1.5], [9]]
+    >>> model = KNeighborsClassifier(1).fit(X, ["a", "a", "b", "b"])
+    >>> ApplicabilityDomain.fit(model, X).outside(model, queries, model.classify(queries))
+    array([False,  True])
+    """
+
+    radius: float
+    low: Floats | None
+    high: Floats | None
+    own_references: Index | None
+    bits: bool = False
+    used_columns: Rows | None = None
+
+    @classmethod
+    def fit(
+        cls,
+        model: Any,
+        X: Any,
+        groups: ArrayLike | None = None,
+        *,
+        quantile: float = 0.99,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Measure the domain of a fitted classifier.
+
+        Parameters
+        ----------
+        model : classifier
+        X : array or sparse matrix of shape (rows, features)
+            What `model` was fitted on, or what its references were selected from. None will do
+            for a model with an index, and leaves the features without limits.
+        groups : array of shape (rows,), optional
+            With groups, the radius comes from the distances to other groups.
+        quantile : float, default=0.99
+            The share of new rows, drawn as `X` was, that should be within the radius.
+        sample_weight : array of shape (rows,), optional
+            Rows of weight 0 are no part of the domain.
+        """
+        table = None if X is None else _as_table(X)
+        n_rows = len(model.index_) if table is None else table.shape[0]
+        indexed = isinstance(model, IndexedEstimator)
+        weights = check_sample_weight(sample_weight, n_rows)
+        if weights is None and indexed and len(model.index_) == n_rows:
+            weights = getattr(model, "reference_weights_", None)
+        copies = Copies(np.arange(n_rows), 0) if table is None else Copies.among(table)
+        codes, rows = copies.joined(groups), copies.counted_rows(None, weights)
+        if table is not None and weights is not None and not weights.all():
+            kept = table[rows]
+        else:
+            kept = table
+        if indexed:
+            metric, own_references = canonical_name(model.effective_metric_), None
+            bits = model.metric == "auto" and model.effective_metric_ == "tanimoto"
+            if table is not None and len(model.index_) != n_rows:
+                gaps = _gaps_to_prototypes(model.index_, table, rows)
+            else:
+                gaps = _gaps(model.index_, codes, _voters(model), rows)
+        else:
+            assert table is not None
+            assert kept is not None
+            rows = rows[sample_rows(len(rows), _MOST_OWN_REFERENCES)]
+            bits = not issparse(kept) and kept.shape[1] >= _FEWEST_FINGERPRINT_BITS
+            bits = bits and is_binary(kept)
+            metric = "tanimoto" if bits else "seuclidean"
+            own_references = Index(table[rows], metric)
+            gaps = _gaps(own_references, None if codes is None else codes[rows], None, None)
+        radius = float(np.quantile(gaps, quantile, method="higher")) if len(gaps) else 0.0
+        if metric in _OVERLAP_METRICS:
+            radius = min(radius, _NEARLY_ONE)
+        low = high = used_columns = None
+        if kept is not None and metric not in _SIZELESS_METRICS and not bits:
+            low, high = _limits(kept)
+        if issparse(kept) and metric != "precomputed":
+            used_columns = _used_columns(kept, quantile)
+        return cls(radius, low, high, own_references, bits, used_columns)
+
+    def outside(self, model: Any, X: Any, verdict: Verdict | None = None) -> NDArray[np.bool_]:
+        """Say which queries are outside the domain.
+
+        Parameters
+        ----------
+        model : classifier
+            The one that `fit` was given.
+        X : array or sparse matrix of shape (queries, features)
+        verdict : Verdict, optional
+            `model.classify(X)`. If it has the nearest distances, there is no second search.
+        """
+        queries = X if X is None or isinstance(X, Holdout) else _as_table(X)
+        strays: Any = False
+        if self.bits and isinstance(queries, np.ndarray):
+            given, queries = queries, as_bits(queries)
+            strays = (given != queries).any(axis=1)
+        if self.own_references is not None:
+            nearest = self.own_references.query(queries)[0][:, 0]
+        elif verdict is None or verdict.nearest is None:
+            nearest = model.index_.query(queries, where=_voters(model))[0][:, 0]
+        else:
+            nearest = verdict.nearest
+        far = ~(nearest <= self.radius) | strays
+        if queries is not None and not isinstance(queries, Holdout):
+            far |= self._beyond_limits(queries) | self._shares_no_column(queries)
+        return far
+
+    def _beyond_limits(self, queries: Matrix) -> NDArray[np.bool_]:
+        beyond = np.zeros(queries.shape[0], bool)
+        if self.low is None or self.high is None:
+            return beyond
+        low, high = (np.broadcast_to(limit, queries.shape[1]) for limit in (self.low, self.high))
+        if issparse(queries):
+            cells = queries.tocoo()
+            beyond[cells.row[(cells.data < low[cells.col]) | (cells.data > high[cells.col])]] = True
+            return beyond
+        for part in block_slices(len(queries), queries.shape[1]):
+            cells = (queries[part] < low) | (queries[part] > high)
+            beyond[part][np.flatnonzero(cells) // queries.shape[1]] = True
+        return beyond
+
+    def _shares_no_column(self, queries: Matrix) -> NDArray[np.bool_]:
+        strange = np.full(queries.shape[0], self.used_columns is not None)
+        if self.used_columns is not None:
+            rows, columns = queries.nonzero()
+            strange[rows[np.isin(columns, self.used_columns)]] = False
+        return strange
+
+
+def as_bits(values: NDArray[Any]) -> NDArray[np.uint8]:
+    """Return the nearer of 0 and 1 for each value."""
+    return (values > 0.5).view(np.uint8)
+
+
+def _as_table(X: Any) -> Matrix:
+    return X.tocsr() if issparse(X) else as_matrix(X, "X")
+
+
+def _voters(model: object) -> NDArray[np.bool_] | None:
+    return getattr(model, "where_", None)
+
+
+def _gaps(
+    index: Index, groups: Rows | None, where: NDArray[np.bool_] | None, rows: Rows | None
+) -> Floats:
+    gaps = nearest_gaps(index, groups, _ROWS_TO_MEASURE, where, rows)
+    return gaps if len(gaps) or groups is None else _gaps(index, None, where, rows)
+
+
+def _gaps_to_prototypes(index: Index, table: Matrix, rows: Rows) -> Floats:
+    """Measure from the rows, since prototypes may be spaced quite unlike them."""
+    rows = rows[sample_rows(len(rows), _ROWS_TO_MEASURE)]
+    distances = index.query(table[rows], min(2, len(index)))[0]
+    return np.where(distances[:, 0] > 0, distances[:, 0], distances[:, -1])
+
+
+def _used_columns(table: Matrix, quantile: float) -> Rows | None:
+    rows, columns = table.nonzero()
+    if 2 * len(rows) > table.shape[0] * table.shape[1]:  # measurements, of which 0 is one
+        return None
+    n_filled = np.count_nonzero(np.bincount(rows))
+    return np.unique(columns).astype(np.intp) if n_filled >= quantile * table.shape[0] else None
+
+
+def _limits(table: Matrix) -> tuple[Floats, Floats]:
+    if issparse(table):  # a rare word's own few values say little of its range
+        table = np.append(table.data, 0)[:, None]
+    least, most = (extreme.reduce(table).astype(np.float64) for extreme in (np.fmin, np.fmax))
+    with np.errstate(over="ignore"):
+        ranges = most - least
+        varies = ~is_constant(least, most) & (ranges > 0)
+        # A constant feature is measured by its size, or by the others: a new bit is no outlier.
+        usual = np.median(ranges[varies]) if varies.any() else 0
+        unit = np.maximum(np.abs(most), np.where(most == 0, max(usual, 1), usual))
+        slack = _RANGES_BEYOND * np.where(varies, ranges, unit)
+        return least - slack, most + slack

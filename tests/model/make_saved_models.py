@@ -1,0 +1,132 @@
+"""Write the version 1 model files that every later release must open, and what they answer.
+
+    python tests/model/make_saved_models.py [--force]
+
+A file that exists is kept, since it stands for those that users have. Add a case for each new
+class that a model file can hold, and run this to write it.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from scipy.sparse import csr_array
+
+import nearkin
+from nearkin.model.recipes import Recipe, table_model
+from nearkin.tables.columns import Choice, Layout
+from nearkin.tables.row_names import RowNames
+from nearkin.tables.training import Training
+
+FOLDER = Path(__file__).parent / "saved_models"
+
+RANDOM = np.random.default_rng(0)
+CLASSES = np.arange(24) % 3
+X = (RANDOM.normal(size=(24, 3)) + np.eye(3)[CLASSES]).round(2)
+QUERIES = (RANDOM.normal(size=(6, 3)) + 0.3).round(2)
+LABELS = np.array(["ash", "elm", "oak"])[CLASSES]
+
+
+def cases():
+    """Yield a name, a fitted model and queries for it."""
+    for name in nearkin.__all__:
+        if name.endswith("Classifier"):
+            params = {"radius": "auto"} if name.startswith("Radius") else {}
+            yield name, getattr(nearkin, name)(**params).fit(X, LABELS), QUERIES
+    variants = {
+        "hypersurface-degree-7": nearkin.HypersurfaceClassifier(degree=7),
+        "ideal-etalon-sum": nearkin.IdealEtalonClassifier(rule="sum"),
+        "splitting-etalon-tree": nearkin.SplittingEtalonClassifier(hybrid=False),
+        "rejecting-max-error": nearkin.RejectingClassifier(max_error=0.8),
+        "knn-chosen": nearkin.KNeighborsClassifier("auto", metric="auto", weights="distance"),
+    }
+    for name, model in variants.items():
+        yield name, model.fit(X, CLASSES), QUERIES
+
+    def wide(rows):
+        return np.sin(rows @ np.arange(90).reshape(3, 30)).round(2)
+
+    def bits(rows):
+        return (wide(rows)[:, :11] > 0).astype(np.uint8)
+
+    def knn(metric, rows=np.asarray, **params):
+        model = nearkin.KNeighborsClassifier(3, weights="distance", metric=metric, p=None)
+        model.set_params(metric_params=params).fit(rows(X), LABELS)
+        return model, rows(QUERIES)
+
+    yield "metric-minkowski", *knn("minkowski", p=3, w=[1, 2, 3])
+    for metric in ("manhattan", "chebyshev", "cosine", "correlation", "seuclidean", "canberra"):
+        yield f"metric-{metric}", *knn(metric)
+    for metric in ("mahalanobis", "principal", "dissipative", "nan_euclidean"):
+        yield f"metric-{metric}", *knn(metric)
+    yield "metric-mahalanobis-wide", *knn("mahalanobis", wide)
+    yield "metric-dissipative-per-class", *knn("dissipative", per_class=True)
+    yield "metric-tanimoto", *knn("tanimoto", bits)
+    yield "metric-hamming", *knn("hamming", bits)
+    yield (
+        "metric-precomputed",
+        *knn("precomputed", lambda rows: nearkin.pairwise_distances(rows, X)),
+    )
+    yield "sparse", knn("euclidean", csr_array)[0], QUERIES
+
+    for name in ("KNeighborsRegressor", "RadiusNeighborsRegressor"):
+        params = {"radius": "auto"} if name.startswith("Radius") else {}
+        yield name, getattr(nearkin, name)(**params).fit(X, X.sum(axis=1)), QUERIES
+    yield "NearestNeighbors", nearkin.NearestNeighbors(n_neighbors=3).fit(X), QUERIES
+    yield "KNeighborsTransformer", nearkin.KNeighborsTransformer(n_neighbors=2).fit(X), QUERIES
+    yield "Index", nearkin.Index(X), QUERIES
+    yield "index-weighted", nearkin.Index(X, "manhattan", w=[1, 0, 3]), QUERIES
+    yield "index-sparse", nearkin.Index(csr_array(X), "seuclidean"), QUERIES
+
+    surfaces = nearkin.HypersurfaceClassifier(degree=3, max_pairs=4).fit(wide(X), LABELS)
+    yield "hypersurface-kernel", surfaces, wide(QUERIES)
+    stretched = nearkin.KNeighborsClassifier(3, weights="distance", metric="mahalanobis")
+    yield "metric-mahalanobis-stretch", stretched.fit(wide(X[:12]), LABELS[:12]), wide(QUERIES)
+    twinned = nearkin.SplittingEtalonClassifier(hybrid=False)
+    yield "splitting-etalon-leaf", twinned.fit(np.r_[X, X[:3]], np.r_[LABELS, LABELS[1:4]]), X[:6]
+    annotated = nearkin.PotentialClassifier("power", 0.5, 4).fit(X, LABELS)
+    annotated.potential = nearkin.Potential("power", 0.5, 4)
+    yield "potential-with-own-attribute", annotated, QUERIES
+
+    tied = nearkin.KNeighborsClassifier(3).fit(X.round(), LABELS, sample_weight=np.arange(24) % 4)
+    yield "knn-tied-and-weighted", tied, QUERIES.round()
+    outputs = np.c_[CLASSES, CLASSES % 2]
+    yield "knn-two-outputs", nearkin.KNeighborsClassifier().fit(X, outputs), QUERIES
+
+    layout = Layout(["id", "a", "bc", "tree"], {"a": 1, "bc": 2}, "tree", ["id"], has_header=True)
+    names = RowNames.of(pa.array([f"n\u00ba {row}" for row in range(len(X))]))
+    training = Training(X, LABELS, None, names, layout, np.median(X, axis=0), 0, 0, Choice())
+    recipes = {
+        "table": Recipe("knn", {}, "edited"),
+        "table-declining": Recipe("knn", {}, max_error=0.8),
+        "table-perceptron": Recipe("perceptron", {}),
+    }
+    gaps = np.where(np.eye(6, 3), np.nan, QUERIES)
+    for name, recipe in recipes.items():
+        yield name, table_model(recipe.fit(training), training), gaps
+
+
+def answers(model, queries):
+    """Return what a model of any kind says of the queries, as plain lists."""
+    if hasattr(model, "predict_proba"):
+        shares = model.predict_proba(queries)
+        shares = np.hstack(shares) if isinstance(shares, list) else shares
+        return {"labels": model.predict(queries).tolist(), "shares": shares.tolist()}
+    if hasattr(model, "predict"):
+        return {"values": model.predict(queries).tolist()}
+    if hasattr(model, "transform"):
+        return {"graph": model.transform(queries).toarray().tolist()}
+    find = model.query if isinstance(model, nearkin.Index) else model.kneighbors
+    distances, rows = find(queries, 3)
+    return {"distances": distances.tolist(), "rows": rows.tolist()}
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for name, model, queries in cases():
+        if "--force" in sys.argv or not (FOLDER / f"{name}.nearkin").exists():
+            nearkin.save(model, FOLDER / f"{name}.nearkin")
+            expected = {"queries": queries.tolist(), **answers(model, queries)}
+            (FOLDER / f"{name}.json").write_text(json.dumps(expected) + "\n")
