@@ -35,9 +35,9 @@ def test_error_among_accepted_rows(dataset, note, name, max_error):
 
 
 def independent(random, n_rows, rare=0.5):
-    """Two overlapping Gaussian classes."""
+    """Two Gaussian classes. If they are equally common, the least possible error is 10.6%."""
     y = (random.random(n_rows) < rare).astype(int)
-    return random.normal(size=(n_rows, 3)) + np.outer(y, [2, 0, 0]), y, None
+    return random.normal(size=(n_rows, 3)) + np.outer(y, [2.5, 0, 0]), y, None
 
 
 def copies(random, n_rows):

@@ -16,7 +16,7 @@ from nearkin.core.extras import extra
 from nearkin.evaluation import plots
 from nearkin.evaluation.bayes import bayes_error_bounds
 from nearkin.evaluation.comparison import Comparison, describe_sample, sampled
-from nearkin.evaluation.errors import Labelled
+from nearkin.evaluation.errors import MOST_CLASSES_SHOWN, Labelled
 from nearkin.evaluation.tables import Table
 from nearkin.trust.rejecting import deciding
 
@@ -74,7 +74,9 @@ def html_report(
     whole = Labelled.of(X, y, groups)
     rows, data = sampled(whole, _MOST_ROWS)
     evaluation = data.test(model)
-    weigher = InformationWeightClassifier().fit(data.X, data.y, data.groups)
+    # The choice tries a metric for each class, which is slow where there are many.
+    metric = "auto" if len(data.classes) <= MOST_CLASSES_SHOWN else "dissipative"
+    weigher = InformationWeightClassifier(metric).fit(data.X, data.y, data.groups)
     names = rows + 1 if ids is None else np.asarray(ids)[rows]
     if feature_names is None and not hasattr(X, "columns"):
         feature_names = np.arange(weigher.n_features_in_) + 1
