@@ -6,7 +6,7 @@ from scipy.special import expit
 from sklearn.datasets import make_blobs, make_moons
 
 from nearkin import IdealEtalonClassifier
-from nearkin.classifiers.ideal_etalon.classifier import placement as etalon_placement
+from nearkin.classifiers.ideal_etalon import placement as etalon_placement
 from nearkin.classifiers.ideal_etalon.placement import Etalons, Placement
 
 
