@@ -1,99 +1,82 @@
 """Exact classification by distance."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from nearkin.search import Holdout, Index, Potential, pairwise_distances
-
-if TYPE_CHECKING:
-    from nearkin.classifiers.aidarkhanov import AidarkhanovClassifier
-    from nearkin.classifiers.hypersurface.classifier import HypersurfaceClassifier
-    from nearkin.classifiers.ideal_etalon.classifier import IdealEtalonClassifier
-    from nearkin.classifiers.information_weight.classifier import InformationWeightClassifier
-    from nearkin.classifiers.perceptron import PerceptronClassifier
-    from nearkin.classifiers.potential import PotentialClassifier
-    from nearkin.classifiers.splitting_etalon import SplittingEtalonClassifier
-    from nearkin.config import show_config
-    from nearkin.evaluation.bayes import bayes_error_bounds
-    from nearkin.evaluation.comparison import compare
-    from nearkin.evaluation.errors import evaluate
-    from nearkin.model.file import load, save
-    from nearkin.neighbors.kneighbors import KNeighborsClassifier, KNeighborsRegressor
-    from nearkin.neighbors.nearest_neighbors import KNeighborsTransformer, NearestNeighbors
-    from nearkin.neighbors.radius import RadiusNeighborsClassifier, RadiusNeighborsRegressor
-    from nearkin.selection.cluster import ClusterSelector
-    from nearkin.selection.condensed import CondensedSelector
-    from nearkin.selection.edited import EditedSelector
-    from nearkin.trust.explanation import explain
-    from nearkin.trust.rejecting import RejectingClassifier
+from nearkin.search import Holdout as Holdout
+from nearkin.search import Index as Index
+from nearkin.search import Potential as Potential
+from nearkin.search import pairwise_distances as pairwise_distances
 
 __version__ = "0.1.0"
 
-# These load on first use, because importing scikit-learn takes most of a second.
-_LAZY_MODULES: dict[str, str] = {
-    "AidarkhanovClassifier": "classifiers.aidarkhanov",
-    "ClusterSelector": "selection.cluster",
-    "CondensedSelector": "selection.condensed",
-    "EditedSelector": "selection.edited",
-    "HypersurfaceClassifier": "classifiers.hypersurface.classifier",
-    "IdealEtalonClassifier": "classifiers.ideal_etalon.classifier",
-    "InformationWeightClassifier": "classifiers.information_weight.classifier",
-    "KNeighborsClassifier": "neighbors.kneighbors",
-    "KNeighborsRegressor": "neighbors.kneighbors",
-    "KNeighborsTransformer": "neighbors.nearest_neighbors",
-    "NearestNeighbors": "neighbors.nearest_neighbors",
-    "PerceptronClassifier": "classifiers.perceptron",
-    "PotentialClassifier": "classifiers.potential",
-    "RadiusNeighborsClassifier": "neighbors.radius",
-    "RadiusNeighborsRegressor": "neighbors.radius",
-    "RejectingClassifier": "trust.rejecting",
-    "SplittingEtalonClassifier": "classifiers.splitting_etalon",
-    "bayes_error_bounds": "evaluation.bayes",
-    "compare": "evaluation.comparison",
-    "evaluate": "evaluation.errors",
-    "explain": "trust.explanation",
-    "load": "model.file",
-    "save": "model.file",
-    "show_config": "config",
+# The module of each name. Most load on first use, as importing scikit-learn takes a second.
+_NAMES = {
+    "classifiers.aidarkhanov": "AidarkhanovClassifier",
+    "classifiers.hypersurface.classifier": "HypersurfaceClassifier",
+    "classifiers.ideal_etalon.classifier": "IdealEtalonClassifier",
+    "classifiers.information_weight.classifier": "InformationWeightClassifier",
+    "classifiers.perceptron": "PerceptronClassifier",
+    "classifiers.potential": "PotentialClassifier",
+    "classifiers.splitting_etalon": "SplittingEtalonClassifier",
+    "config": "show_config",
+    "evaluation.bayes": "bayes_error_bounds",
+    "evaluation.comparison": "compare",
+    "evaluation.errors": "evaluate",
+    "model.file": "load save",
+    "neighbors.kneighbors": "KNeighborsClassifier KNeighborsRegressor",
+    "neighbors.nearest_neighbors": "KNeighborsTransformer NearestNeighbors",
+    "neighbors.radius": "RadiusNeighborsClassifier RadiusNeighborsRegressor",
+    "search": "Holdout Index Potential pairwise_distances",
+    "selection.cluster": "ClusterSelector",
+    "selection.condensed": "CondensedSelector",
+    "selection.edited": "EditedSelector",
+    "trust.explanation": "explain",
+    "trust.rejecting": "RejectingClassifier",
 }
 
-__all__ = [
-    "AidarkhanovClassifier",
-    "ClusterSelector",
-    "CondensedSelector",
-    "EditedSelector",
-    "Holdout",
-    "HypersurfaceClassifier",
-    "IdealEtalonClassifier",
-    "Index",
-    "InformationWeightClassifier",
-    "KNeighborsClassifier",
-    "KNeighborsRegressor",
-    "KNeighborsTransformer",
-    "NearestNeighbors",
-    "PerceptronClassifier",
-    "Potential",
-    "PotentialClassifier",
-    "RadiusNeighborsClassifier",
-    "RadiusNeighborsRegressor",
-    "RejectingClassifier",
-    "SplittingEtalonClassifier",
-    "bayes_error_bounds",
-    "compare",
-    "evaluate",
-    "explain",
-    "load",
-    "pairwise_distances",
-    "save",
-    "show_config",
-]
+if TYPE_CHECKING:
+    from nearkin.classifiers.aidarkhanov import AidarkhanovClassifier as AidarkhanovClassifier
+    from nearkin.classifiers.hypersurface.classifier import (
+        HypersurfaceClassifier as HypersurfaceClassifier,
+    )
+    from nearkin.classifiers.ideal_etalon.classifier import (
+        IdealEtalonClassifier as IdealEtalonClassifier,
+    )
+    from nearkin.classifiers.information_weight.classifier import (
+        InformationWeightClassifier as InformationWeightClassifier,
+    )
+    from nearkin.classifiers.perceptron import PerceptronClassifier as PerceptronClassifier
+    from nearkin.classifiers.potential import PotentialClassifier as PotentialClassifier
+    from nearkin.classifiers.splitting_etalon import (
+        SplittingEtalonClassifier as SplittingEtalonClassifier,
+    )
+    from nearkin.config import show_config as show_config
+    from nearkin.evaluation.bayes import bayes_error_bounds as bayes_error_bounds
+    from nearkin.evaluation.comparison import compare as compare
+    from nearkin.evaluation.errors import evaluate as evaluate
+    from nearkin.model.file import load as load
+    from nearkin.model.file import save as save
+    from nearkin.neighbors.kneighbors import KNeighborsClassifier as KNeighborsClassifier
+    from nearkin.neighbors.kneighbors import KNeighborsRegressor as KNeighborsRegressor
+    from nearkin.neighbors.nearest_neighbors import KNeighborsTransformer as KNeighborsTransformer
+    from nearkin.neighbors.nearest_neighbors import NearestNeighbors as NearestNeighbors
+    from nearkin.neighbors.radius import RadiusNeighborsClassifier as RadiusNeighborsClassifier
+    from nearkin.neighbors.radius import RadiusNeighborsRegressor as RadiusNeighborsRegressor
+    from nearkin.selection.cluster import ClusterSelector as ClusterSelector
+    from nearkin.selection.condensed import CondensedSelector as CondensedSelector
+    from nearkin.selection.edited import EditedSelector as EditedSelector
+    from nearkin.trust.explanation import explain as explain
+    from nearkin.trust.rejecting import RejectingClassifier as RejectingClassifier
+else:  # out of a type checker's sight, or it would accept any name
+    _MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
+    __all__ = sorted(_MODULES)
 
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"nearkin.{_MODULES[name]}"), name)
+        return globals()[name]
 
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY_MODULES:
-        raise AttributeError(f"module 'nearkin' has no attribute {name!r}")
-    return getattr(import_module(f"nearkin.{_LAZY_MODULES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+    def __dir__() -> list[str]:
+        return __all__

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from model.make_saved_models import FOLDER, LABELS, QUERIES, X, answers, cases
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
@@ -23,12 +24,12 @@ def parts(path):
     """Split a file as the documentation describes it."""
     content = Path(path).read_bytes()
     magic, version, n_json, n_arrays = struct.unpack("<8sIQQ", content[:28])
-    assert (magic, version, len(content)) == (b"\x89NEARKIN", 1, 28 + n_json + n_arrays + 32)
+    assert (magic, len(content)) == (b"\x89NEARKIN", 28 + n_json + n_arrays + 32)
     assert content[-32:] == hashlib.sha256(content[:-32]).digest()
-    return json.loads(content[28 : 28 + n_json]), content[28 + n_json : -32]
+    return json.loads(content[28 : 28 + n_json]), content[28 + n_json : -32], version
 
 
-def write(path, description, arrays=b"", version=1):
+def write(path, description, arrays=b"", version=2):
     text = description if isinstance(description, bytes) else json.dumps(description).encode()
     body = struct.pack("<8sIQQ", b"\x89NEARKIN", version, len(text), len(arrays)) + text + arrays
     path.unlink(missing_ok=True)
@@ -60,6 +61,54 @@ def test_every_model_answers_the_same_after_a_round_trip(path):
         assert answers(loaded, queries) == answers(model, queries), name
         nearkin.save(loaded, path)
         assert path.read_bytes() == first, name
+
+
+def test_old_files_are_upgraded_to_all_that_a_new_one_holds(path):
+    def layout(model):
+        nearkin.save(model, path)
+        kind, fields = parts(path)[0]["object"]
+        return kind, set(fields)
+
+    for name, model, _ in cases():
+        assert layout(nearkin.load(FOLDER / f"{name}.nearkin")) == layout(model), name
+
+
+def test_no_fitted_attribute_is_lost(path):
+    for name, model, _ in cases():
+        nearkin.save(model, path)
+        loaded = nearkin.load(path)
+        lost = [key for key in vars(model) if key.endswith("_") and not hasattr(loaded, key)]
+        assert not lost, name
+
+
+def test_private_attributes_and_routing_requests_stay_out_of_the_file(path):
+    model = nearkin.KNeighborsClassifier().fit(X, LABELS)
+    nearkin.save(model, path)
+    before = path.read_bytes()
+    with sklearn.config_context(enable_metadata_routing=True):
+        model.set_fit_request(sample_weight=True)
+    model._renamed = object()
+    nearkin.save(model, path)
+    assert path.read_bytes() == before
+    assert not [key for _, key in slots(parts(path)[0]) if str(key).startswith("_")]
+
+
+def test_a_users_own_attribute_is_kept(path):
+    nearkin.save(nearkin.load(FOLDER / "potential-with-own-attribute.nearkin"), path)
+    assert nearkin.load(path).potential == nearkin.Potential("power", 0.5, 4)
+
+
+def test_every_array_starts_at_a_multiple_of_64_bytes(path):
+    model = nearkin.KNeighborsClassifier().fit(X, LABELS)
+    nearkin.save(model, path)
+    content = path.read_bytes()
+    assert [content.index(array.tobytes()) % 64 for array in (X, model.classes_)] == [0, 0]
+
+
+def test_a_file_of_another_kind_than_asked_for_is_refused():
+    assert len(nearkin.load(FOLDER / "Index.nearkin", nearkin.Index)) == len(X)
+    with pytest.raises(ValueError, match="is of class Index, not NearestNeighbors"):
+        nearkin.load(FOLDER / "Index.nearkin", nearkin.NearestNeighbors)
 
 
 def test_an_index_a_regressor_and_a_transformer_are_saved_too(path):
@@ -122,8 +171,8 @@ def test_a_foreign_file_is_refused(path, content):
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    with pytest.raises(ValueError, match=r"format version 2.*Upgrade"):
-        nearkin.load(write(path, None, version=2))
+    with pytest.raises(ValueError, match=r"format version 3.*Upgrade"):
+        nearkin.load(write(path, None, version=3))
 
 
 @pytest.mark.parametrize(
@@ -162,7 +211,7 @@ def slots(node):
 
 def fuzzed(saved, chance):
     """Change one thing, in the description or the arrays."""
-    description, arrays = parts(saved)
+    description, arrays, version = parts(saved)
     places = list(slots(description))
     node, key = chance.choice(places)
     match chance.randrange(5):
@@ -182,7 +231,7 @@ def fuzzed(saved, chance):
         case 4:
             at = chance.randrange(len(arrays))
             arrays = arrays[:at] + bytes([chance.choice([0, 1, 127, 255])]) + arrays[at + 1 :]
-    return description, arrays
+    return description, arrays, version
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -217,12 +266,12 @@ def test_queries_leave_no_trace_in_the_file(path):
     [("HypersurfaceClassifier", "degree", 9), ("splitting-etalon-tree", "child", 0)],
 )
 def test_a_number_that_could_run_away_is_checked_against_the_arrays(path, name, field, false_value):
-    description, arrays = parts(FOLDER / f"{name}.nearkin")
+    description, arrays, version = parts(FOLDER / f"{name}.nearkin")
     for node, key in list(slots(description)):
         if key == field:
             node[key] = false_value
     with pytest.raises(ValueError, match="do not fit together"):
-        nearkin.load(write(path, description, arrays))
+        nearkin.load(write(path, description, arrays, version))
 
 
 def test_a_class_number_that_would_size_an_array_is_checked(path):

@@ -4,8 +4,6 @@ An array in a model file is paid for by the file's size, and the native code che
 given. These few numbers are neither, so a false one could hang a prediction or fill the memory.
 """
 
-from typing import Any
-
 from nearkin.classifiers.hypersurface.classifier import HypersurfaceClassifier
 from nearkin.classifiers.hypersurface.polynomials import MonomialSurfaces, count_monomials
 from nearkin.classifiers.ideal_etalon.placement import Etalons
@@ -16,7 +14,7 @@ from nearkin.metrics.fitted import PerClassMetric
 _HIGHEST_DEGREE = 32  # well above any that can be fitted
 
 
-def is_consistent(value: Any) -> bool:
+def is_consistent(value: object) -> bool:
     """Say whether those numbers agree with the arrays of a restored object."""
     if isinstance(value, PerClassMetric):
         return bool(value.classes.max() < len(value.weights))

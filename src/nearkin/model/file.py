@@ -1,10 +1,12 @@
 """The model file: a prefix, a description in JSON, the arrays, and a checksum of all three."""
 
 import hashlib
+import io
 import json
 import os
 import struct
-from typing import Any, BinaryIO
+from collections.abc import Iterator
+from typing import TypeAlias, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,19 +15,37 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.core.limits import check_size
 from nearkin.estimators.base import Classifier
-from nearkin.model.state import decode, encode
+from nearkin.model.description import convert, describe, parse
+from nearkin.model.state import put_together, take_apart
 from nearkin.model.table_model import TableModel, without_names
+from nearkin.model.upgrades import from_format_1
+from nearkin.neighbors.kneighbors import KNeighborsRegressor
+from nearkin.neighbors.nearest_neighbors import KNeighborsTransformer, NearestNeighbors
+from nearkin.neighbors.radius import RadiusNeighborsRegressor
 from nearkin.search import Index
 from nearkin.tables.atomic import whole_file
 
-VERSION = 1
+Model: TypeAlias = (
+    Classifier
+    | KNeighborsRegressor
+    | RadiusNeighborsRegressor
+    | NearestNeighbors
+    | KNeighborsTransformer
+    | Index
+    | TableModel
+)
+Kind = TypeVar("Kind")
+Path: TypeAlias = str | os.PathLike[str]
+
+VERSION = 2
 _MAGIC = b"\x89NEARKIN"
 _PREFIX = struct.Struct("<8sIQQ")  # the magic, the version, and the bytes of JSON and of arrays
+_ALIGNMENT = 64  # of each array in the file, so that a mapped one starts on a cache line
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _PIECE_BYTES = 2**20
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: BaseEstimator | Index | TableModel, path: Path) -> None:
     """Write a fitted model to a file that any later release opens, on any CPU.
 
     The file appears whole or not at all.
@@ -49,7 +69,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         raise TypeError(f"save takes a fitted model and then a path, not {model!r:.80}.")
     if isinstance(model, BaseEstimator):
         check_is_fitted(model)
-    pieces, checksum = _pieces(model), hashlib.sha256()
+    pieces, checksum = list(_pieces(model)), hashlib.sha256()
     with whole_file(path) as file:
         for piece in pieces:
             checksum.update(piece)
@@ -57,12 +77,18 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         file.write(checksum.digest())
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+@overload
+def load(path: Path) -> Model: ...
+@overload
+def load(path: Path, kind: type[Kind]) -> Kind: ...
+def load(path: Path, kind: type = object) -> object:
     """Read a model that `save` or ``nearkin fit`` wrote. No code in the file is run.
 
     Parameters
     ----------
     path : str or path
+    kind : class, optional
+        What the file must hold. A type checker then knows the result's class.
 
     Returns
     -------
@@ -73,20 +99,26 @@ def load(path: str | os.PathLike[str]) -> Any:
     Raises
     ------
     ValueError
-        If the file is cut short, damaged, not a model, or from a newer release.
+        If the file is cut short, damaged, not a model of that kind, or from a newer release.
     """
+    name = os.fspath(path)
     with open(path, "rb") as file:
-        description_bytes, array_bytes = _verify(file, os.fspath(path))
-        file.seek(_PREFIX.size)
+        version, description_bytes, array_bytes = _verify(file, name)
         try:
-            return _parse(file, description_bytes, array_bytes)
+            data = _read(file, version, description_bytes, array_bytes)
+            model = convert(convert(data, from_format_1) if version == 1 else data, put_together)
+            _try_out(model)
         except (MemoryError, OSError):
             raise
         except Exception as error:  # whatever a constructor makes of a state that is not its own
-            raise ValueError(f"{os.fspath(path)} is not a valid model: {error}") from error
+            raise ValueError(f"{name} is not a valid model: {error}") from error
+    if not isinstance(model, kind):
+        found = type(model).__name__
+        raise ValueError(f"The model in {name} is of class {found}, not {kind.__name__}.")
+    return model
 
 
-def fingerprint(model: Any) -> str:
+def fingerprint(model: Model) -> str:
     """Return the checksum that the model's file would have."""
     checksum = hashlib.sha256()
     for piece in _pieces(model):
@@ -94,15 +126,19 @@ def fingerprint(model: Any) -> str:
     return checksum.hexdigest()
 
 
-def _pieces(model: Any) -> list[Any]:
-    arrays: list[NDArray[Any]] = []
-    description = json.dumps(encode(model, arrays), separators=(",", ":")).encode()
-    prefix = _PREFIX.pack(_MAGIC, VERSION, len(description), sum(array.nbytes for array in arrays))
-    return [prefix, description, *(array.reshape(-1).view(np.uint8) for array in arrays)]
+def _pieces(model: Model) -> Iterator[bytes | memoryview]:
+    arrays: list[NDArray] = []
+    text = json.dumps(describe(model, arrays, take_apart, "model"), separators=(",", ":")).encode()
+    text += b" " * (-(_PREFIX.size + len(text)) % _ALIGNMENT)
+    array_bytes = sum(array.nbytes + -array.nbytes % _ALIGNMENT for array in arrays)
+    yield _PREFIX.pack(_MAGIC, VERSION, len(text), array_bytes) + text
+    for array in arrays:
+        yield array.reshape(-1).view(np.uint8).data
+        yield bytes(-array.nbytes % _ALIGNMENT)
 
 
-def _verify(file: BinaryIO, name: str) -> tuple[int, int]:
-    """Check the whole file against its prefix and checksum, and return the sizes of its parts."""
+def _verify(file: io.BufferedReader, name: str) -> tuple[int, int, int]:
+    """Check the whole file, and return its version and the sizes of its two parts."""
     prefix = file.read(_PREFIX.size)
     if not prefix or not _MAGIC.startswith(prefix[: len(_MAGIC)]):
         raise ValueError(f"{name} is not a nearkin model. Make one with nearkin fit, or save.")
@@ -126,26 +162,35 @@ def _verify(file: BinaryIO, name: str) -> tuple[int, int]:
         checksum.update(file.read(min(_PIECE_BYTES, checked_bytes - start)))
     if checksum.digest() != file.read():
         raise ValueError(f"{name} is damaged: its checksum does not match its content.")
-    return description_bytes, array_bytes
+    return version, description_bytes, array_bytes
 
 
-def _parse(file: Any, description_bytes: int, bytes_left: int) -> Any:
+def _read(file: io.BufferedReader, version: int, description_bytes: int, bytes_left: int) -> object:
+    """Return the plain data of a file that has been verified."""
+    alignment = 1 if version == 1 else _ALIGNMENT
+
     def take(n_bytes: int) -> NDArray[np.uint8]:
         nonlocal bytes_left
-        if n_bytes > bytes_left:
+        padded = n_bytes + -n_bytes % alignment
+        if padded > bytes_left:
             raise ValueError(f"it claims an array of {n_bytes:,} bytes, but has {bytes_left:,}")
-        bytes_left -= n_bytes
-        octets = np.empty(n_bytes, np.uint8)
-        if file.readinto(octets) != n_bytes:
+        bytes_left -= padded
+        octets = np.empty(padded, np.uint8)
+        if file.readinto(octets.data) != padded:
             raise ValueError("it changed while it was read")
-        return octets
+        return octets[:n_bytes]
 
-    model = decode(json.loads(file.read(description_bytes)), take)
+    file.seek(_PREFIX.size)
+    data = parse(json.loads(file.read(description_bytes)), take)
     if bytes_left:
         raise ValueError(f"{bytes_left:,} of its bytes belong to no array")
+    return data
+
+
+def _try_out(model: object) -> None:
+    """Make a state with parts amiss fail now, and not in the middle of a job."""
     if not isinstance(model, BaseEstimator | Index | TableModel):
         raise ValueError(f"it holds a {type(model).__name__}")
-    classifier: Any = model.classifier if isinstance(model, TableModel) else model
-    if isinstance(model, TableModel | Classifier):  # a state with parts amiss fails here, not later
+    if isinstance(model, TableModel | Classifier):
+        classifier = model.classifier if isinstance(model, TableModel) else model
         without_names(classifier).predict(np.empty((0, classifier.n_features_in_)))
-    return model

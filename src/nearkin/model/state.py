@@ -1,17 +1,19 @@
-"""A fitted model as JSON and plain arrays, and back, without running any code that it names."""
+"""What each class saves, and how it is made again without running code that a file names.
 
-import math
-import re
-from collections.abc import Callable
-from dataclasses import is_dataclass
+- A dataclass or a named tuple saves the fields that its constructor takes.
+- An estimator saves its parameters, and the attributes that it and its bases list in `_saved`.
+  A private attribute is listed under a name that will last: `_saved = {"labels": "_labels"}`.
+- Any other class saves what its `__getstate__` returns.
+"""
+
+from dataclasses import fields, is_dataclass
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from nearkin.model.checks import is_consistent
+from nearkin.model.description import Saved
 
 # The only classes that a file can name. A class may move, but its name is part of the format.
 _MODULES = {
@@ -45,123 +47,60 @@ _MODULES = {
     }.items()
     for name in names.split()
 }
-_DTYPE = re.compile(r"\|[biu]1|<[iu][248]|<f[248]|\|S[1-9]\d{0,6}|<U[1-9]\d{0,6}")
-_LAST_CHARACTER = 0x10FFFF
+_INPUT_ATTRIBUTES = ("n_features_in_", "feature_names_in_")  # of every estimator
 
 
-def encode(value: Any, arrays: list[NDArray[Any]], where: str = "model") -> Any:
-    """Return `value` as JSON, and append the arrays that it describes to `arrays`."""
-
-    def each(items: Any) -> list[Any]:
-        return [encode(item, arrays, where) for item in items]
-
-    if isinstance(value, np.generic):
-        return {"scalar": encode(np.asarray(value), arrays, where)}
-    if value is None or type(value) in (bool, int, str):
-        return value
-    if type(value) is float:
-        return value if math.isfinite(value) else {"float": repr(value)}
-    if type(value) in (list, range):
-        return each(value)
-    if type(value) is tuple:
-        return {"tuple": each(value)}
-    if type(value) is dict:
-        return {"dict": [each(item) for item in value.items()]}
-    if isinstance(value, sparse.csr_array | sparse.csr_matrix):
-        return {"csr": each([value.data, value.indices, value.indptr, list(value.shape)])}
-    if isinstance(value, np.random.RandomState):
-        return None  # a parameter, which has played its part once the model is fitted
-    if (name := type(value).__name__) in _MODULES and type(value) is _class_named(name):
-        state = _state(value)
-        fields = {key: encode(state[key], arrays, f"{where}.{key}") for key in sorted(state)}
-        return {"object": [name, fields]}
-    if hasattr(value, "__array__"):  # a pandas Series too, given as a parameter
-        array = np.asarray(value)
-        if array.dtype == object:
-            return {"items": [each(array.flat), list(array.shape)]}
-        arrays.append(np.asarray(array, array.dtype.newbyteorder("<"), order="C"))
-        if _DTYPE.fullmatch(arrays[-1].dtype.str):
-            return {"array": [arrays[-1].dtype.str, list(array.shape)]}
-        name = f"array of {array.dtype}"
-    if callable(value):
-        raise TypeError(
-            f"{where} is a function, and a model file holds no code. Use a built-in option "
-            "instead, or pickle the model."
+def take_apart(value: Any) -> Saved | None:
+    """Return an object's saved form, or None if a file cannot name its class."""
+    name = type(value).__name__
+    if name not in _MODULES or type(value) is not _class_named(name):
+        return None
+    if isinstance(value, BaseEstimator):
+        held = vars(value)
+        # As in scikit-learn, the plain names are the parameters, and any notes of the user's.
+        state = {key: held[key] for key in held if key == key.strip("_")}
+        declared = _declared(type(value)).items()
+        if not hasattr(value, "_saved"):
+            state |= {key: held[key] for key in held if not key.startswith("_")}
+        return Saved(name, state | {key: held[own] for key, own in declared if own in held})
+    if is_dataclass(value):
+        return Saved(
+            name, {each.name: getattr(value, each.name) for each in fields(value) if each.init}
         )
-    raise TypeError(f"{where} is of type {name}, which a model file cannot hold.")
+    return Saved(name, value._asdict() if hasattr(value, "_fields") else value.__getstate__())
 
 
-def decode(node: Any, take: Callable[[int], Any]) -> Any:
-    """Rebuild what `encode` described. `take(n)` gives the next n bytes of the arrays."""
-    match node:
-        case None | bool() | int() | float() | str():
-            return node
-        case list():
-            return [decode(item, take) for item in node]
-        case {"float": "nan" | "inf" | "-inf" as text}:
-            return float(text)
-        case {"scalar": array}:
-            return decode(array, take).reshape(())[()]
-        case {"tuple": list(items)}:
-            return tuple(decode(items, take))
-        case {"dict": list(pairs)}:
-            return dict(decode(pairs, take))
-        case {"items": [list(items), list(shape)]}:
-            return np.fromiter(decode(items, take), object).reshape(shape)
-        case {"array": [str(dtype), list(shape)]} if _DTYPE.fullmatch(dtype):
-            return _array(np.dtype(dtype), shape, take)
-        case {"csr": [data, indices, offsets, [int(n_rows), int(n_columns)]]}:
-            parts = tuple(decode([data, indices, offsets], take))
-            matrix = sparse.csr_array(parts, shape=(n_rows, n_columns))
-            matrix.check_format()
-            return matrix
-        case {"object": [str(name), dict(fields)]}:
-            state = {key: decode(field, take) for key, field in fields.items()}
-            if not is_consistent(value := _restore(_class_named(name), state)):
-                raise ValueError(f"the parts of its {name} do not fit together")
-            return value
-    raise ValueError(f"it describes a value of no known kind: {node!r:.80}")
+def put_together(saved: Saved) -> object:
+    """Make the object, whose fields have been made already."""
+    kind = _class_named(saved.name)
+    if issubclass(kind, BaseEstimator):
+        value, declared = kind(), _declared(kind)  # a parameter that the file lacks has its default
+        for key, field in saved.fields.items():
+            if callable(getattr(kind, key, None)) or (key[:1] == "_" and hasattr(kind, key)):
+                raise ValueError(f"it would replace {saved.name}.{key}")
+            vars(value)[declared.get(key, key)] = field
+        if hasattr(value, "_prepare") and "index_" in saved.fields:
+            value._prepare()
+    elif is_dataclass(kind) or issubclass(kind, tuple):
+        value = kind(**saved.fields)
+    else:
+        value = kind.__new__(kind)
+        value.__setstate__(saved.fields)
+    if not is_consistent(value):
+        raise ValueError(f"the parts of its {saved.name} do not fit together")
+    return value
+
+
+def _declared(kind: type) -> dict[str, str]:
+    """Return the attribute for each saved name."""
+    declared = {name: name for name in _INPUT_ATTRIBUTES}
+    for base in reversed(kind.__mro__):
+        names = vars(base).get("_saved", ())
+        declared |= names if isinstance(names, dict) else {name: name for name in names}
+    return declared
 
 
 def _class_named(name: str) -> Any:
     if name not in _MODULES:
         raise ValueError(f"it names the class {name!r:.80}, which this release does not have")
     return getattr(import_module(_MODULES[name]), name)
-
-
-def _state(value: Any) -> dict[str, Any]:
-    if isinstance(value, tuple):
-        return value._asdict()  # type: ignore[attr-defined]
-    if not hasattr(value, "get_params"):
-        return value.__getstate__()
-    return {key: part for key, part in vars(value).items() if key != "_ballots"}
-
-
-def _restore(kind: Any, state: dict[str, Any]) -> Any:
-    if issubclass(kind, tuple) or is_dataclass(kind):
-        return kind(**state)
-    if not hasattr(kind, "get_params"):
-        value = kind.__new__(kind)
-        value.__setstate__(state)
-        return value
-    if shadowed := [key for key in state if hasattr(kind, key)]:
-        raise ValueError(f"it would replace {kind.__name__}.{shadowed[0]}")
-    estimator = kind()  # so a parameter that a later release adds has its default
-    vars(estimator).update(state)
-    if hasattr(estimator, "equidistant"):
-        estimator.equidistant = state.get("equidistant", "first")
-    if hasattr(estimator, "_prepare") and "index_" in state:
-        estimator.where_ = state.get("where_")
-        estimator._prepare()
-    return estimator
-
-
-def _array(dtype: np.dtype[Any], shape: list[Any], take: Callable[[int], Any]) -> NDArray[Any]:
-    if len(shape) > 8 or not all(type(size) is int and 0 <= size < 2**48 for size in shape):
-        raise ValueError(f"it gives an array the shape {shape!r:.80}")
-    octets = take(math.prod(shape) * dtype.itemsize)
-    if (dtype.kind == "U" and octets.view("<u4").max(initial=0) > _LAST_CHARACTER) or (
-        dtype.kind == "b" and octets.max(initial=0) > 1
-    ):
-        raise ValueError(f"an array holds values that are not {dtype}")
-    return octets.view(dtype).reshape(shape).astype(dtype.newbyteorder("="), copy=False)
