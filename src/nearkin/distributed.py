@@ -29,6 +29,7 @@ from nearkin.neighbors.kneighbors import KNeighborsClassifier
 from nearkin.search import Index
 from nearkin.search.merge import merge_ties
 from nearkin.search.terms import Ballots, Neighbors
+from nearkin.tables.block import Numbers
 
 with extra("dask", "Running on Dask"):
     import cloudpickle
@@ -36,8 +37,6 @@ with extra("dask", "Running on Dask"):
     import dask.array as da
     import dask.dataframe as dd
     import pandas as pd
-    from dask.dataframe.dask_expr import new_collection
-    from dask.dataframe.dask_expr._expr import Blockwise, Expr
     from dask.sizeof import sizeof
     from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker
 
@@ -45,7 +44,7 @@ _SHARE_OF_WORKER = 0.25  # of its memory, for references: they are held twice as
 _BACKLOG = 8  # blocks that wait for a thread, by which an adaptive cluster sees the need to grow
 
 
-def predict(model: Any, X: Any, *, shards: int = 1) -> Any:
+def predict(model: object, X: da.Array | dd.DataFrame, *, shards: int = 1) -> da.Array | dd.Series:
     """Label the rows of a Dask array or DataFrame, lazily.
 
     Parameters
@@ -75,58 +74,39 @@ def predict(model: Any, X: Any, *, shards: int = 1) -> Any:
     # Each of these is one key of the graph, which a worker fetches once for all its blocks.
     model_key, *shard_keys = (dask.delayed(value, traverse=False) for value in (held, *parts))
 
-    def label(block: Any, step: Callable[..., Any]) -> Any:
+    def label(block: object, step: Callable[..., object]) -> object:
         if not parts:
             return step(_predict, block, model_key)
         matrix = step(_features, block, model_key)
-        found = (step(_nearest, matrix, shard) for shard in shard_keys)
-        return step(_label, matrix, model_key, *found)
+        found = [step(_nearest, matrix, shard) for shard in shard_keys]
+        return step(_label, _unfused(found), model_key, *found)
 
     if isinstance(X, dd.DataFrame):
         # A frame read from files repeats its index in each partition. Dask pairs a Series with
         # such rows by position only if it derives from the frame, partition by partition.
-        meta = pd.Series(labels, X._meta.index, name="prediction")
-        found = label(X, partial(_partition_step, meta, apart=bool(parts)))
+        meta = pd.Series(labels, dd.utils.make_meta(X).index, name="prediction")
+        found = label(X, partial(dd.map_partitions, meta=meta, enforce_metadata=False))
         return X.map_partitions(_indexed, found, meta.dtype, meta=meta)
     if not isinstance(X, da.Array) or X.ndim != 2:
         raise TypeError(f"X must be a Dask DataFrame or a 2-D Dask array, not {X!r:.80}.")
     X = X if X.numblocks[1] == 1 else X.rechunk({1: -1})
-    chunks = zip(X.to_delayed().ravel(), X.chunks[0], strict=True)
-    return da.concatenate(
-        [da.from_delayed(label(block, _block_step), (n,), labels.dtype) for block, n in chunks]
-    )
+    blocks = (label(block, _call_later) for block in X.to_delayed().ravel())
+    sized = zip(blocks, X.chunks[0], strict=True)
+    return da.concatenate([da.from_delayed(block, (n,), labels.dtype) for block, n in sized])
 
 
-def _block_step(function: Callable[..., object], *inputs: object) -> Any:
+def _call_later(function: Callable[..., object], *inputs: object) -> object:
     return dask.delayed(function)(*inputs)
 
 
-def _partition_step(
-    meta: pd.Series, function: Callable[..., object], frame: Any, *inputs: object, apart: bool
-) -> Any:
-    result = frame.map_partitions(function, *inputs, meta=meta, enforce_metadata=False)
-    return new_collection(_Apart(result.expr)) if apart else result
+def _unfused(found: list[object]) -> dd.Series | None:
+    """Return a second use of a frame's searches, to which the first is then tied.
 
-
-class _Apart(Blockwise):
-    """The same partitions, in tasks that Dask does not fuse: a fused one would need every shard."""
-
-    _parameters = ["frame"]  # noqa: RUF012
-    operation = staticmethod(lambda partition: partition)
-
-    def _lower(self) -> Expr:
-        return _Unfused(self.frame)
-
-
-class _Unfused(Expr):
-    _parameters = ["frame"]  # noqa: RUF012
-    _meta = property(lambda self: self.frame._meta)
-
-    def _divisions(self) -> tuple[object, ...]:
-        return self.frame.divisions
-
-    def _layer(self) -> dict[Any, Any]:
-        return {(self._name, part): (self.frame._name, part) for part in range(self.npartitions)}
+    Dask would fuse steps with one use into one task, whose worker would need every shard.
+    """
+    if not isinstance(found[0], dd.Series):
+        return None
+    return dd.map_partitions(lambda *_: pd.Series([0]), *found, meta=(None, int)).cumsum()
 
 
 @contextmanager
@@ -151,7 +131,7 @@ def cluster_search(judge: Judge, address: str, shards: int | None) -> Iterator[S
             for part, worker in zip(parts, cycle(client.nthreads() or [None]))
         ]
 
-        def start(matrix: NDArray[Any]) -> Future:
+        def start(matrix: Numbers) -> Future:
             if not placed:
                 return submit(_classify, name, matrix)
             sent = submit(_itself, matrix)
@@ -167,9 +147,9 @@ def cluster_search(judge: Judge, address: str, shards: int | None) -> Iterator[S
 
 
 def _in_order(
-    start: Callable[[NDArray[Any]], Future],
+    start: Callable[[Numbers], Future],
     n_in_flight: Callable[[], int],
-    matrices: Iterator[NDArray[Any]],
+    matrices: Iterator[Numbers],
 ) -> Iterator[Outcome]:
     running: deque[Future] = deque()
     try:
@@ -228,7 +208,7 @@ class _Shard(_Parcel):
         index.__setstate__(self.value[0])
         return index
 
-    def nearest(self, matrix: NDArray[Any]) -> Neighbors:
+    def nearest(self, matrix: Numbers) -> Neighbors:
         _, first_row, k, ballots, where = self.value
         found = self.index.query_ties(matrix, min(k, len(self.index)), ballots, where=where)
         return found._replace(rows=np.where(found.rows < 0, -1, found.rows + first_row))
@@ -276,19 +256,19 @@ def _shards_needed(classifier: Any, client: Client) -> int:
     return math.ceil(n_bytes / (_SHARE_OF_WORKER * min(limits)))
 
 
-def _features(block: Any, model: _Parcel) -> NDArray[Any]:
+def _features(block: object, model: _Parcel) -> Numbers:
     return plain(model.value.features(block))
 
 
-def _predict(block: Any, model: _Parcel) -> NDArray[Any]:
+def _predict(block: object, model: _Parcel) -> NDArray[np.generic]:
     return model.value.classifier.predict(_features(block, model))
 
 
-def _nearest(matrix: NDArray[Any], shard: _Shard) -> Neighbors:
+def _nearest(matrix: Numbers, shard: _Shard) -> Neighbors:
     return shard.nearest(matrix)
 
 
-def _label(matrix: NDArray[Any], model: _Parcel, *found: Neighbors) -> NDArray[Any]:
+def _label(unused: object, model: _Parcel, *found: Neighbors) -> NDArray[np.generic]:
     voter = model.value.classifier
     return voter.labels_at(voter._classify_neighbors(_merged(voter, found, 0)).positions)
 
@@ -302,15 +282,15 @@ def _indexed(partition: pd.DataFrame, labels: NDArray[np.generic], dtype: object
     return pd.Series(labels, partition.index, dtype, "prediction")
 
 
-def _itself(value: Any) -> Any:
+def _itself(value: object) -> object:
     return value
 
 
-def _classify(name: str, matrix: NDArray[Any]) -> Outcome:
+def _classify(name: str, matrix: Numbers) -> Outcome:
     return _resident(name)(plain(matrix))
 
 
-def _merge(name: str, matrix: NDArray[Any], *found: Neighbors) -> Outcome:
+def _merge(name: str, matrix: Numbers, *found: Neighbors) -> Outcome:
     judge = _resident(name)
     return judge.by_neighbors(plain(matrix), _merged(judge.classifier, found, judge.n_explained))
 

@@ -18,7 +18,7 @@ import nearkin
 from nearkin.model.recipes import Recipe, table_model
 from nearkin.tables.columns import Choice, Layout
 from nearkin.tables.row_names import RowNames
-from nearkin.tables.training import Training
+from nearkin.tables.training import TrainingTable
 
 FOLDER = Path(__file__).parent / "saved_models"
 
@@ -97,7 +97,7 @@ def cases():
 
     layout = Layout(["id", "a", "bc", "tree"], {"a": 1, "bc": 2}, "tree", ["id"], has_header=True)
     names = RowNames.of(pa.array([f"n\u00ba {row}" for row in range(len(X))]))
-    training = Training(X, LABELS, None, names, layout, np.median(X, axis=0), 0, 0, Choice())
+    training = TrainingTable(X, LABELS, None, names, layout, np.median(X, axis=0), 0, 0, Choice())
     recipes = {
         "table": Recipe("knn", {}, "edited"),
         "table-declining": Recipe("knn", {}, max_error=0.8),

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from nearkin.batch.judge import Judge, Outcome
-from nearkin.batch.queries import Queries
+from nearkin.batch.queries import InputRows
 from nearkin.estimators.base import NO_CLASS
 from nearkin.model.table_model import TableModel
 from nearkin.trust.explanation import Explanation
@@ -16,7 +16,7 @@ Columns = Iterator[tuple[str, pa.Array]]
 
 
 def output_rows(
-    queries: Queries, outcome: Outcome, model: TableModel, judge: Judge, *, shares: bool
+    queries: InputRows, outcome: Outcome, model: TableModel, judge: Judge, *, shares: bool
 ) -> pa.Table:
     """Return the carried columns, then the answers, with nulls for a row that has no values."""
     ours = dict(_answers(outcome, model, judge, shares=shares))

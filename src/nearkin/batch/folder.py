@@ -33,7 +33,10 @@ def unfinished_targets(
     manifest = {
         "model": fingerprint(model),
         "settings": json.loads(json.dumps(asdict(settings))),
-        "inputs": {name: _identity(source) for name, source in named.items()},
+        "inputs": {
+            name: {"path": os.path.realpath(source.path), "stamp": list(source.stamp or ())}
+            for name, source in named.items()
+        },
     }
     folder.mkdir(exist_ok=True)
     _stale_outputs(folder, manifest)  # refuses another's folder before the lock is put in it
@@ -65,10 +68,6 @@ def _output_names(sources: Sequence[Source], form: str) -> dict[str, Source]:
             )
         named[name] = source
     return named
-
-
-def _identity(source: Source) -> dict[str, Any]:
-    return {"path": os.path.realpath(source.path), "stamp": list(source.stamp or ())}
 
 
 @contextmanager

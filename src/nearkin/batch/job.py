@@ -5,22 +5,24 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from nearkin.batch.answers import output_rows
 from nearkin.batch.judge import Judge, Outcome
-from nearkin.batch.queries import Queries, Settings, read_queries
+from nearkin.batch.queries import InputRows, Settings, read_queries
 from nearkin.estimators.base import NO_CLASS
 from nearkin.model.table_model import TableModel
+from nearkin.tables.block import Numbers
 from nearkin.tables.columns import Layout, listed
 from nearkin.tables.labels import NO_LABEL, UNKNOWN_LABEL
-from nearkin.tables.output import open_output
+from nearkin.tables.output import write_tables
 from nearkin.tables.sources import Source
 
-Search = Callable[[Iterator[NDArray[Any]]], Iterator[Outcome]]  # one for each block, in order
+Search = Callable[[Iterator[Numbers]], Iterator[Outcome]]  # one for each block, in order
 Progress = Callable[[int, float], None]  # rows done, and their share of the job (0 if unknown)
 
 
@@ -50,7 +52,7 @@ class Summary:
     title_rows: int = 0
     layouts: list[Layout] = field(default_factory=list)  # the distinct ones of the inputs
 
-    def add(self, queries: Queries, outcome: Outcome) -> None:
+    def add(self, queries: InputRows, outcome: Outcome) -> None:
         """Count one block."""
         filled = queries.n_missing[queries.has_value]
         self.rows += len(queries.has_value)
@@ -66,7 +68,7 @@ class Summary:
             self.correct += _count(truth == outcome.positions)
             self.unknown_labels += _count(queries.truth == UNKNOWN_LABEL)
         if queries.is_last:
-            self.title_rows += queries.title_rows
+            self.title_rows += queries.origin.title_rows
             if queries.layout not in self.layouts:
                 self.layouts.append(queries.layout)
 
@@ -83,49 +85,44 @@ def run_job(
     sources = [source for target in targets for source in target.sources]
     total_bytes, done_bytes = max(1, sum(source.size for source in sources)), 0
     blocks = (block for source in sources for block in read_queries(source, model, settings))
-    waiting: deque[Queries] = deque()
+    waiting: deque[InputRows] = deque()
     summary = Summary()
 
-    def matrices(ready: Iterator[Queries]) -> Iterator[NDArray[Any]]:
+    def matrices(ready: Iterator[InputRows]) -> Iterator[Numbers]:
         for queries in ready:
             waiting.append(queries)
             yield queries.matrix
 
-    def results(outcomes: Iterator[Outcome]) -> Iterator[tuple[Queries, Outcome]]:
-        """Yield the blocks of the next source."""
-        for outcome in outcomes:
-            queries = waiting.popleft()
-            yield queries, outcome
-            if queries.is_last:
-                return
+    def tables(outcomes: Iterator[Outcome], target: Target) -> Iterator[pa.Table]:
+        """Yield the output of the target's sources, which are the next in `outcomes`."""
+        nonlocal done_bytes
+        names: list[str] = []
+        for source in target.sources:
+            for outcome in outcomes:
+                queries = waiting.popleft()
+                rows = output_rows(queries, outcome, model, judge, shares=settings.shares)
+                names = names or rows.column_names
+                if odd := set(names).symmetric_difference(rows.column_names):
+                    raise ValueError(
+                        f"{source} and {target.sources[0]} differ in {listed(sorted(odd))}, so "
+                        "they cannot share one output. Write to a folder."
+                    )
+                yield rows.select(names)
+                summary.add(queries, outcome)
+                read_bytes = done_bytes + queries.origin.share_read * source.size
+                progress(summary.rows, read_bytes / total_bytes)
+                if queries.is_last:
+                    break
+            done_bytes += source.size
 
     with closing(blocks), closing(_read_ahead(blocks)) as ready:
-        pending = matrices(ready)
-        outcomes = search(pending) if search else map(judge, pending)
+        outcomes = (search or partial(map, judge))(matrices(ready))
         for target in targets:
-            with open_output(target.path, target.form) as write:
-                names: list[str] = []
-                for source in target.sources:
-                    size = source.size
-                    for queries, outcome in results(outcomes):
-                        rows = output_rows(queries, outcome, model, judge, shares=settings.shares)
-                        names = names or rows.column_names
-                        if odd := set(names).symmetric_difference(rows.column_names):
-                            raise ValueError(
-                                f"{source} and {target.sources[0]} differ in "
-                                f"{listed(sorted(odd))}, so they cannot share one output. "
-                                "Write to a folder."
-                            )
-                        write(rows.select(names))
-                        summary.add(queries, outcome)
-                        progress(
-                            summary.rows, (done_bytes + queries.share_read * size) / total_bytes
-                        )
-                    done_bytes += size
+            write_tables(tables(outcomes, target), target.path, target.form)
     return summary
 
 
-def _read_ahead(blocks: Iterator[Queries]) -> Generator[Queries, None, None]:
+def _read_ahead(blocks: Iterator[InputRows]) -> Generator[InputRows, None, None]:
     """Yield each block while another thread prepares the next."""
     block = next(blocks, None)  # here, so that Ctrl-C ends a wait for a silent terminal
     with ThreadPoolExecutor(1) as thread:
@@ -135,5 +132,5 @@ def _read_ahead(blocks: Iterator[Queries]) -> Generator[Queries, None, None]:
             block = coming.result()
 
 
-def _count(marks: NDArray[Any]) -> int:
+def _count(marks: NDArray[np.bool_ | np.integer]) -> int:
     return int(np.count_nonzero(marks))

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
-from numpy.typing import NDArray
-
 from nearkin.core.arrays import Rows
 from nearkin.estimators.base import Verdict
 from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.model.table_model import TableModel
 from nearkin.neighbors.kneighbors import KNeighborsClassifier
 from nearkin.search.terms import Neighbors
+from nearkin.tables.block import Numbers
 from nearkin.trust.domain import ApplicabilityDomain
 from nearkin.trust.explanation import Explanation, can_explain, explain, explain_neighbors
 from nearkin.trust.rejecting import Assessment, RejectingClassifier
@@ -52,7 +51,7 @@ class Judge:
             )
         return cls(classifier, domain, margin, n_explained)
 
-    def __call__(self, matrix: NDArray[Any]) -> Outcome:
+    def __call__(self, matrix: Numbers) -> Outcome:
         model, n = self.classifier, self.n_explained
         if not n:
             return self._outcome(matrix, model.classify(matrix), None)
@@ -64,14 +63,14 @@ class Judge:
             return self.by_neighbors(matrix, neighbors)
         return self._outcome(matrix, model.classify(matrix), explain(model, matrix, n))
 
-    def by_neighbors(self, matrix: NDArray[Any], neighbors: Neighbors) -> Outcome:
+    def by_neighbors(self, matrix: Numbers, neighbors: Neighbors) -> Outcome:
         """Judge for a k-NN model, given the neighbours. Its index is not used."""
         model, n = self.classifier, self.n_explained
         explanation = explain_neighbors(model, neighbors, n) if n else None
         return self._outcome(matrix, model._classify_neighbors(neighbors), explanation)
 
     def _outcome(
-        self, matrix: NDArray[Any], verdict: Verdict, explanation: Explanation | None
+        self, matrix: Numbers, verdict: Verdict, explanation: Explanation | None
     ) -> Outcome:
         assessment = Assessment.of(self.classifier, matrix, verdict, self.domain, self.margin)
         positions = verdict.positions if self.margin is None else assessment.positions

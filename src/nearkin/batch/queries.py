@@ -1,9 +1,9 @@
 """Turn an input table into blocks of queries."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from nearkin.core.arrays import Rows
 from nearkin.model.table_model import TableModel
-from nearkin.tables.block import Block, rows_per_block, trimmed
+from nearkin.tables.block import Block, Numbers, rows_per_block, trimmed
 from nearkin.tables.columns import (
     Choice,
     Layout,
@@ -35,21 +35,20 @@ class Settings:
     n_explained: int = 0
 
 
-class Queries(NamedTuple):
+class InputRows(NamedTuple):
     """A block of input rows, ready to classify."""
 
-    matrix: NDArray[Any]  # of the rows that have a value, with the missing ones filled
+    matrix: Numbers  # of the rows that have a value, with the missing ones filled
     has_value: NDArray[np.bool_]
     n_missing: NDArray[np.int32]
     carried: dict[str, pa.Array]
     truth: Rows | None  # each row's class position, if the input has labels
     layout: Layout
-    title_rows: int
-    share_read: float
+    origin: Block  # with no columns: what is known of the file
     is_last: bool
 
 
-def read_queries(source: Source, model: TableModel, settings: Settings) -> Iterator[Queries]:
+def read_queries(source: Source, model: TableModel, settings: Settings) -> Iterator[InputRows]:
     """Yield the rows of `source` in blocks, at least one."""
     known_names = model.layout.features if model.layout.has_header else ()
     step = rows_per_block(len(model.classes_) + 4 * settings.n_explained)  # the output too
@@ -67,7 +66,7 @@ def read_queries(source: Source, model: TableModel, settings: Settings) -> Itera
 
 def _prepare(
     block: Block, layout: Layout, model: TableModel, settings: Settings, *, is_last: bool
-) -> Queries:
+) -> InputRows:
     matrix = feature_matrix(block, layout.features)
     missing = np.isnan(matrix)
     n_missing, has_value = np.zeros(len(block), np.int32), np.ones(len(block), bool)
@@ -90,14 +89,5 @@ def _prepare(
     if block.unit == "line":  # spaces around a delimiter are no part of a cell
         carried = {name: trimmed(column) for name, column in carried.items()}
     truth = None if layout.label is None else class_positions(block, layout.label, model.classes_)
-    return Queries(
-        matrix,
-        has_value,
-        n_missing,
-        carried,
-        truth,
-        layout,
-        block.title_rows,
-        block.share_read,
-        is_last,
-    )
+    origin = replace(block, columns={})
+    return InputRows(matrix, has_value, n_missing, carried, truth, layout, origin, is_last)

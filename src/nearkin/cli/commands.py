@@ -4,17 +4,17 @@ import os
 import signal
 import sys
 from functools import partial
-from typing import Any
 
 import click
 from threadpoolctl import threadpool_limits
 
 from nearkin import __version__
 from nearkin.cli import options
+from nearkin.cli.options import Value
 
 
 class _Group(click.Group):
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         # A polite kill then cleans up as Ctrl-C does.
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) is signal.SIG_DFL:
@@ -49,7 +49,7 @@ def main() -> None:
 @options.one_method
 @options.fitting
 @options.tables
-def classify(train: str, inputs: tuple[str, ...], **given: Any) -> None:
+def classify(train: str, inputs: tuple[str, ...], **given: Value) -> None:
     """Learn from TRAIN, and label the rows of INPUT."""
     from nearkin.cli import labelling, learning
 
@@ -75,7 +75,7 @@ def classify(train: str, inputs: tuple[str, ...], **given: Any) -> None:
 @options.one_method
 @options.fitting
 @options.tables
-def fit(train: str, output: str, **given: Any) -> None:
+def fit(train: str, output: str, **given: Value) -> None:
     """Learn from TRAIN, and save the model."""
     from nearkin.cli import learning, messages
     from nearkin.model.file import save
@@ -95,7 +95,7 @@ def fit(train: str, output: str, **given: Any) -> None:
 @options.predicting
 @options.label(required=False)
 @options.tables
-def predict(model: str, inputs: tuple[str, ...], **given: Any) -> None:
+def predict(model: str, inputs: tuple[str, ...], **given: Value) -> None:
     """Label the rows of INPUT with a saved MODEL."""
     from nearkin.cli import labelling
     from nearkin.cli.given import choice
@@ -113,7 +113,7 @@ def predict(model: str, inputs: tuple[str, ...], **given: Any) -> None:
 @options.several_methods
 @options.fitting
 @options.tables
-def compare(train: str, **given: Any) -> None:
+def compare(train: str, **given: Value) -> None:
     """Test every method on the same held-out rows of TRAIN."""
     from nearkin.cli import learning
 

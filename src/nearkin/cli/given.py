@@ -1,12 +1,12 @@
 """The options of a command, by name, and what they say about tables."""
 
 from collections.abc import Mapping
-from typing import Any
 
+from nearkin.cli.options import Value
 from nearkin.tables.columns import Choice
 from nearkin.tables.sources import Reading
 
-Given = Mapping[str, Any]
+Given = Mapping[str, Value]
 
 
 def choice(given: Given) -> Choice:

@@ -6,9 +6,9 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import click
+from sklearn.base import BaseEstimator
 
 from nearkin.classifiers.catalogue import METHODS
 from nearkin.cli import messages
@@ -20,7 +20,7 @@ from nearkin.model.table_model import TableModel
 from nearkin.selection.catalogue import SELECTORS
 from nearkin.tables.atomic import check_output, whole_file
 from nearkin.tables.columns import Choice
-from nearkin.tables.training import Training, read_training
+from nearkin.tables.training import TrainingTable, read_training
 from nearkin.trust.explanation import can_explain
 
 _SHORTCUTS = {"n_neighbors": "-k", "metric": "--metric"}
@@ -62,7 +62,7 @@ def compare_methods(path: str, given: Given) -> None:
         _report(path, _fitted(best, training), best, training, comparison, given)
 
 
-def _read(path: str, given: Given, *, allow_absent: bool = False) -> Training:
+def _read(path: str, given: Given, *, allow_absent: bool = False) -> TrainingTable:
     if given["report"]:
         import nearkin.evaluation.report  # noqa: F401  (says so if the extra is missing)
 
@@ -81,7 +81,7 @@ def _read(path: str, given: Given, *, allow_absent: bool = False) -> Training:
     return training
 
 
-def _compared(recipes: dict[str, Recipe], training: Training) -> Comparison:
+def _compared(recipes: dict[str, Recipe], training: TrainingTable) -> Comparison:
     estimators = {name: recipe.estimator() for name, recipe in recipes.items()}
     with messages.fold_bar(N_FOLDS * len(recipes)) as progress:
         return compare(
@@ -89,7 +89,7 @@ def _compared(recipes: dict[str, Recipe], training: Training) -> Comparison:
         )
 
 
-def _fitted(recipe: Recipe, training: Training) -> Any:
+def _fitted(recipe: Recipe, training: TrainingTable) -> BaseEstimator:
     started = time.perf_counter()
     try:
         with warnings.catch_warnings():
@@ -105,9 +105,9 @@ def _fitted(recipe: Recipe, training: Training) -> Any:
 
 def _report(
     path: str,
-    fitted: Any,
+    fitted: BaseEstimator,
     recipe: Recipe,
-    training: Training,
+    training: TrainingTable,
     comparison: Comparison | None,
     given: Given,
 ) -> None:
@@ -189,5 +189,5 @@ def _fit_options(recipe: Recipe, given: Given) -> list[str]:
     return [str(word) for pair in [*pairs, ("-o", "model.nearkin")] for word in pair]
 
 
-def _set(name: str, value: Any) -> tuple[str, str]:
+def _set(name: str, value: object) -> tuple[str, str]:
     return "--set", f"{name}={value if isinstance(value, str) else json.dumps(value)}"

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import click
 import numpy as np
+from sklearn.base import BaseEstimator
 from tqdm import tqdm
 
 from nearkin.batch.job import Progress, Summary
@@ -14,7 +14,7 @@ from nearkin.estimators.copies import Copies
 from nearkin.model.recipes import Recipe, selected_rows
 from nearkin.tables.columns import Layout, listed
 from nearkin.tables.header import folded
-from nearkin.tables.training import Training
+from nearkin.tables.training import TrainingTable
 from nearkin.trust.rejecting import deciding
 
 # The parameters worth stating. The fitted attribute of each has a trailing underscore.
@@ -35,7 +35,7 @@ def say(text: str) -> None:
     click.echo(text, err=True)
 
 
-def describe_training(training: Training) -> None:
+def describe_training(training: TrainingTable) -> None:
     """Say which columns were used, and whatever in the table deserves a look."""
     layout = training.layout
     classes, counts = np.unique(training.y, return_counts=True)
@@ -54,14 +54,14 @@ def describe_training(training: Training) -> None:
         say(f"Filled {_counted(training.n_missing, 'missing value')} with the column's median.")
     if (counts == 1).any():
         say(f"Labels with one row only, perhaps a slip or a total: {listed(classes[counts == 1])}")
-    spellings: dict[str, list[Any]] = {}
+    spellings: dict[str, list[object]] = {}
     for label in classes:
         spellings.setdefault(folded(str(label)), []).append(label)
     if alike := [label for labels in spellings.values() if len(labels) > 1 for label in labels]:
         say(f"Labels that differ only in case or spacing, and are kept apart: {listed(alike)}")
 
 
-def describe_fit(recipe: Recipe, fitted: Any, n_rows: int, seconds: float) -> None:
+def describe_fit(recipe: Recipe, fitted: BaseEstimator, n_rows: int, seconds: float) -> None:
     """Say what was fitted, and which of its settings were chosen from the data."""
     if (rows := selected_rows(fitted)) is not None:
         say(f"Selector {recipe.selector} kept {len(rows):,} of {n_rows:,} rows.")
@@ -76,7 +76,7 @@ def describe_fit(recipe: Recipe, fitted: Any, n_rows: int, seconds: float) -> No
         )
 
 
-def model_in_words(recipe: Recipe, fitted: Any) -> str:
+def model_in_words(recipe: Recipe, fitted: BaseEstimator) -> str:
     """Describe a model to a reader who does not know the methods."""
     words = f"{recipe.method} ({METHODS[recipe.method].summary})"
     if stated := _settings(deciding(fitted)):
@@ -151,7 +151,7 @@ def fold_bar(n_fits: int) -> Iterator[Callable[[str], None]]:
         yield show
 
 
-def _settings(classifier: Any) -> str:
+def _settings(classifier: BaseEstimator) -> str:
     params, stated = classifier.get_params(), []
     for name, shown in _STATED.items():
         if name in params:

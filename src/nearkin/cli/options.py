@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 import click
@@ -10,7 +11,9 @@ import click
 from nearkin.classifiers.catalogue import METHODS
 from nearkin.selection.catalogue import SELECTORS
 
-Decorator = Callable[[Any], Any]
+Value = Any  # of an option, whose type click has checked
+Command = Callable[..., object]
+Decorator = Callable[[Command], Command]
 
 TABLE = click.Path(exists=True, allow_dash=True)
 METHOD_HELP = "\n\n".join(
@@ -20,22 +23,17 @@ METHOD_HELP = "\n\n".join(
 
 
 def _together(*options: Decorator) -> Decorator:
-    def decorate(command: Any) -> Any:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
-def _value(text: str) -> Any:
+def _value(text: str) -> object:
     try:
         return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
     except ValueError:
         return text
 
 
-def _assignment(text: str) -> tuple[str, Any]:
+def _assignment(text: str) -> tuple[str, object]:
     name, equals, value = text.partition("=")
     if not equals:
         raise click.BadParameter(f"{text!r} is not NAME=VALUE.")

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from copy import copy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sklearn.base import clone
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, clone
 
 from nearkin.classifiers.catalogue import METHODS
 from nearkin.classifiers.ideal_etalon.classifier import IdealEtalonClassifier
@@ -13,7 +15,7 @@ from nearkin.estimators.wrapped import fit_any
 from nearkin.model.table_model import TableModel
 from nearkin.selection.catalogue import SELECTORS
 from nearkin.selection.thinned import Thinned
-from nearkin.tables.training import Training
+from nearkin.tables.training import TrainingTable
 from nearkin.trust.domain import ApplicabilityDomain
 from nearkin.trust.explanation import can_explain
 from nearkin.trust.rejecting import RejectingClassifier, deciding
@@ -23,19 +25,19 @@ class Recipe(NamedTuple):
     """A method and a selector by name, each with the parameters that the user set."""
 
     method: str
-    params: Mapping[str, Any]
+    params: Mapping[str, object]
     selector: str | None = None
-    selector_params: Mapping[str, Any] = {}
+    selector_params: Mapping[str, object] = {}
     max_error: float | None = None
 
-    def estimator(self) -> Any:
+    def estimator(self) -> BaseEstimator:
         """Return the method, after any selector. It declines nothing."""
         method, params = METHODS[self.method], dict(self.params)
         if not self.selector:
             return method.make(**params)
         # Prototypes stand for the rest only in the metric in which they were chosen, and
         # leaving one out says nothing of how good a choice is. So nothing is chosen on them.
-        metric = {"metric": "seuclidean"}
+        metric: dict[str, object] = {"metric": "seuclidean"}
         if params.get("metric", "auto") != "auto":
             metric = {key: params[key] for key in ("metric", "metric_params") if key in params}
         if method.settings.get("metric") == "auto":
@@ -45,7 +47,7 @@ class Recipe(NamedTuple):
         selector = SELECTORS[self.selector].make(**{**metric, **self.selector_params})
         return Thinned(selector, method.make(**params))
 
-    def fit(self, training: Training) -> Any:
+    def fit(self, training: TrainingTable) -> BaseEstimator:
         """Return the whole estimator, fitted."""
         estimator = self.estimator()
         if self.max_error is not None:
@@ -61,7 +63,7 @@ class Recipe(NamedTuple):
         return estimator
 
 
-def table_model(fitted: Any, training: Training) -> TableModel:
+def table_model(fitted: BaseEstimator, training: TrainingTable) -> TableModel:
     """Return what predicting takes of the result of `Recipe.fit`: all but the selector."""
     classifier, names, domain = deciding(fitted), training.row_names, None
     if (rows := selected_rows(fitted)) is not None:
@@ -78,11 +80,11 @@ def table_model(fitted: Any, training: Training) -> TableModel:
     )
 
 
-def selected_rows(fitted: Any) -> Rows | None:
+def selected_rows(fitted: BaseEstimator) -> Rows | None:
     """Return the training rows that the selector kept, if the result of `Recipe.fit` has one."""
     whole = fitted.estimator_ if isinstance(fitted, RejectingClassifier) else fitted
     return whole.steps[0][1].sample_indices_ if isinstance(whole, Thinned) else None
 
 
-def _unused_label(labels: Any) -> Any:
+def _unused_label(labels: NDArray[np.generic]) -> str | int:
     return "" if labels.dtype.kind == "U" else min(-1, int(labels.min()) - 1)

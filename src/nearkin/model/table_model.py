@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
 
 from nearkin.core.arrays import Floats, as_matrix
 from nearkin.estimators.base import Classifier
@@ -17,7 +18,7 @@ from nearkin.trust.domain import ApplicabilityDomain
 from nearkin.trust.rejecting import deciding
 
 
-def without_names(classifier: Any) -> Classifier:
+def without_names(classifier: BaseEstimator) -> Classifier:
     """Return a shallow copy that takes arrays, even if it was fitted on a data frame."""
     nameless = copy(classifier)
     vars(nameless).pop("feature_names_in_", None)
@@ -64,7 +65,7 @@ class TableModel:
             raise ValueError("The table's columns do not fit the classifier.")
 
     @classmethod
-    def of(cls, model: Any) -> "TableModel":
+    def of(cls, model: object) -> "TableModel":
         """Return `model`, wrapped if it is a classifier that was fitted in Python."""
         if isinstance(model, cls):
             return model
@@ -78,7 +79,7 @@ class TableModel:
         return cls(without_names(model), layout, None)
 
     @property
-    def classes_(self) -> NDArray[Any]:
+    def classes_(self) -> NDArray[np.generic]:
         """The labels, sorted."""
         return self.classifier.classes_
 
@@ -89,15 +90,15 @@ class TableModel:
         metric = canonical_name(getattr(inner, "effective_metric_", "euclidean"))
         return metric == "jaccard" and not inner.effective_metric_params_.get("packed")
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: ArrayLike) -> NDArray[np.generic]:
         """Return the label of each row of an array, or of a DataFrame with the table's columns."""
         return self.classifier.predict(self.features(X))
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: ArrayLike) -> Floats:
         """Return each class's share for each row, in the order of `classes_`."""
         return self.classifier.predict_proba(self.features(X))
 
-    def features(self, X: Any) -> NDArray[Any]:
+    def features(self, X: Any) -> NDArray[np.floating]:
         """Return `X` as the classifier takes it: columns in order, and missing values filled."""
         if hasattr(X, "columns") and self.layout.has_header:
             names = {str(name).strip(): name for name in X.columns}

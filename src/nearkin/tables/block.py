@@ -10,6 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+Numbers = NDArray[np.floating]
+
 BLOCK_VALUES = 2**20
 BLOCK_ROWS = 2**16
 

@@ -1,14 +1,14 @@
 """The role of each column: feature, label, carried to the output, or unused."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.tables.block import Block, is_empty, positional_name
+from nearkin.tables.block import Block, Numbers, is_empty, positional_name
 from nearkin.tables.header import folded
 from nearkin.tables.numbers import content, read_numbers, vector_length
 
@@ -23,6 +23,10 @@ class Choice:
     label: str | None = None
     ids: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+
+    def where(self, keep: Callable[[str], bool]) -> "Choice":
+        """Return the ids and ignored columns that pass a test."""
+        return Choice(None, tuple(filter(keep, self.ids)), tuple(filter(keep, self.ignore)))
 
 
 class Layout(NamedTuple):
@@ -50,7 +54,7 @@ class Layout(NamedTuple):
         return [name for name in self.columns if name not in used]
 
 
-def listed(names: Collection[Any]) -> str:
+def listed(names: Collection[object]) -> str:
     """Quote the first few names, for a message."""
     shown = ", ".join(f'"{name}"' for name in list(names)[:_NAMES_SHOWN])
     return shown + (f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN))
@@ -130,7 +134,7 @@ def input_layout(block: Block, trained: Layout, choice: Choice) -> Layout:
     return Layout(columns, features, label, carried, block.has_header)
 
 
-def feature_matrix(block: Block, features: Mapping[str, int]) -> NDArray[Any]:
+def feature_matrix(block: Block, features: Mapping[str, int]) -> Numbers:
     """Return the block's features, with NaN for each missing value."""
     pieces = [read_numbers(block, name, width) for name, width in features.items()]
     if len(pieces) == sum(features.values()):  # one transposition beats many strided copies
@@ -145,7 +149,7 @@ def first_marked(block: Block, features: Mapping[str, int], marks: NDArray[np.bo
     return block.place(row, list(features)[column])
 
 
-def require_bits(block: Block, features: Mapping[str, int], matrix: NDArray[Any]) -> None:
+def require_bits(block: Block, features: Mapping[str, int], matrix: Numbers) -> None:
     """Refuse, by its place in the file, a value that Tanimoto's metric does not take."""
     if (odd := (matrix != 0) & (matrix != 1) & ~np.isnan(matrix)).any():
         raise ValueError(

@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import pyarrow as pa
 import pyarrow.csv
@@ -14,6 +14,9 @@ from nearkin.core.limits import MAX_COLUMNS, MAX_LINE, check_count
 from nearkin.tables.block import BLOCK_ROWS, Block, column_names
 from nearkin.tables.header import HEAD_CHARACTERS, HEAD_ROWS, Cells, find_start, folded, usual_rows
 from nearkin.tables.numbers import AMBIGUOUS, decimal_mark, is_ambiguous, is_number
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 _ALIGNED = " "  # any run of spaces and tabs
 _DELIMITERS = ("\t", ";", ",", "|", _ALIGNED)  # the earlier wins a tie
@@ -88,7 +91,7 @@ def read_delimited(
             return
 
 
-def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Any:
+def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> "Reader":
     if delimiter == _ALIGNED:
         lines = (line.replace("\t", " ").strip() for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)

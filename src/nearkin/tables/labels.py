@@ -3,7 +3,6 @@
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +17,7 @@ NO_LABEL, UNKNOWN_LABEL = -2, -3  # neither equals any position of a verdict
 _LONGEST_LABEL = 1000  # numpy gives every label the room of the longest
 
 
-def read_labels(blocks: Sequence[Block], name: str) -> tuple[NDArray[Any], Rows]:
+def read_labels(blocks: Sequence[Block], name: str) -> tuple[NDArray[np.generic], Rows]:
     """Return the sorted labels of a training table, and each row's position among them.
 
     Typed integers and booleans stay so, and all else is text.
@@ -56,7 +55,7 @@ def read_groups(blocks: Sequence[Block], name: str) -> Rows:
     return groups
 
 
-def class_positions(block: Block, name: str, classes: NDArray[Any]) -> Rows:
+def class_positions(block: Block, name: str, classes: NDArray[np.generic]) -> Rows:
     """Return the position in `classes` of each row's label."""
     encoded = _as_text(block, name).dictionary_encode()
     known = {
@@ -65,9 +64,9 @@ def class_positions(block: Block, name: str, classes: NDArray[Any]) -> Rows:
     }
     positions = []
     for text in encoded.dictionary.to_pylist():
-        label: Any = _key(text)
+        label: str | float = _key(text)
         if classes.dtype.kind in "biuf":
-            label = {"true": 1, "false": 0}.get(label.lower(), label)
+            label = {"true": 1, "false": 0}.get(text.lower(), label)
             with suppress(ValueError):
                 label = int(label) if str(label).lstrip("-").isdecimal() else float(label)
         positions.append(known.get(label, UNKNOWN_LABEL))

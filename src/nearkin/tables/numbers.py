@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nearkin.tables.block import Block, is_text, trimmed
+from nearkin.tables.block import Block, Numbers, is_text, trimmed
 
 MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null", "none")  # in any letter case
 AMBIGUOUS = "can be read in two ways. Pass --decimal with the decimal mark, . or ,"
@@ -105,10 +105,10 @@ def _lengths(column: pa.Array) -> NDArray[np.intp]:
     return np.diff(np.r_[0, _lengths(inner).cumsum()][np.r_[0, lengths.cumsum()]])
 
 
-def read_numbers(block: Block, name: str, width: int) -> NDArray[Any]:
+def read_numbers(block: Block, name: str, width: int) -> Numbers:
     """Return a column as rows x `width` floats, with NaN for each missing value."""
     column = block.columns[name]
-    filled: Any = range(len(column))
+    filled = np.arange(len(column))
     if is_vector(column) or width > 1:
         lengths = _lengths(column)
         filled = np.flatnonzero(lengths)
@@ -141,7 +141,7 @@ def _is_numeric(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
-def _parse(cells: pa.Array, decimal: str | None) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+def _parse(cells: pa.Array, decimal: str | None) -> tuple[Numbers, NDArray[np.bool_]]:
     """Return the values, and a mark on each cell that is neither finite nor missing."""
     if pa.types.is_decimal(cells.type):
         cells, decimal = cells.cast(pa.string()), "."  # Arrow's direct cast rounds twice

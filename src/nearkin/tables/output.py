@@ -1,11 +1,13 @@
 """Write predictions as CSV or Parquet."""
 
 import gzip
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+import re
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
-from typing import IO, Any
+from itertools import count
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -18,18 +20,7 @@ from nearkin.tables.block import as_text
 Write = Callable[[pa.Table], None]
 
 _SUFFIXES = {".parquet": "parquet", ".pq": "parquet", ".gz": "csv.gz", ".tsv": "tsv"}
-_UNWRITTEN_SUFFIXES = (
-    ".xlsx",
-    ".xls",
-    ".ods",
-    ".npy",
-    ".npz",
-    ".json",
-    ".zip",
-    ".tsv.gz",
-    ".html",
-    ".htm",
-)
+_UNWRITTEN = re.compile(r"\.(?:xlsx?|ods|np[yz]|json|zip|tsv\.gz|html?)$")
 _ROW_GROUP_BYTES = 2**22
 _FORMULA = r"^\s*[-+=@]|^[\t\r]"
 _HARMLESS = r"^[-+][\d.,]+(?:[eE][-+]?\d+)?$|^[-+/]+$"  # numbers, and grades such as + or +/-
@@ -37,78 +28,63 @@ _HARMLESS = r"^[-+][\d.,]+(?:[eE][-+]?\d+)?$|^[-+/]+$"  # numbers, and grades su
 
 def format_of(path: str) -> str:
     """Return the format that a file's name asks for."""
-    if path.lower().endswith(_UNWRITTEN_SUFFIXES):
+    if _UNWRITTEN.search(path.lower()):
         raise ValueError(f"{path}: predictions are written as .csv, .csv.gz, .tsv or .parquet.")
     return next((form for end, form in _SUFFIXES.items() if path.lower().endswith(end)), "csv")
 
 
-@contextmanager
-def open_output(path: str | None, form: str) -> Iterator[Write]:
-    """Yield a function that appends a table in the background. None is standard output."""
+def write_tables(tables: Iterable[pa.Table], path: str | None, form: str) -> None:
+    """Write one table or more, each while the next is made. None is standard output."""
     with (
         whole_file(path) as file,
         _parquet_writer(file) if form == "parquet" else _text_writer(file, form) as write,
         ThreadPoolExecutor(1) as thread,
     ):
-        writing: list[Future[None]] = []
-
-        def append(table: pa.Table) -> None:
-            if writing:
-                writing.pop().result()
-            writing.append(thread.submit(write, table))
-
-        yield append
-        writing.pop().result()
+        writing = thread.submit(lambda: None)
+        for table in tables:
+            writing.result()
+            writing = thread.submit(write, table)
+        writing.result()
 
 
 @contextmanager
 def _parquet_writer(file: IO[bytes]) -> Iterator[Write]:
-    writer: Any = None
+    writer: pq.ParquetWriter = None
     waiting: list[pa.Table] = []
-
-    def flush() -> None:
-        if waiting:
-            writer.write_table(pa.concat_tables(waiting))
-            waiting.clear()
 
     def write(table: pa.Table) -> None:
         nonlocal writer
-        writer = writer or pq.ParquetWriter(file, table.schema, write_page_checksum=True)
+        if not writer:
+            writer = pq.ParquetWriter(file, table.schema, write_page_checksum=True)
+            stack.enter_context(writer)
+        if sum(piece.nbytes for piece in waiting) > _ROW_GROUP_BYTES:
+            writer.write_table(pa.concat_tables(waiting))
+            waiting.clear()
         try:
             waiting.append(table.cast(writer.schema))
         except pa.ArrowException as error:
             raise ValueError(
                 f"A carried column changes its type between inputs ({error}). Write to a folder."
             ) from None
-        if sum(piece.nbytes for piece in waiting) > _ROW_GROUP_BYTES:
-            flush()
 
-    try:
+    with ExitStack() as stack:
         yield write
-        flush()
-    finally:
-        if writer:
-            writer.close()
+        writer.write_table(pa.concat_tables(waiting))
 
 
 @contextmanager
 def _text_writer(file: IO[bytes], form: str) -> Iterator[Write]:
     lines = partial(_lines, delimiter="\t" if form == "tsv" else ",")
-    stream: Any = gzip.GzipFile("", "wb", 1, file, mtime=0) if form == "csv.gz" else file
-    has_header = False
+    tables_before = count()
 
     def write(table: pa.Table) -> None:
-        nonlocal has_header
-        if not has_header:
+        if not next(tables_before):
             stream.write(lines([pa.array([name]) for name in table.column_names]))
-            has_header = True
         stream.write(lines([column.combine_chunks() for column in table.columns]))
 
-    try:
+    is_packed = form == "csv.gz"
+    with gzip.GzipFile("", "wb", 1, file, mtime=0) if is_packed else nullcontext(file) as stream:
         yield write
-    finally:
-        if stream is not file:
-            stream.close()
 
 
 def _lines(columns: list[pa.Array], delimiter: str) -> pa.Buffer:

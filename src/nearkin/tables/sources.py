@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple, cast
 from urllib.parse import unquote
 
 import numpy as np
@@ -63,10 +63,15 @@ class Source(NamedTuple):
     @property
     def size(self) -> int:
         """The file's bytes, or 0 for a pipe."""
-        return 0 if self.path == STANDARD_INPUT else os.stat(self.path).st_size
+        return self.stamp[0] if self.stamp else 0
+
+    def check_unchanged(self) -> None:
+        """Refuse a file that has been written since the job began."""
+        if self.stamp and _stamp(self.path) != self.stamp:
+            raise ValueError(f"{self} changed during the job. Run it again when the file is whole.")
 
 
-def stamp_of(path: str) -> Stamp | None:
+def _stamp(path: str) -> Stamp | None:
     """Return what changes whenever a file is written, or None for a pipe or a lost file."""
     try:
         status = os.stat(sys.stdin.fileno() if path == STANDARD_INPUT else path)
@@ -82,7 +87,7 @@ def list_sources(paths: Iterable[str]) -> list[Source]:
     sources = []
     for path in paths:
         if path == STANDARD_INPUT or not os.path.isdir(path):
-            sources.append(Source(path, (), stamp_of(path)))
+            sources.append(Source(path, (), _stamp(path)))
             continue
         for parent in Path(path).resolve().parents:
             _refuse_versioned(parent)
@@ -113,36 +118,16 @@ def _walk(folder: str, folders: tuple[str, ...]) -> Iterator[Source]:
         if os.path.isdir(path):
             yield from _walk(path, (*folders, name))
         else:
-            yield Source(path, folders, stamp_of(path))
+            yield Source(path, folders, _stamp(path))
 
 
 def read_table(source: Source, reading: Reading, known_names: Collection[str]) -> Iterator[Block]:
     """Yield the table in blocks, at least one. `known_names` help to recognise its header."""
-    stamp = source.stamp or stamp_of(source.path)
-
-    def check_unchanged() -> None:
-        if stamp_of(source.path) != stamp:
-            raise ValueError(
-                f"{source} changed during the job. Run it again when the file is whole."
-            )
-
-    try:
-        for block in _read_with_partitions(source, reading, known_names):
-            check_unchanged()
-            yield block
-    except ValueError:
-        check_unchanged()  # the likelier cause
-        raise
-    check_unchanged()
-
-
-def _read_with_partitions(
-    source: Source, reading: Reading, known_names: Collection[str]
-) -> Iterator[Block]:
     partitions = dict(unquote(name).split("=", 1) for name in source.folders if "=" in name)
     try:
         with ExitStack() as stack:
             for block in _read(source, reading, known_names, stack):
+                source.check_unchanged()
                 for name, value in partitions.items():
                     cell = None if value == "__HIVE_DEFAULT_PARTITION__" else value
                     column = pa.repeat(pa.scalar(cell, pa.string()), len(block))
@@ -156,18 +141,21 @@ def _read_with_partitions(
     except (OSError, EOFError, zlib.error, pa.ArrowException, CalamineError) as error:
         reason = getattr(error, "strerror", None) or error
         raise ValueError(f"{source} cannot be read: {reason}") from error
+    finally:
+        source.check_unchanged()  # the likelier cause of any error
 
 
 def _read(
     source: Source, reading: Reading, known_names: Collection[str], stack: ExitStack
 ) -> Iterator[Block]:
     # Python opens every file, so no library can take a name for a URL or a pattern.
-    raw: Any = sys.stdin.buffer if source.path == STANDARD_INPUT else io.FileIO(source.path)
-    file: Any = stack.enter_context(io.BufferedReader(raw))
-    name, magic = str(source), file.peek(len(_NUMPY))
-    if magic.startswith((_PARQUET, _NUMPY, *_WORKBOOK)) and not source.size:  # these need to seek
-        pipe, file = file, stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        shutil.copyfileobj(pipe, file)
+    raw = sys.stdin.buffer if source.path == STANDARD_INPUT else io.FileIO(source.path)
+    buffered = stack.enter_context(io.BufferedReader(cast(io.RawIOBase, raw)))
+    file: BinaryIO = buffered
+    name, magic, size = str(source), buffered.peek(len(_NUMPY)), source.size
+    if magic.startswith((_PARQUET, _NUMPY, *_WORKBOOK)) and not size:  # these need to seek
+        file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        shutil.copyfileobj(buffered, file)
         file.seek(0)
     if magic.startswith(_PARQUET):
         return _read_parquet(file, name, reading.decimal)
@@ -178,7 +166,6 @@ def _read(
     else:
         data = gzip.GzipFile(fileobj=file) if magic.startswith(_GZIP) else file
         text = stack.enter_context(io.TextIOWrapper(data, reading.encoding))
-        size = source.size
         blocks = read_delimited(
             text, name, known_names, reading.decimal, lambda: file.tell() / size if size else 0.0
         )
@@ -236,12 +223,12 @@ def _plain(column: pa.Array) -> pa.Array:
     return column.cast(pa.string()) if pa.types.is_string_view(column.type) else column
 
 
-def _read_array(file: io.BufferedReader, source: str) -> Iterator[Block]:
+def _read_array(file: BinaryIO, source: str) -> Iterator[Block]:
     try:
         version = np.lib.format.read_magic(file)
         read_header = getattr(np.lib.format, f"read_array_header_{min(version[0], 2)}_0")
         shape, is_fortran, dtype = read_header(file)
-        order: Any = "F" if is_fortran else "C"
+        order: Literal["C", "F"] = "F" if is_fortran else "C"
         offset = file.tell()
         if dtype.hasobject or len(shape) != (1 if dtype.names else 2):
             raise ValueError(f"it must be rows by columns of numbers, not {dtype} of shape {shape}")
@@ -257,7 +244,7 @@ def _read_array(file: io.BufferedReader, source: str) -> Iterator[Block]:
         for column, run in enumerate(rows.T if by_column else [rows]):
             start = column * shape[0] + first if by_column else first * math.prod(shape[1:])
             file.seek(offset + start * dtype.itemsize)
-            file.readinto(run.reshape(-1).view(np.uint8).data)
+            run[:] = np.frombuffer(file.read(run.nbytes), dtype).reshape(run.shape)
         rows = np.asarray(rows, dtype.newbyteorder("="), order="F")
         arrays = [rows[field] for field in dtype.names] if dtype.names else rows.T
         columns = dict(zip(names, map(_arrow_column, arrays), strict=True))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from nearkin.core.arrays import Floats, Rows
 from nearkin.estimators.tuning import is_binary
-from nearkin.tables.block import Block, as_text, trimmed
+from nearkin.tables.block import Block, Numbers, as_text, trimmed
 from nearkin.tables.columns import (
     Choice,
     Layout,
@@ -29,11 +29,11 @@ from nearkin.tables.row_names import RowNames
 from nearkin.tables.sources import Reading, list_sources, read_table
 
 
-class Training(NamedTuple):
+class TrainingTable(NamedTuple):
     """A training table, ready to fit."""
 
-    X: NDArray[Any]  # with each missing value replaced by its feature's median
-    y: NDArray[Any]
+    X: Numbers  # with each missing value replaced by its feature's median
+    y: NDArray[np.generic]
     groups: Rows | None
     row_names: RowNames
     layout: Layout
@@ -52,7 +52,7 @@ def read_training(
     refuse_missing: bool = False,
     only_bits: bool = False,
     allow_absent: bool = False,
-) -> Training:
+) -> TrainingTable:
     """Read the file or folder at `path`. `choice` must name the label."""
     wanted = choice.label or ""
     blocks = _read_blocks(path, reading, [] if wanted.isdecimal() else [wanted])
@@ -60,16 +60,8 @@ def read_training(
     label = require_column(wanted, first)
     absent = Choice()
     if allow_absent:
-        ids, ignore = (
-            tuple(name for name in names if find_column(name, first) is None)
-            for names in (choice.ids, choice.ignore)
-        )
-        absent = Choice(None, ids, ignore)
-        choice = Choice(
-            label,
-            tuple(name for name in choice.ids if name not in ids),
-            tuple(name for name in choice.ignore if name not in ignore),
-        )
+        absent = choice.where(lambda name: find_column(name, first) is None)
+        choice = choice.where(lambda name: find_column(name, first) is not None)
     named_ids, groups = [require_column(name, first) for name in choice.ids], None
     if group is not None:
         group = require_column(group, first)
@@ -95,7 +87,9 @@ def read_training(
         raise ValueError(f"{last_row} is in a row that sums those above. Remove that row.")
     medians = np.array([_fill_with_median(feature) for feature in X.T])
     y = classes[positions]
-    return Training(X, y, groups, row_names, layout, medians, n_missing, first.title_rows, absent)
+    return TrainingTable(
+        X, y, groups, row_names, layout, medians, n_missing, first.title_rows, absent
+    )
 
 
 def _read_blocks(path: str, reading: Reading, known_names: Collection[str]) -> list[Block]:
@@ -135,7 +129,7 @@ def _places(block: Block, prefix: str) -> pa.Array:
     return pc.binary_join_element_wise(f"{prefix}{block.unit}", numbers, " ")
 
 
-def _ends_with_totals(X: NDArray[Any]) -> bool:
+def _ends_with_totals(X: Numbers) -> bool:
     """Say whether the last row, where it has values, is a spreadsheet's sum of the others."""
     if len(X) < 5:  # among so few rows, that may be chance
         return False
@@ -146,14 +140,14 @@ def _ends_with_totals(X: NDArray[Any]) -> bool:
         return bool(several.any() and np.allclose(X[-1, given], sums, rtol=1e-3, atol=0))
 
 
-def _narrowed(matrix: NDArray[Any]) -> NDArray[Any]:
+def _narrowed(matrix: Numbers) -> Numbers:
     """Halve the memory of counts, bits and pixels, which float32 holds exactly."""
     with np.errstate(over="ignore"):
         narrow = matrix.astype(np.float32, copy=False)
     return narrow if np.array_equal(narrow, matrix) else matrix
 
 
-def _fill_with_median(feature: NDArray[Any]) -> float:
+def _fill_with_median(feature: Numbers) -> float:
     values = feature.astype(np.float64)
     missing = np.isnan(values)
     median = 0.0 if missing.all() else float(np.median(values[~missing], overwrite_input=True))

@@ -1,10 +1,10 @@
 """Read the table in a spreadsheet as columns of strings."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, BinaryIO
+from typing import BinaryIO
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
@@ -48,7 +48,9 @@ def read_workbook(
         )
 
 
-def _sheet_rows(file: BinaryIO, source: str, wanted: str | None) -> tuple[list[list[Any]], int]:
+def _sheet_rows(
+    file: BinaryIO, source: str, wanted: str | None
+) -> tuple[Sequence[Sequence[object]], int]:
     """Return the sheet's rows from the first that is used, and how many lie above that."""
     book, n_bytes = CalamineWorkbook.from_filelike(file), file.seek(0, os.SEEK_END)
 
@@ -83,7 +85,7 @@ def _has_table(sheet: CalamineSheet) -> bool:
     return any(is_number(_text(cell, ".")) for row in rows for cell in row)
 
 
-def _text(cell: Any, decimal: str) -> str:
+def _text(cell: object, decimal: str) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0").replace(".", decimal)
     if isinstance(cell, bool):
