@@ -22,7 +22,7 @@ _NAMES = {
     "config": "show_config",
     "evaluation.bayes": "bayes_error_bounds",
     "evaluation.comparison": "compare",
-    "evaluation.errors": "evaluate",
+    "evaluation.testing": "evaluate",
     "model.file": "load save",
     "neighbors.kneighbors": "KNeighborsClassifier KNeighborsRegressor",
     "neighbors.nearest_neighbors": "KNeighborsTransformer NearestNeighbors",
@@ -54,7 +54,7 @@ if TYPE_CHECKING:
     from nearkin.config import show_config as show_config
     from nearkin.evaluation.bayes import bayes_error_bounds as bayes_error_bounds
     from nearkin.evaluation.comparison import compare as compare
-    from nearkin.evaluation.errors import evaluate as evaluate
+    from nearkin.evaluation.testing import evaluate as evaluate
     from nearkin.model.file import load as load
     from nearkin.model.file import save as save
     from nearkin.neighbors.kneighbors import KNeighborsClassifier as KNeighborsClassifier

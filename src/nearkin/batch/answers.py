@@ -9,8 +9,8 @@ from nearkin.batch.judge import Judge, Outcome
 from nearkin.batch.queries import InputRows
 from nearkin.estimators.base import NO_CLASS
 from nearkin.model.table_model import TableModel
+from nearkin.trust.assessment import REASONS
 from nearkin.trust.explanation import Explanation
-from nearkin.trust.rejecting import REASONS
 
 Columns = Iterator[tuple[str, pa.Array]]
 

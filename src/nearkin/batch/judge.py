@@ -10,9 +10,10 @@ from nearkin.model.table_model import TableModel
 from nearkin.neighbors.kneighbors import KNeighborsClassifier
 from nearkin.search.terms import Neighbors
 from nearkin.tables.block import Numbers
+from nearkin.trust.assessment import Assessment
 from nearkin.trust.domain import ApplicabilityDomain
 from nearkin.trust.explanation import Explanation, can_explain, explain, explain_neighbors
-from nearkin.trust.rejecting import Assessment, RejectingClassifier
+from nearkin.trust.rejecting import RejectingClassifier
 
 _MOST_NEIGHBORS = 2**21  # held at once
 

@@ -9,8 +9,10 @@ from nearkin.core.frames import column_names, column_values, gaps_as_nan
 from nearkin.core.limits import MAX_FEATURES, check_count, check_size
 from nearkin.core.threads import run_chunks
 
+Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 Points = NDArray[Any]  # C-contiguous and finite; uint8, int8, float32 or float64
 
 EXACT_INTEGERS = 2**53  # float64 holds every whole number up to this

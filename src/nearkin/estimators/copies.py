@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from nearkin.core import _core
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Array, Floats, Mask, Rows
 from nearkin.estimators.inputs import Matrix, encode_groups
 
 # How many repeats of a row chance would give.
@@ -61,7 +61,7 @@ class Copies(NamedTuple):
         """The number of rows that are copies of an earlier one."""
         return len(self.originals) - len(self.original_rows)
 
-    def counted_rows(self, y: NDArray[np.generic] | None, weights: Floats | None) -> Rows:
+    def counted_rows(self, y: Array | None, weights: Floats | None) -> Rows:
         """Return the rows that are evidence: one of each set of copies, and none of weight 0.
 
         A copy that has another label is evidence too.
@@ -93,7 +93,7 @@ def held_out_groups(X: object, groups: ArrayLike | None = None) -> Rows | None:
     return Copies.among(X).joined(groups)
 
 
-def _beyond_chance(repeats: Rows, expected: Floats) -> NDArray[np.bool_]:
+def _beyond_chance(repeats: Rows, expected: Floats) -> Mask:
     """Mark the least likely rows, as far as they repeat well over twice as often as expected."""
     levels, level_of = np.unique(expected, return_inverse=True)
     seen, due = (np.bincount(level_of, counts).cumsum() for counts in (repeats, expected))
@@ -186,7 +186,7 @@ def _as_table(X: object) -> Matrix:
     return np.column_stack([_as_numbers(column) for column in cells.T])
 
 
-def _as_numbers(column: NDArray[np.generic]) -> Floats:
+def _as_numbers(column: Array) -> Floats:
     try:
         return column.astype(np.float64)
     except (TypeError, ValueError):

@@ -41,6 +41,7 @@ Auto = Literal["auto"]
 Count = Annotated[int, Range(1)]
 Positive = Annotated[float, Range(0, ends="()")]
 Share = Annotated[float, Range(0, 1, "()")]
+MetricParameter = str | Callable[..., float]
 Candidates = Sequence[float] | np.ndarray
 Seed = Annotated[int, Range(0, 2**32)] | np.random.RandomState | None
 

@@ -1,27 +1,37 @@
 """One way to fit and ask any classifier: nearkin's, another library's, or a pipeline."""
 
 import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn import config_context
+from sklearn.base import BaseEstimator
 from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.utils.validation import has_fit_parameter
 
-from nearkin.core.arrays import Rows
+from nearkin.core.arrays import Array, Rows
 from nearkin.estimators.base import NO_CLASS, Classifier, Verdict
 
-_Columns = dict[str, NDArray[np.generic]]  # a value for each row, under its name in `fit`
+_Columns = dict[str, Array]  # a value for each row, under its name in `fit`
 
 
-def last_step(model: Any) -> Any:
+@runtime_checkable
+class Predictor(Protocol):
+    """The least that a wrapped classifier must have."""
+
+    fit: Callable[..., object]
+    predict: Callable[..., object]
+
+
+def last_step(model: BaseEstimator) -> BaseEstimator:
     """Return the classifier at the end of a pipeline, or else `model` itself."""
     return last_step(model.steps[-1][1]) if hasattr(model, "steps") else model
 
 
-def last_features(model: Any, X: Any) -> Any:
+def last_features(model: BaseEstimator, X: object) -> object:
     """Return what the last step of a fitted pipeline receives for `X`, or else `X` itself."""
     if not hasattr(model, "steps"):
         return X
@@ -30,7 +40,9 @@ def last_features(model: Any, X: Any) -> Any:
     return last_features(model.steps[-1][1], X)
 
 
-def fit_any(model: Any, X: Any, y: Any, weights: Any, groups: Any) -> Any:
+def fit_any(
+    model: BaseEstimator, X: object, y: object, weights: ArrayLike | None, groups: ArrayLike | None
+) -> BaseEstimator:
     """Fit a fresh clone, giving the weights and groups to each part of it that takes them."""
     given = {"sample_weight": weights, "groups": groups}
     columns = {name: np.asarray(column) for name, column in given.items() if column is not None}
@@ -41,7 +53,7 @@ def fit_any(model: Any, X: Any, y: Any, weights: Any, groups: Any) -> Any:
     return model
 
 
-def _fit(model: Any, X: object, y: object, columns: _Columns) -> None:
+def _fit(model: BaseEstimator, X: object, y: object, columns: _Columns) -> None:
     if hasattr(model, "steps"):
         _fit_steps(model, X, y, columns)
     elif _is_search(model) and "groups" in columns:
@@ -50,7 +62,7 @@ def _fit(model: Any, X: object, y: object, columns: _Columns) -> None:
         model.fit(X, y, **_fit_params(model, columns))
 
 
-def _fit_steps(pipeline: Any, X: object, y: object, columns: _Columns) -> None:
+def _fit_steps(pipeline: BaseEstimator, X: object, y: object, columns: _Columns) -> None:
     """Go step by step, since a pipeline's own `fit` does not resample the columns with the rows."""
     *steps, classifier = (step for _, step in pipeline.steps if hasattr(step, "fit"))
     for step in steps:
@@ -72,7 +84,7 @@ def _fit_steps(pipeline: Any, X: object, y: object, columns: _Columns) -> None:
     _fit(classifier, X, y, columns)
 
 
-def _fit_search(search: Any, X: object, y: object, columns: _Columns) -> None:
+def _fit_search(search: BaseEstimator, X: object, y: object, columns: _Columns) -> None:
     """Keep groups whole in the search's folds, and in the choices of the estimator that it fits."""
     splitter = check_cv(search.cv)
     if type(splitter) in (KFold, StratifiedKFold):
@@ -90,7 +102,7 @@ def _fit_search(search: Any, X: object, y: object, columns: _Columns) -> None:
         search.fit(X, y, **{aliases[name]: column for name, column in params.items()})
 
 
-def _fit_params(model: Any, columns: _Columns, *, decides: bool = True) -> _Columns:
+def _fit_params(model: BaseEstimator, columns: _Columns, *, decides: bool = True) -> _Columns:
     """Name the columns as `model.fit` takes them. A classifier must take weights, or say so."""
     if _is_search(model):
         return _fit_params(model.estimator, columns)
@@ -113,13 +125,13 @@ def _is_search(model: object) -> bool:
     return all(hasattr(model, name) for name in ("estimator", "cv", "refit"))
 
 
-def label_positions(labels: NDArray[Any], classes: NDArray[Any]) -> Rows:
+def label_positions(labels: Array, classes: Array) -> Rows:
     """Return each label's position in `classes`, or -1 for one that stands for no answer."""
     places = {label: position for position, label in enumerate(classes.tolist())}
     return np.array([places.get(label, NO_CLASS) for label in labels.tolist()], np.intp)
 
 
-def classify_any(model: Any, X: Any) -> Verdict:
+def classify_any(model: BaseEstimator, X: object) -> Verdict:
     """Return a verdict, with shares made from the best that `model` offers."""
     if isinstance(model, Classifier):
         return model.classify(X)

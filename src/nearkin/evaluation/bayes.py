@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
+from nearkin.estimators.declaring import MetricParameter
+from nearkin.estimators.inputs import encode_labels
+from nearkin.estimators.labelled import Labelled
 from nearkin.estimators.tuning import is_binary
-from nearkin.evaluation.errors import Labelled
 from nearkin.metrics import needs_labels
 from nearkin.search import Holdout, Index
 
@@ -17,11 +19,11 @@ _MOST_TIES = 8
 
 
 def bayes_error_bounds(
-    X: Any,
+    X: object,
     y: ArrayLike,
     groups: ArrayLike | None = None,
     *,
-    metric: Any = None,
+    metric: MetricParameter | None = None,
     **metric_params: Any,
 ) -> tuple[float, float]:
     """Estimate the least error that any classifier could have on these features.
@@ -49,22 +51,24 @@ def bayes_error_bounds(
     >>> round(low, 3), round(high, 3)
     (0.113, 0.2)
     """
-    data = Labelled.of(check_array(X, accept_sparse="csr", ensure_all_finite=False), y, groups)
+    table = check_array(X, accept_sparse="csr", ensure_all_finite=False)
+    data = Labelled.of(table, y, groups)
+    classes, truth = encode_labels(data.y)
     if metric is None:
-        metric = "tanimoto" if is_binary(data.X) else "seuclidean"
+        metric = "tanimoto" if is_binary(table) else "seuclidean"
     if needs_labels(metric, metric_params):
         raise ValueError(
             f"The metric {metric!r} learns from the labels, which would bias the bounds."
         )
     # Ties go to the first rows, which in a sorted table are all of one class.
     order = np.random.default_rng(0).permutation(len(data.y))
-    table = data.X[order][:, order] if metric == "precomputed" else data.X[order]
-    truth, held = data.truth[order], np.arange(min(len(order), _MOST_QUERIES))
+    table = table[order][:, order] if metric == "precomputed" else table[order]
+    truth, held = truth[order], np.arange(min(len(order), _MOST_QUERIES))
     holdout = Holdout(held, None if data.groups is None else data.groups[order])
     index = Index(table, metric, **metric_params)
     distances, rows = index.query(holdout, min(_MOST_TIES, len(order) - 1))
     error = np.mean(truth[rows] != truth[held, None], 1, where=distances == distances[:, :1]).mean()
-    chance = 1 - 1 / len(data.classes)
+    chance = 1 - 1 / len(classes)
     if error >= chance:
         return chance, chance
     return chance * (1 - math.sqrt(1 - error / chance)), float(error)

@@ -5,17 +5,24 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from nearkin.classifiers.catalogue import METHODS
 from nearkin.core.arrays import Rows
 from nearkin.estimators.folds import N_FOLDS
+from nearkin.estimators.inputs import encode_labels
+from nearkin.estimators.labelled import Labelled
 from nearkin.evaluation.bayes import bayes_error_bounds
-from nearkin.evaluation.errors import Evaluation, Labelled
-from nearkin.evaluation.tables import Table, printable
+from nearkin.evaluation.errors import Evaluation
+from nearkin.evaluation.tables import Listing, printable
+from nearkin.evaluation.testing import ask, summarise
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Entry(NamedTuple):
@@ -56,24 +63,19 @@ class Comparison:
         """The name of the most accurate method."""
         return next(iter(self.entries))
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> "pd.DataFrame":
         """Return a pandas DataFrame with a row for each method."""
         import pandas as pd
 
-        names = [
-            "accuracy",
-            "accuracy_low",
-            "accuracy_high",
-            "balanced_accuracy",
-            *Entry._fields[1:],
-        ]
+        names = ["accuracy", "accuracy_low", "accuracy_high", "balanced_accuracy"]
+        names += Entry._fields[1:]
         rows = [
             (*found.accuracy_rate, found.balanced_accuracy, *costs)
             for found, *costs in self.entries.values()
         ]
         return pd.DataFrame(rows, pd.Index(self.entries, name="method"), names)
 
-    def table(self) -> Table:
+    def table(self) -> Listing:
         """Return each method's figures in words."""
         rows = [
             [
@@ -86,15 +88,14 @@ class Comparison:
             ]
             for name, (found, size, seconds, speed) in self.entries.items()
         ]
-        return Table(
+        return Listing(
             ["Method", "Accuracy (95% interval)", "Balanced", "Size", "Fit", "Rows/s"], rows
         )
 
     def __repr__(self) -> str:
         found = self.entries[self.best].evaluation
         notes = [f"{name} could not run: {printable(why)}" for name, why in self.failures.items()]
-        commonest = np.bincount(found.truth).max() / len(found.truth)
-        notes.append(f"Always giving the commonest label has an accuracy of {commonest:.1%}.")
+        notes.append(f"Always giving the commonest label has an accuracy of {found.baseline:.1%}.")
         if self.bounds:
             notes.append("The Bayes error is estimated at {:.1%} to {:.1%}.".format(*self.bounds))
         heading = f"{describe_sample(len(self.rows), self.n_rows)}, {found.scheme}"
@@ -102,11 +103,11 @@ class Comparison:
 
 
 def compare(
-    X: Any,
+    X: object,
     y: ArrayLike,
     groups: ArrayLike | None = None,
     *,
-    methods: Iterable[str] | Mapping[str, Any] = tuple(METHODS),
+    methods: Iterable[str] | Mapping[str, BaseEstimator] = tuple(METHODS),
     folds: int = N_FOLDS,
     max_rows: int | None = 5000,
     progress: Callable[[str], None] = lambda name: None,
@@ -145,22 +146,23 @@ def compare(
         methods = {name: METHODS[name].make() for name in names}
     whole = Labelled.of(X, y, groups)
     rows, data = sampled(whole, max_rows)
-    splits, entries, failures = data.folds(folds), {}, {}
+    splits, entries, failures = list(data.folds(folds)), {}, {}
     for name, estimator in methods.items():
-        outcomes, costs = [], []
+        answers, costs = [], []
         try:
             for train, test in splits:
                 progress(name)
                 started = time.perf_counter()
                 model = data.fit(estimator, train)
                 fitted = time.perf_counter()
-                outcomes.append(data.ask(model, train, test))
+                answers += ask(model, data, test, train)
                 speed = len(test) / (time.perf_counter() - fitted)
                 costs.append((_size(model), fitted - started, speed))
         except (ValueError, TypeError, MemoryError) as error:
             failures[name] = str(error)
         else:
-            entries[name] = Entry(data.evaluation(outcomes), *np.mean(costs, axis=0).tolist())
+            found = summarise(data, answers, len(splits))
+            entries[name] = Entry(found, *np.mean(costs, axis=0).tolist())
     if not entries:
         raise ValueError(f"No method could run. {next(iter(failures.values()), 'None was given.')}")
     bounds = None
@@ -174,9 +176,10 @@ def sampled(data: Labelled, most: int | None) -> tuple[Rows, Labelled]:
     """Keep about `most` rows: each class in proportion, but a rare one with a row for each fold."""
     if most is None or len(data.y) <= most:
         return np.arange(len(data.y)), data
-    sizes = np.bincount(data.truth)
+    truth = encode_labels(data.y)[1]
+    sizes = np.bincount(truth)
     quotas = np.maximum(np.rint(sizes * most / len(data.y)), min(N_FOLDS, -(-most // len(sizes))))
-    order = np.lexsort((np.random.default_rng(0).random(len(data.y)), data.truth))
+    order = np.lexsort((np.random.default_rng(0).random(len(data.y)), truth))
     ranks = np.arange(len(order)) - np.repeat(sizes.cumsum() - sizes, sizes)
     rows = np.sort(order[ranks < np.repeat(quotas, sizes)])
     return rows, data.take(rows)
@@ -187,7 +190,7 @@ def describe_sample(n_used: int, n_rows: int) -> str:
     return f"{n_rows:,} rows" if n_used == n_rows else f"A sample of {n_used:,} of {n_rows:,} rows"
 
 
-def _size(model: Any) -> float:
+def _size(model: BaseEstimator) -> float:
     try:
         return len(pickle.dumps(model))
     except (pickle.PicklingError, AttributeError):  # it holds a lambda

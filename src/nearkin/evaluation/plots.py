@@ -10,15 +10,16 @@ Examples
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 
-from nearkin.core.arrays import as_matrix
+from nearkin.core.arrays import Array, as_matrix
 from nearkin.core.extras import extra
 from nearkin.estimators.base import block_slices
+from nearkin.estimators.inputs import Matrix
 from nearkin.estimators.tuning import is_binary, sample_rows
 from nearkin.estimators.wrapped import label_positions
 from nearkin.evaluation.comparison import Comparison
@@ -42,7 +43,7 @@ _GRID_SIDE = 120
 _FEWEST_ANSWERS = 20  # the error among fewer is noise
 
 
-def error_curve(model: Any, ax: Axes | None = None) -> Axes:
+def error_curve(model: BaseEstimator, ax: Axes | None = None) -> Axes:
     """Plot the error against k, the radius or the width, of a model that chose one.
 
     The choice was made on these errors, so the lowest is optimistic. `evaluate` is not.
@@ -98,9 +99,9 @@ def confusion_matrix(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
     shares = counts / counts.sum(axis=1, keepdims=True)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
     size = min(11, 130 / len(names))
-    slanted: Any = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    crowded = len(columns) * max(map(len, columns)) * size > 450
-    ax.set_xticks(range(len(columns)), columns, size=size, **(slanted if crowded else {}))
+    ax.set_xticks(range(len(columns)), columns, size=size)
+    if len(columns) * max(map(len, columns)) * size > 450:
+        ax.set_xticklabels(columns, rotation=40, ha="right", rotation_mode="anchor")
     ax.set_yticks(range(len(names)), names, size=size)
     for row, column in np.argwhere((counts > 0) | (len(names) < 6)):
         colour = "white" if shares[row, column] > 0.55 else "black"
@@ -123,7 +124,7 @@ def accuracies(comparison: Comparison, ax: Axes | None = None) -> Axes:
 
 
 def feature_weights(
-    model: Any, names: ArrayLike | None = None, n: int = 15, ax: Axes | None = None
+    model: BaseEstimator, names: ArrayLike | None = None, n: int = 15, ax: Axes | None = None
 ) -> Axes:
     """Plot the `n` heaviest features of an `InformationWeightClassifier`, over all classes."""
     model = deciding(model)
@@ -138,7 +139,7 @@ def feature_weights(
 
 
 def suspect_rows(
-    model: Any, ids: ArrayLike | None = None, n: int = 15, ax: Axes | None = None
+    model: BaseEstimator, ids: ArrayLike | None = None, n: int = 15, ax: Axes | None = None
 ) -> Axes:
     """Plot the `n` training rows that an `InformationWeightClassifier` weighs least."""
     model = deciding(model)
@@ -152,7 +153,7 @@ def suspect_rows(
     return ax
 
 
-def decision_regions(model: Any, X: Any, y: ArrayLike, ax: Axes | None = None) -> Axes:
+def decision_regions(model: BaseEstimator, X: Matrix, y: ArrayLike, ax: Axes | None = None) -> Axes:
     """Plot the rows, any etalons, and the model's answers in the first two principal components.
 
     The regions are those of that one plane, so a row that lies off it may be classified
@@ -169,7 +170,7 @@ def decision_regions(model: Any, X: Any, y: ArrayLike, ax: Axes | None = None) -
     with np.errstate(invalid="ignore"):
         plane = PCA(2, random_state=0).fit(scaling.apply(table))
 
-    def placed(points: Any) -> NDArray[Any]:
+    def placed(points: Array) -> Array:
         return plane.transform(scaling.apply(points))
 
     inner = model.estimator_ if isinstance(model, RejectingClassifier) else model
@@ -182,7 +183,7 @@ def decision_regions(model: Any, X: Any, y: ArrayLike, ax: Axes | None = None) -
     grid = np.stack(np.meshgrid(*np.linspace(low, high, _GRID_SIDE).T), axis=2).reshape(-1, 2)
     answers = []
     for part in block_slices(len(grid), table.shape[1]):
-        queries: Any = scaling.restore(plane.inverse_transform(grid[part]))
+        queries: Array = scaling.restore(plane.inverse_transform(grid[part]))
         queries = as_bits(queries) if bits else queries
         named = type(X)(queries, columns=X.columns) if hasattr(X, "iloc") else queries
         answers.append(label_positions(model.predict(named), classes))
@@ -214,7 +215,7 @@ def _axes(ax: Axes | None) -> Axes:
     return pyplot.subplots(layout="constrained")[1]
 
 
-def _shown(name: Any) -> str:
+def _shown(name: object) -> str:
     """Shorten a name, and keep matplotlib from reading a formula between its dollars."""
     text = printable(name)
     if len(text) > _LONGEST_NAME:  # long names often differ only at one end
@@ -222,18 +223,18 @@ def _shown(name: Any) -> str:
     return text.replace("$", r"\$")
 
 
-def _name_rows(ax: Axes, names: Sequence[Any]) -> None:
+def _name_rows(ax: Axes, names: Sequence[object]) -> None:
     ax.set_yticks(range(len(names)), list(map(_shown, names)))
     ax.set_ylim(len(names) - 0.4, -0.6)
 
 
-def _colours(n_classes: int) -> NDArray[Any]:
+def _colours(n_classes: int) -> Array:
     if n_classes <= 10:
         return colormaps["tab10"](np.arange(n_classes))[:, :3]
     return colormaps["turbo"](np.linspace(0, 1, n_classes))[:, :3]
 
 
-def _class_legend(ax: Axes, classes: NDArray[Any], shown: NDArray[Any]) -> None:
+def _class_legend(ax: Axes, classes: Array, shown: Array) -> None:
     if len(shown) > _MOST_IN_LEGEND:
         return
     names = list(map(_shown, classes[shown]))

@@ -3,11 +3,9 @@
 import math
 from typing import NamedTuple, Self
 
-import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betaincinv
 
-from nearkin.core.arrays import Rows
+from nearkin.core.arrays import Mask, Rows
 from nearkin.trust.margins import pieces_of_evidence
 
 _TAIL = 0.025
@@ -21,7 +19,7 @@ class Rate(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, events: NDArray[np.bool_], among: NDArray[np.bool_], groups: Rows | None) -> Self:
+    def of(cls, events: Mask, among: Mask, groups: Rows | None) -> Self:
         """Return the share of `events` in the rows that `among` marks, by Clopper and Pearson.
 
         A group counts as one row. The spread between a few groups cannot stand in for that: it

@@ -5,19 +5,21 @@ import io
 import warnings
 from collections.abc import Callable
 from importlib.resources import files
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from nearkin import __version__
 from nearkin.classifiers.information_weight.classifier import InformationWeightClassifier
 from nearkin.core.extras import extra
+from nearkin.estimators.labelled import Labelled
 from nearkin.evaluation import plots
 from nearkin.evaluation.bayes import bayes_error_bounds
 from nearkin.evaluation.comparison import Comparison, describe_sample, sampled
-from nearkin.evaluation.errors import MOST_CLASSES_SHOWN, Labelled
-from nearkin.evaluation.tables import Table
+from nearkin.evaluation.errors import MOST_CLASSES_SHOWN
+from nearkin.evaluation.tables import Listing
+from nearkin.evaluation.testing import run_test
 from nearkin.trust.rejecting import deciding
 
 with extra("plot", "A report"):
@@ -27,7 +29,7 @@ with extra("plot", "A report"):
 
 _MOST_ROWS = 20_000
 _SUSPECTS_LISTED = 15
-_STYLE: Any = {
+_STYLE: dict[str, object] = {
     "svg.fonttype": "none",  # the browser has letters that matplotlib's font lacks
     "svg.hashsalt": "",
     "font.size": 11,
@@ -37,8 +39,8 @@ _STYLE: Any = {
 
 
 def html_report(
-    model: Any,
-    X: Any,
+    model: BaseEstimator,
+    X: object,
     y: ArrayLike,
     groups: ArrayLike | None = None,
     *,
@@ -73,9 +75,9 @@ def html_report(
     """
     whole = Labelled.of(X, y, groups)
     rows, data = sampled(whole, _MOST_ROWS)
-    evaluation = data.test(model)
+    evaluation = run_test(model, data)
     # The choice tries a metric for each class, which is slow where there are many.
-    metric = "auto" if len(data.classes) <= MOST_CLASSES_SHOWN else "dissipative"
+    metric = "auto" if len(evaluation.classes) <= MOST_CLASSES_SHOWN else "dissipative"
     weigher = InformationWeightClassifier(metric).fit(data.X, data.y, data.groups)
     names = rows + 1 if ids is None else np.asarray(ids)[rows]
     if feature_names is None and not hasattr(X, "columns"):
@@ -105,18 +107,17 @@ def html_report(
         sample=describe_sample(len(rows), len(whole.y)),
         n_features=weigher.n_features_in_,
         evaluation=evaluation,
-        commonest=np.bincount(data.truth).max() / len(rows),
         bounds=bayes_error_bounds(data.X, data.y, data.groups),
         comparison=comparison,
         compared=comparison and describe_sample(len(comparison.rows), comparison.n_rows),
         n_suspects=len(weigher.suspects_),
-        suspects=Table(["Row", "Label", "Weight"], suspects),
+        suspects=Listing(["Row", "Label", "Weight"], suspects),
         pictures=pictures,
         version=__version__,
     )
 
 
-def _picture(plot: Callable[..., Any], *arguments: Any) -> str:
+def _picture(plot: Callable[..., object], *arguments: object) -> str:
     """Return a plot as the address of an image that holds it."""
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")

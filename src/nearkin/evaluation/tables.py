@@ -1,9 +1,9 @@
 """Tables of figures, worded once for the terminal and the report."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
-class Table(NamedTuple):
+class Listing(NamedTuple):
     """Cells of text. The first column names the rows."""
 
     header: list[str]
@@ -17,6 +17,6 @@ class Table(NamedTuple):
         )
 
 
-def printable(name: Any) -> str:
+def printable(name: object) -> str:
     """Return a name with a space for each line break and control character."""
     return "".join(letter if letter.isprintable() else " " for letter in str(name))

@@ -1,15 +1,16 @@
 """Cluster centres in place of the rows of each class."""
 
+from dataclasses import KW_ONLY
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils._param_validation import Interval, RealNotInt
 
 from nearkin.core.arrays import Rows, as_points
 from nearkin.estimators.classes import class_members
+from nearkin.estimators.declaring import Count, Range, Seed, estimator
 from nearkin.estimators.inputs import Matrix
 from nearkin.estimators.kmeans import cell_means, kmeans_cells
 from nearkin.metrics.fitted import MappedMetric
@@ -19,6 +20,7 @@ from nearkin.metrics.scaling import typical_row
 from nearkin.selection.base import Selector
 
 
+@estimator
 class ClusterSelector(Selector):
     """Replace each class by its k-means centres.
 
@@ -53,32 +55,10 @@ class ClusterSelector(Selector):
     ([[1.0], [21.0], [11.0]], ['a', 'a', 'b'])
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **Selector._parameter_constraints,
-        "budget": [
-            Interval(Integral, 1, None, closed="left"),
-            Interval(RealNotInt, 0, 1, closed="right"),
-        ],
-        "real_rows": ["boolean"],
-        "random_state": ["random_state"],
-    }
-
-    def __init__(
-        self,
-        budget: int | float = 0.1,
-        *,
-        real_rows: bool = False,
-        metric: str = "euclidean",
-        metric_params: dict[str, Any] | None = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.budget = budget
-        self.real_rows = real_rows
-        self.metric = metric
-        self.metric_params = metric_params
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    budget: Count | Annotated[float, Range(0, 1, "(]")] = 0.1
+    _: KW_ONLY
+    real_rows: bool = False
+    random_state: Seed = 0
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -121,7 +101,7 @@ class ClusterSelector(Selector):
         claims = np.where(held == 0, np.inf, sizes[owners] / (held + 0.5))  # Sainte-Lague's rule
         return np.bincount(owners[np.argsort(-claims, kind="stable")[:total]])
 
-    def _prototypes(self, X: Any) -> Any:
+    def _prototypes(self, X: Matrix) -> object:
         if self.real_rows:
             return super()._prototypes(X)
         if hasattr(X, "iloc"):  # pandas, whose index must match that of the labels

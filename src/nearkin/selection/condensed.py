@@ -1,15 +1,17 @@
 """Hart's condensed nearest neighbour rule."""
 
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY
 
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from nearkin.core.arrays import Rows
+from nearkin.estimators.declaring import Seed, estimator
 from nearkin.estimators.inputs import Matrix
 from nearkin.selection.base import Selector
 
 
+@estimator
 class CondensedSelector(Selector):
     """Keep a subset in which the nearest row classifies every training row rightly.
 
@@ -38,23 +40,8 @@ class CondensedSelector(Selector):
     ['a', 'b']
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **Selector._parameter_constraints,
-        "random_state": ["random_state"],
-    }
-
-    def __init__(
-        self,
-        *,
-        metric: Any = "euclidean",
-        metric_params: dict[str, Any] | None = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.metric = metric
-        self.metric_params = metric_params
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    random_state: Seed = 0
 
     def _select(self, X: Matrix, labels: Rows, groups: ArrayLike | None) -> Rows:
         order = check_random_state(self.random_state).permutation(len(labels))

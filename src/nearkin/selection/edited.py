@@ -1,22 +1,20 @@
 """Wilson's edited nearest neighbour rule."""
 
-from numbers import Integral
-from typing import Any, ClassVar
-
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval
 
 from nearkin.core import _core
 from nearkin.core.arrays import Rows
 from nearkin.estimators.base import block_slices
 from nearkin.estimators.copies import held_out_groups
+from nearkin.estimators.declaring import Count, estimator
 from nearkin.estimators.inputs import Matrix
 from nearkin.estimators.voting import class_ballots
 from nearkin.search import Holdout
 from nearkin.selection.base import Selector
 
 
+@estimator
 class EditedSelector(Selector):
     """Drop each row whose nearest other rows give another class more votes than its own.
 
@@ -44,23 +42,7 @@ class EditedSelector(Selector):
     [0, 2, 3, 4, 5, 6]
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **Selector._parameter_constraints,
-        "n_neighbors": [Interval(Integral, 1, None, closed="left")],
-    }
-
-    def __init__(
-        self,
-        n_neighbors: int = 3,
-        *,
-        metric: Any = "euclidean",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.metric = metric
-        self.metric_params = metric_params
-        self.n_jobs = n_jobs
+    n_neighbors: Count = 3
 
     def _select(self, X: Matrix, labels: Rows, groups: ArrayLike | None) -> Rows:
         index, rows = self._index(X, labels), np.arange(len(labels))

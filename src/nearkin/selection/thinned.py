@@ -1,23 +1,25 @@
 """A selector and a classifier as one estimator, so that each fold repeats the selection."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin, clone
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
-from nearkin.estimators.base import Estimator
-from nearkin.estimators.wrapped import fit_any
+from nearkin.core.arrays import Array
+from nearkin.estimators.declaring import estimator
+from nearkin.estimators.wrapped import Predictor, fit_any
+from nearkin.selection.base import Selector
 
 
-class Thinned(ClassifierMixin, Estimator):
+@estimator
+class Thinned(ClassifierMixin, BaseEstimator):
     """Once fitted, it has the `steps` of a pipeline."""
 
-    def __init__(self, selector: Any, classifier: Any) -> None:
-        self.selector = selector
-        self.classifier = classifier
+    selector: Selector
+    classifier: Predictor
 
-    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: object, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit the classifier on the rows that the selector keeps."""
         selector, classifier = clone(self.selector), clone(self.classifier)
         X, y = selector.fit_resample(X, y, groups)
@@ -27,6 +29,6 @@ class Thinned(ClassifierMixin, Estimator):
         self.classes_, self.n_features_in_ = classifier.classes_, classifier.n_features_in_
         return self
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: object) -> Array:
         """Return the label of each query."""
         return self.steps[-1][1].predict(X)

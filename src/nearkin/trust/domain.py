@@ -1,13 +1,14 @@
 """The applicability domain: where a model has seen references like the query."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
 
-from nearkin.core.arrays import Floats, Rows, as_matrix
+from nearkin.core.arrays import Array, Floats, Mask, Rows, as_matrix
 from nearkin.estimators.base import Verdict, block_slices
 from nearkin.estimators.copies import Copies
 from nearkin.estimators.indexed import IndexedEstimator
@@ -32,7 +33,6 @@ _OVERLAP_METRICS = (
     "jaccard",
     "russellrao",
     "sokalsneath",
-    "tanimoto",
 )
 _NEARLY_ONE = 1 - 1e-6
 
@@ -78,8 +78,8 @@ class ApplicabilityDomain:
     @classmethod
     def fit(
         cls,
-        model: Any,
-        X: Any,
+        model: BaseEstimator,
+        X: object,
         groups: ArrayLike | None = None,
         *,
         quantile: float = 0.99,
@@ -100,45 +100,35 @@ class ApplicabilityDomain:
         sample_weight : array of shape (rows,), optional
             Rows of weight 0 are no part of the domain.
         """
-        table = None if X is None else _as_table(X)
-        n_rows = len(model.index_) if table is None else table.shape[0]
-        indexed = isinstance(model, IndexedEstimator)
-        weights = check_sample_weight(sample_weight, n_rows)
-        if weights is None and indexed and len(model.index_) == n_rows:
+        table: Matrix = None if X is None else _as_table(X)
+        copies = Copies(np.arange(len(model.index_)), 0) if table is None else Copies.among(table)
+        weights = check_sample_weight(sample_weight, len(copies.originals))
+        if weights is None and len(getattr(model, "index_", ())) == len(copies.originals):
             weights = getattr(model, "reference_weights_", None)
-        copies = Copies(np.arange(n_rows), 0) if table is None else Copies.among(table)
         codes, rows = copies.joined(groups), copies.counted_rows(None, weights)
-        if table is not None and weights is not None and not weights.all():
-            kept = table[rows]
-        else:
-            kept = table
-        if indexed:
+        kept = table if table is None or weights is None or weights.all() else table[rows]
+        if isinstance(model, IndexedEstimator):
             metric, own_references = canonical_name(model.effective_metric_), None
             bits = model.metric == "auto" and model.effective_metric_ == "tanimoto"
-            if table is not None and len(model.index_) != n_rows:
-                gaps = _gaps_to_prototypes(model.index_, table, rows)
+            if len(model.index_) == len(copies.originals):
+                gaps = _gaps(model.index_, codes, model.where_, rows)
             else:
-                gaps = _gaps(model.index_, codes, _voters(model), rows)
+                gaps = _gaps_to_prototypes(model.index_, table, rows)
         else:
-            assert table is not None
-            assert kept is not None
-            rows = rows[sample_rows(len(rows), _MOST_OWN_REFERENCES)]
-            bits = not issparse(kept) and kept.shape[1] >= _FEWEST_FINGERPRINT_BITS
-            bits = bits and is_binary(kept)
-            metric = "tanimoto" if bits else "seuclidean"
+            rows, bits = rows[sample_rows(len(rows), _MOST_OWN_REFERENCES)], _are_fingerprints(kept)
+            metric = "jaccard" if bits else "seuclidean"
             own_references = Index(table[rows], metric)
             gaps = _gaps(own_references, None if codes is None else codes[rows], None, None)
         radius = float(np.quantile(gaps, quantile, method="higher")) if len(gaps) else 0.0
         if metric in _OVERLAP_METRICS:
             radius = min(radius, _NEARLY_ONE)
-        low = high = used_columns = None
-        if kept is not None and metric not in _SIZELESS_METRICS and not bits:
-            low, high = _limits(kept)
-        if issparse(kept) and metric != "precomputed":
-            used_columns = _used_columns(kept, quantile)
+        sized = kept is not None and metric not in _SIZELESS_METRICS
+        low, high = _limits(kept) if sized else (None, None)
+        has_words = issparse(kept) and metric != "precomputed"
+        used_columns = _used_columns(kept, quantile) if has_words else None
         return cls(radius, low, high, own_references, bits, used_columns)
 
-    def outside(self, model: Any, X: Any, verdict: Verdict | None = None) -> NDArray[np.bool_]:
+    def outside(self, model: BaseEstimator, X: object, verdict: Verdict | None = None) -> Mask:
         """Say which queries are outside the domain.
 
         Parameters
@@ -150,14 +140,14 @@ class ApplicabilityDomain:
             `model.classify(X)`. If it has the nearest distances, there is no second search.
         """
         queries = X if X is None or isinstance(X, Holdout) else _as_table(X)
-        strays: Any = False
+        strays: Mask | bool = False
         if self.bits and isinstance(queries, np.ndarray):
             given, queries = queries, as_bits(queries)
             strays = (given != queries).any(axis=1)
         if self.own_references is not None:
             nearest = self.own_references.query(queries)[0][:, 0]
         elif verdict is None or verdict.nearest is None:
-            nearest = model.index_.query(queries, where=_voters(model))[0][:, 0]
+            nearest = model.index_.query(queries, where=model.where_)[0][:, 0]
         else:
             nearest = verdict.nearest
         far = ~(nearest <= self.radius) | strays
@@ -165,7 +155,7 @@ class ApplicabilityDomain:
             far |= self._beyond_limits(queries) | self._shares_no_column(queries)
         return far
 
-    def _beyond_limits(self, queries: Matrix) -> NDArray[np.bool_]:
+    def _beyond_limits(self, queries: Matrix) -> Mask:
         beyond = np.zeros(queries.shape[0], bool)
         if self.low is None or self.high is None:
             return beyond
@@ -179,7 +169,7 @@ class ApplicabilityDomain:
             beyond[part][np.flatnonzero(cells) // queries.shape[1]] = True
         return beyond
 
-    def _shares_no_column(self, queries: Matrix) -> NDArray[np.bool_]:
+    def _shares_no_column(self, queries: Matrix) -> Mask:
         strange = np.full(queries.shape[0], self.used_columns is not None)
         if self.used_columns is not None:
             rows, columns = queries.nonzero()
@@ -187,22 +177,20 @@ class ApplicabilityDomain:
         return strange
 
 
-def as_bits(values: NDArray[Any]) -> NDArray[np.uint8]:
+def as_bits(values: Array) -> NDArray[np.uint8]:
     """Return the nearer of 0 and 1 for each value."""
     return (values > 0.5).view(np.uint8)
 
 
-def _as_table(X: Any) -> Matrix:
-    return X.tocsr() if issparse(X) else as_matrix(X, "X")
+def _as_table(X: object) -> Matrix:
+    return X.tocsr() if hasattr(X, "tocsr") else as_matrix(X, "X")
 
 
-def _voters(model: object) -> NDArray[np.bool_] | None:
-    return getattr(model, "where_", None)
+def _are_fingerprints(table: Matrix) -> bool:
+    return not issparse(table) and table.shape[1] >= _FEWEST_FINGERPRINT_BITS and is_binary(table)
 
 
-def _gaps(
-    index: Index, groups: Rows | None, where: NDArray[np.bool_] | None, rows: Rows | None
-) -> Floats:
+def _gaps(index: Index, groups: Rows | None, where: Mask | None, rows: Rows | None) -> Floats:
     gaps = nearest_gaps(index, groups, _ROWS_TO_MEASURE, where, rows)
     return gaps if len(gaps) or groups is None else _gaps(index, None, where, rows)
 

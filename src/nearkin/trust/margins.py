@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betainc
 
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Floats, Mask, Rows
 from nearkin.estimators.base import NO_CLASS, Verdict
 
 _LEVELS = 40
@@ -49,7 +48,7 @@ def pieces_of_evidence(groups: Rows) -> float:
 
 def safe_margin(
     held_leads: Floats,
-    wrong: NDArray[np.bool_],
+    wrong: Mask,
     max_error: float,
     confidence: float,
     groups: Rows | None = None,

@@ -19,8 +19,9 @@ from nearkin.core.blas import one_blas_thread
 from nearkin.core.limits import check_count, check_size
 from nearkin.core.threads import thread_count
 from nearkin.estimators.base import Verdict, block_slices
-from nearkin.estimators.classes import class_members, stratified_folds
+from nearkin.estimators.classes import class_members
 from nearkin.estimators.copies import held_out_groups
+from nearkin.estimators.folds import stratified_folds
 from nearkin.estimators.inputs import Matrix
 from nearkin.estimators.shares import fit_sharpness, shares_of_scores
 from nearkin.estimators.tuning import sample_rows
