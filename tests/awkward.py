@@ -3,8 +3,8 @@
 import numpy as np
 
 from nearkin import reference
-from nearkin.core.arrays import as_points
 from nearkin.core.base_distance import BaseDistance, Norm
+from nearkin.core.inputs import as_points
 from nearkin.core.maps import unit_rows
 from nearkin.search import principal, strategies
 from nearkin.search.searcher import Searcher

@@ -112,8 +112,9 @@ def small_pieces():
 def condensed(distances, labels, order):
     kept = sorted(order[np.unique(labels[order], return_index=True)[1]])
     for row in np.tile(order, len(order)):
-        best = kept[distances[row, kept].argmin()]
-        if row not in kept and labels[best] != labels[row] and distances[row, best] > 0:
+        least = distances[row, kept].min()
+        opposed = (labels[kept] != labels[row])[distances[row, kept] == least].any()
+        if row not in kept and opposed and least > 0:
             kept = sorted([*kept, row])
     return kept
 

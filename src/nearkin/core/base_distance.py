@@ -75,3 +75,6 @@ class BaseDistance(NamedTuple):
             return 1.0
         inverse_power = {Norm.L1: 1.0, Norm.L2: 0.5, Norm.LINF: 0.0}[self.norm]
         return float(n_features ** max(0.0, inverse_power - 1 / self.parameter))
+
+
+EUCLIDEAN = BaseDistance("euclidean")

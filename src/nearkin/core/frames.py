@@ -6,14 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.core.arrays import Array
 
-def column_names(data: Any) -> list[str] | None:
+Frame = Any  # a table of one of those libraries, or whatever else was passed for one
+
+
+def column_names(data: Frame) -> list[str] | None:
     """Return the column names of a table as text, or None for an array."""
     names = data.column_names if _is_arrow(data) else getattr(data, "columns", ())
     return [str(name) for name in list(names)] or None
 
 
-def column_values(data: Any, column: int) -> NDArray[Any]:
+def column_values(data: Frame, column: int) -> Array:
     """Return a column of a table or of nested lists in its own type, without its gaps."""
     if _is_arrow(data):
         return np.asarray(data.column(column).drop_null())
@@ -25,7 +29,7 @@ def column_values(data: Any, column: int) -> NDArray[Any]:
     return values[~is_missing(values)]
 
 
-def with_columns(data: Any, wanted: list[str], name: str) -> Any:
+def with_columns(data: Frame, wanted: list[str], name: str) -> Frame:
     """Return a table with its columns in the `wanted` order; anything else as it is."""
     found = column_names(data)
     if found is None or found == wanted:
@@ -33,7 +37,9 @@ def with_columns(data: Any, wanted: list[str], name: str) -> Any:
     places = {label: place for place, label in enumerate(found)}
     if sorted(found) == sorted(wanted) and len(places) == len(found):
         order = [places[label] for label in wanted]
-        return data.select(order) if _is_arrow(data) else getattr(data, "iloc", data)[:, order]
+        if _is_arrow(data):
+            return data.select(order)
+        return data.iloc[:, order] if hasattr(data, "iloc") else data[:, order]
     if _are_positions(found) or _are_positions(wanted):
         return data
     missing, extra = sorted(set(wanted) - set(found)), sorted(set(found) - set(wanted))
@@ -44,7 +50,7 @@ def with_columns(data: Any, wanted: list[str], name: str) -> Any:
     )
 
 
-def is_missing(values: NDArray[Any]) -> NDArray[np.bool_]:
+def is_missing(values: Array) -> NDArray[np.bool_]:
     """Mark NaN, NaT, None and pandas' NA."""
     if values.dtype != object:
         return values != values
@@ -52,18 +58,24 @@ def is_missing(values: NDArray[Any]) -> NDArray[np.bool_]:
     return pandas.isna(values) if pandas else (values != values) | np.equal(values, np.array(None))
 
 
-def gaps_as_nan(data: Any) -> Any:
-    """Return an array or table whose gaps, of any kind, convert to NaN."""
-    if np.ma.is_masked(data):
-        return data.astype(np.float64).filled(np.nan)
-    if isinstance(data, np.ndarray):
-        return np.where(is_missing(data), np.nan, data) if data.dtype == object else data
-    if hasattr(data, "iloc") and data.ndim == 2 and np.dtype(object) in set(data.dtypes):
-        return data.astype(object).where(data.notna(), np.nan)
-    return data
+def gaps_as_nan(values: Array) -> Array:
+    """Return an array whose gaps, of any kind, convert to NaN."""
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        return np.ma.filled(values.astype(np.float64), np.nan)
+    return np.where(is_missing(values), np.nan, values) if values.dtype == object else values
 
 
-def require_present(given: Any, name: str) -> None:
+def as_array(data: Frame) -> Array:
+    """Return a table, nested lists or a masked array as a plain array."""
+    if hasattr(type(data), "iloc") and data.ndim == 2:
+        dtypes = set(data.dtypes)
+        plain = all(isinstance(dtype, np.dtype) and dtype.kind != "b" for dtype in dtypes)
+        if not plain and dtypes != {np.dtype(bool)} and all(d.kind in "biuf" for d in dtypes):
+            return data.to_numpy(np.float64, na_value=np.nan)  # np.asarray would make objects
+    return np.asarray(gaps_as_nan(data) if isinstance(data, np.ma.MaskedArray) else data)
+
+
+def require_present(given: object, name: str) -> None:
     """Refuse a gap among labels, groups or weights, by its row."""
     values = np.asarray(given)
     if values.dtype.kind in "US" and not isinstance(given, np.ndarray):
@@ -74,7 +86,7 @@ def require_present(given: Any, name: str) -> None:
         raise ValueError(f"{name} contains {shown} at row {place[0]}. Fill it, or drop the row.")
 
 
-def _is_arrow(data: Any) -> bool:
+def _is_arrow(data: Frame) -> bool:
     return hasattr(type(data), "column_names")  # pandas would offer a column of that name
 
 

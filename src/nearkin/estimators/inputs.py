@@ -1,86 +1,68 @@
 """Checks of what estimators are given. Well-formed arrays skip scikit-learn's, which are slow."""
 
-import math
-from typing import Any
+from typing import TypeGuard, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
-from sklearn.utils import get_tags
+from sklearn.utils import check_array, check_X_y, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nearkin.core.arrays import Floats, Rows, as_matrix, require_exact, require_exact_sparse
+from nearkin.core import inputs
+from nearkin.core.arrays import Array, Csr, Floats, Rows, Table, all_finite
 from nearkin.core.frames import column_names, gaps_as_nan, require_present, with_columns
-from nearkin.core.limits import MAX_CLASSES, MAX_FEATURES, MAX_REFERENCES, check_count
+from nearkin.core.limits import MAX_CLASSES, MAX_REFERENCES, check_count
+from nearkin.metrics import record_of
 
-Matrix = Any  # a 2-D array of real numbers, or a CSR matrix where the estimator's tags allow one
+Matrix = Csr
 
 _FEWEST_ROWS_TO_HASH = 1000
 
 
 def check_training(
-    estimator: BaseEstimator, X: Any, y: Any, *, check_values: bool = True
-) -> tuple[Matrix, Any]:
+    estimator: BaseEstimator, X: object, y: object, *, check_values: bool = True
+) -> tuple[Table, Array]:
     """Return checked `X` and `y`, and record the width and the feature names on `estimator`.
 
     A caller that hands `X` straight to `Index`, which looks for NaN as it copies, can save a
-    pass over it with `check_values=False`.
+    pass over a plain array with `check_values=False`.
     """
+    vars(estimator).pop("column_names_in_", None)
     if _is_plain(X) and X.size and _is_plain_target(y, len(X)):
-        matrix = X
+        table = _checked(estimator, X) if check_values else inputs.as_table(X, "X")
         estimator.n_features_in_ = X.shape[1]
         vars(estimator).pop("feature_names_in_", None)
     else:
-        tags = get_tags(estimator).target_tags
-        options = _array_options(estimator)
-        if tags.required:
+        table = _checked(estimator, _converted(estimator, X, fewest_rows=1))
+        validate_data(estimator, X if column_names(X) else table, skip_check_array=True)
+        if (names := column_names(X)) and not hasattr(estimator, "feature_names_in_"):
+            estimator.column_names_in_ = names  # scikit-learn keeps only text
+        if (tags := get_tags(estimator).target_tags).required:
             require_present(y, "y")
-            matrix, y = validate_data(
-                estimator, gaps_as_nan(X), y, multi_output=tags.multi_output, **options
-            )
-        else:
-            matrix = validate_data(estimator, gaps_as_nan(X), **options)
-        check_values = True
-    matrix = _as_numbers(matrix, X)
-    vars(estimator).pop("_column_names", None)
-    if (names := column_names(X)) and not hasattr(estimator, "feature_names_in_"):
-        estimator._column_names = names  # scikit-learn keeps only names that are text
-    check_count(matrix.shape[0], MAX_REFERENCES, "rows in X")
-    if not issparse(matrix):
-        check_count(matrix.shape[1], MAX_FEATURES, "features in X")
-    if check_values:
-        _refuse_non_finite(estimator, matrix, X)
-    return matrix, y
+            rows = np.zeros((table.shape[0], 1), bool)  # y is checked against their number alone
+            y = check_X_y(rows, y, multi_output=tags.multi_output, estimator=estimator)[1]
+    check_count(table.shape[0], MAX_REFERENCES, "rows in X")
+    return table, cast(Array, y)
 
 
-def check_queries(estimator: BaseEstimator, X: Any) -> Matrix:
+def check_queries(estimator: BaseEstimator, X: object) -> Table:
     """Return `X` checked against what `estimator` was fitted on. It may have no rows."""
-    fitted = vars(estimator)
-    if (
-        _is_plain(X)
-        and X.shape[1] == fitted.get("n_features_in_")
-        and "feature_names_in_" not in fitted
-    ):
-        matrix = X
-    else:
-        check_is_fitted(estimator)
-        if names := fitted.get("_column_names"):
-            X = with_columns(X, names, "X")
-        matrix = validate_data(
-            estimator,
-            gaps_as_nan(X),
-            reset=False,
-            ensure_min_samples=0,
-            **_array_options(estimator),
-        )
-    matrix = _as_numbers(matrix, X)
-    _refuse_non_finite(estimator, matrix, X)
-    return matrix
+    fitted = estimator.__dict__
+    width = None if "feature_names_in_" in fitted else fitted.get("n_features_in_")
+    if _is_plain(X) and X.shape[1] == width:
+        usual = X.dtype.char in "fd" and not record_of(fitted.get("metric")).pairwise
+        return X if usual and all_finite(X) else _checked(estimator, X)
+    check_is_fitted(estimator)
+    if names := fitted.get("column_names_in_"):
+        X = with_columns(X, names, "X")
+    rows = X if column_names(X) else _converted(estimator, X, fewest_rows=0)
+    validate_data(estimator, rows, reset=False, skip_check_array=True)
+    return _checked(estimator, rows)
 
 
-def encode_labels(y: NDArray[Any]) -> tuple[NDArray[Any], Rows]:
+def encode_labels(y: Array) -> tuple[Array, Rows]:
     """Return the sorted classes of one column of labels, and each row's position among them."""
     if y.dtype == object and isinstance(y[0], str):
         classes, positions = _encode_texts(y.tolist())
@@ -123,7 +105,7 @@ def encode_groups(groups: ArrayLike | None, n_rows: int) -> Rows | None:
     return np.unique(names, return_inverse=True)[1]
 
 
-def _encode_texts(labels: list[Any]) -> tuple[NDArray[Any], Rows]:
+def _encode_texts(labels: list[str]) -> tuple[Array, Rows]:
     distinct = set(labels)
     if not all(isinstance(label, str) for label in distinct):
         row = next(row for row, label in enumerate(labels) if not isinstance(label, str))
@@ -134,7 +116,7 @@ def _encode_texts(labels: list[Any]) -> tuple[NDArray[Any], Rows]:
     )
 
 
-def _encode_by_hash(y: NDArray[Any]) -> tuple[NDArray[Any], Rows] | None:
+def _encode_by_hash(y: Array) -> tuple[Array, Rows] | None:
     """Sort one row of each class in place of all rows. Give up if two classes share a hash."""
     if len(y) < _FEWEST_ROWS_TO_HASH or y.dtype.kind not in "biuU":
         return None
@@ -153,51 +135,33 @@ def _encode_by_hash(y: NDArray[Any]) -> tuple[NDArray[Any], Rows] | None:
     return classes, table.take(hashes)
 
 
-def _is_plain(X: Any) -> bool:
+def _is_plain(X: object) -> TypeGuard[Array]:
     return type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf"
 
 
-def _is_plain_target(y: Any, n_rows: int) -> bool:
-    if type(y) is not np.ndarray or y.shape != (n_rows,):
-        return False
-    return y.dtype.kind in "biuU" or (y.dtype.kind == "f" and _is_finite(y))
+def _is_plain_target(y: object, n_rows: int) -> bool:
+    plain = type(y) is np.ndarray and y.shape == (n_rows,) and y.dtype.kind in "biufU"
+    return plain and all_finite(cast(Array, y))
 
 
-def _is_finite(values: NDArray[Any]) -> bool:
-    # NaN and infinity surface in the extremes, which need no temporary array.
-    return not values.size or (math.isfinite(values.min()) and math.isfinite(values.max()))
+def _converted(estimator: BaseEstimator, X: object, fewest_rows: int) -> object:
+    """Refuse a wrong shape or type in the words that scikit-learn's users and checks expect."""
+    if column_names(X) and np.shape(cast(Array, X))[0]:
+        return X
+    if record_of(getattr(estimator, "metric", None)).pairwise and issparse(X):
+        inputs.require_explicit_zeros(X, "X")
+    rows = check_array(
+        gaps_as_nan(X) if isinstance(X, np.ndarray) else X,
+        accept_sparse=get_tags(estimator).input_tags.sparse and "csr",
+        ensure_all_finite=False,
+        ensure_min_samples=fewest_rows,
+        estimator=estimator,
+        input_name="X",
+    )
+    # Where floats were made of something else, only that shows whether any was rounded.
+    return X if not issparse(X) and rows.dtype != getattr(X, "dtype", object) else rows
 
 
-def _as_numbers(matrix: Matrix, given: Any) -> Matrix:
-    """Refuse what scikit-learn lets through: dates, and whole numbers that float64 rounds."""
-    if not isinstance(matrix, np.ndarray):
-        require_exact_sparse(matrix, "X")
-    elif matrix.dtype.kind in "biuf":
-        require_exact(matrix, given, "X")
-    else:
-        return as_matrix(matrix, "X")
-    return matrix
-
-
-def _array_options(estimator: BaseEstimator) -> dict[str, Any]:
-    sparse = get_tags(estimator).input_tags.sparse
-    return {"accept_sparse": sparse and "csr", "ensure_all_finite": False}
-
-
-def _refuse_non_finite(estimator: BaseEstimator, matrix: Matrix, given: Any) -> None:
-    dense = isinstance(matrix, np.ndarray)
-    values = matrix if dense else matrix.data
-    if values.dtype.kind != "f" or _is_finite(values):
-        return
-    allow_nan = get_tags(estimator).input_tags.allow_nan
-    refused = np.isinf(values) if allow_nan else ~np.isfinite(values)
-    if not refused.any():
-        return
-    first = refused.argmax()
-    if dense:
-        row, column = divmod(first, matrix.shape[1])
-    else:
-        row, column = np.searchsorted(matrix.indptr, first, "right") - 1, matrix.indices[first]
-    value = "NaN" if np.isnan(values.flat[first]) else "infinity"
-    named = f" ({names[column]!r})" if (names := column_names(given)) else ""
-    raise ValueError(f"X contains {value} at row {row}, column {column}{named}.")
+def _checked(estimator: BaseEstimator, rows: object) -> Table:
+    record = record_of(getattr(estimator, "metric", None))
+    return inputs.check_rows(rows, "X", takes_nan=record.takes_nan, pairwise=record.pairwise)

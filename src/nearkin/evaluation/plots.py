@@ -16,8 +16,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 
-from nearkin.core.arrays import Array, as_matrix
+from nearkin.core.arrays import Array
 from nearkin.core.extras import extra
+from nearkin.core.inputs import as_matrix
 from nearkin.estimators.base import block_slices
 from nearkin.estimators.inputs import Matrix
 from nearkin.estimators.tuning import is_binary, sample_rows

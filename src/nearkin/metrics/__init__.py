@@ -1,5 +1,25 @@
 """Metric names, each resolved to maps fitted on the references and a base distance."""
 
-from nearkin.metrics.names import METRIC_NAMES, canonical_name, fit_metric, needs_labels
+from nearkin.metrics.fitted import Metric, MetricLike, Params
+from nearkin.metrics.table import (
+    METRIC_NAMES,
+    MetricRecord,
+    canonical_name,
+    fit_metric,
+    needs_labels,
+    record_of,
+    with_labels,
+)
 
-__all__ = ["METRIC_NAMES", "canonical_name", "fit_metric", "needs_labels"]
+__all__ = [
+    "METRIC_NAMES",
+    "Metric",
+    "MetricLike",
+    "MetricRecord",
+    "Params",
+    "canonical_name",
+    "fit_metric",
+    "needs_labels",
+    "record_of",
+    "with_labels",
+]

@@ -1,13 +1,23 @@
 """What a metric is once it has seen the references. These fields are saved in model files."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from nearkin.core.arrays import Floats, Points, Rows
+from nearkin.core.arrays import Floats, Points, Rows, all_finite
 from nearkin.core.base_distance import BaseDistance
-from nearkin.metrics.row_maps import OVERFLOWS, RowMap, UnusableValueError, all_finite
+from nearkin.core.inputs import UnusableValueError
+from nearkin.metrics.row_maps import OVERFLOWS, RowMap
+
+Params = Mapping[str, Any]
+
+
+class Pairwise(Protocol):
+    """A distance between all rows of two arrays, as `sklearn.metrics.DistanceMetric` is."""
+
+    def pairwise(self, X: Points, Y: Points, /) -> Floats: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +26,7 @@ class MappedMetric:
 
     base: BaseDistance
     maps: tuple[RowMap, ...] = ()
+    name: str | None = None  # that it was fitted under
 
     def base_at(self, row: int) -> BaseDistance:
         """Return the distance from any query to this reference."""
@@ -46,7 +57,9 @@ class PerClassMetric(MappedMetric):
 
     def pooled(self) -> MappedMetric:
         """Return the symmetric metric whose squared weights are the means over the classes."""
-        return MappedMetric(self._weighted(np.square(self.weights).mean(axis=0)), self.maps)
+        return MappedMetric(
+            self._weighted(np.square(self.weights).mean(axis=0)), self.maps, self.name
+        )
 
     def _weighted(self, squares: Floats) -> BaseDistance:
         shared = self.base.weights
@@ -57,8 +70,9 @@ class PerClassMetric(MappedMetric):
 class GeneralMetric:
     """A metric with no kernel of its own: a name or a callable, and its arguments."""
 
-    function: Any
-    params: dict[str, Any] = field(default_factory=dict)
+    function: Any  # a name, a function of two rows, or a `Pairwise`
+    params: Params = field(default_factory=dict)
 
 
 Metric = MappedMetric | GeneralMetric
+MetricLike = str | Callable[..., float] | Pairwise | Metric

@@ -1,13 +1,14 @@
 """Means and standard deviations that survive constant columns, offsets and extreme scales."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from nearkin.core.arrays import EXACT_INTEGERS, Floats, Points, Rows
+from nearkin.core.arrays import Csr, Floats, Points, Rows
 from nearkin.core.maps import project
+from nearkin.core.whole_numbers import EXACT_INTEGERS
 from nearkin.metrics.row_maps import Rescale
 
 _ROUNDINGS = 8  # a spread of so few epsilons of a column's size is what arithmetic leaves behind
@@ -42,7 +43,7 @@ class Standardiser(Rescale):
         return standardised * self.scale + self.centre
 
 
-def sparse_deviations(points: Any) -> Floats:
+def sparse_deviations(points: Csr) -> Floats:
     """Return the sample standard deviation of each column of a CSR array."""
     n_rows, n_features = points.shape
     order = points.data.argsort()  # so that the order of the rows changes no sum
@@ -90,7 +91,7 @@ def typical_row(points: Points) -> Floats:
     return sample[middles, np.arange(len(middles))].astype(np.float64)
 
 
-def power_of_two(magnitudes: Any) -> Floats:
+def power_of_two(magnitudes: ArrayLike) -> Floats:
     """Return a power of two near each magnitude: a unit that divides without rounding."""
     return np.ldexp(0.5, np.frexp(magnitudes)[1])
 

@@ -47,7 +47,7 @@ _MODULES = {
     }.items()
     for name in names.split()
 }
-_INPUT_ATTRIBUTES = ("n_features_in_", "feature_names_in_")  # of every estimator
+_INPUT_ATTRIBUTES = ("n_features_in_", "feature_names_in_", "column_names_in_")  # of estimators
 
 
 def take_apart(value: Any) -> Saved | None:

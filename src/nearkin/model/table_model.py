@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 
-from nearkin.core.arrays import Floats, as_matrix
+from nearkin.core.arrays import Floats
+from nearkin.core.inputs import as_matrix
 from nearkin.estimators.base import Classifier
 from nearkin.metrics import canonical_name
 from nearkin.tables.block import positional_name

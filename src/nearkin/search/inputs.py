@@ -1,6 +1,5 @@
 """Checks on what users pass to an index. Each error names the argument and the place in it."""
 
-import sys
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -8,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nearkin.core.arrays import Floats, Rows, as_matrix, as_points, plain, require_exact_sparse
+from nearkin.core import inputs as door
+from nearkin.core.arrays import Floats, Rows, plain, to_points
 from nearkin.core.frames import require_present
+from nearkin.core.inputs import is_ranked as is_ranked
 from nearkin.core.limits import MAX_CLASSES, check_count
 from nearkin.metrics.row_maps import all_finite, require
 from nearkin.search.terms import Potential, Voters
@@ -20,36 +21,7 @@ _KERNELS = ("exponential", "power", "inverse", "linear")
 
 
 def as_table(data: Any, name: str, metric_name: str | None) -> Any:
-    """Return a 2-D array whose values are not yet checked, or a checked CSR array of float64."""
-    sparse = sys.modules.get("scipy.sparse")  # whoever has a sparse array has imported it
-    if sparse is None or not sparse.issparse(data):
-        return as_matrix(data, name)
-    if data.ndim != 2 or data.shape[1] == 0 or data.dtype.kind not in "biuf":
-        raise ValueError(
-            f"{name} must be a 2-D table of real numbers, not {data.dtype} of shape {data.shape}."
-        )
-    if metric_name == "precomputed" and data.format not in ("csr", "csc", "coo", "lil"):
-        raise TypeError(
-            f"Sparse matrix in {data.format!r} format is not supported due to its handling of "
-            f"explicit zeros: {name} cannot tell a distance of 0 from none. Use CSR."
-        )
-    require_exact_sparse(data, name)
-    table = sparse.csr_array(data, dtype=np.float64)
-    table.check_format()  # SciPy's own loops trust the indices
-    if not (table.has_canonical_format or (metric_name == "precomputed" and is_ranked(table))):
-        table = table.copy()
-        table.sum_duplicates()
-    return table
-
-
-def is_ranked(graph: Any) -> bool:
-    """Say whether each row of a CSR array is stored by (distance, column), as a search gives it."""
-    values, columns = graph.data, graph.indices
-    in_order = np.ones(len(values) + 1, bool)
-    in_order[1:-1] = values[1:] > values[:-1]
-    in_order[graph.indptr] = True
-    rest = np.flatnonzero(~in_order)
-    return bool(((values[rest] == values[rest - 1]) & (columns[rest] > columns[rest - 1])).all())
+    return door.as_table(data, name, pairwise=metric_name == "precomputed")
 
 
 def checked_values(
@@ -59,8 +31,8 @@ def checked_values(
     dense, may_be_missing = isinstance(table, np.ndarray), metric_name == "nan_euclidean"
     if dense and not may_be_missing:
         try:
-            table = as_points(table, "", copy=copy, n_threads=n_threads)
-        except ValueError:  # only the caller knows where these rows stand in the whole input
+            table = to_points(table, check=True, copy=copy, n_threads=n_threads)
+        except FloatingPointError:  # only the caller knows where these rows stand
             with np.errstate(over="ignore"):
                 values = table.astype(np.float64)
             require(np.isfinite(values), values)

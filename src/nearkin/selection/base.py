@@ -11,7 +11,7 @@ from nearkin.core.arrays import Rows
 from nearkin.estimators.declaring import MetricParameter, estimator
 from nearkin.estimators.inputs import Matrix, check_training, encode_labels
 from nearkin.estimators.labelled import take_rows
-from nearkin.metrics.names import needs_labels
+from nearkin.metrics import needs_labels
 from nearkin.search import Index
 
 

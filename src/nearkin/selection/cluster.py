@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_random_state
 
-from nearkin.core.arrays import Rows, as_points
+from nearkin.core.arrays import Rows
+from nearkin.core.inputs import as_points
 from nearkin.estimators.classes import class_members
 from nearkin.estimators.declaring import Count, Range, Seed, estimator
 from nearkin.estimators.inputs import Matrix
 from nearkin.estimators.kmeans import cell_means, kmeans_cells
+from nearkin.metrics import fit_metric
 from nearkin.metrics.fitted import MappedMetric
-from nearkin.metrics.names import fit_metric
 from nearkin.metrics.row_maps import Rescale
 from nearkin.metrics.scaling import typical_row
 from nearkin.selection.base import Selector

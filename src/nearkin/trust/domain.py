@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
-from nearkin.core.arrays import Array, Floats, Mask, Rows, as_matrix
+from nearkin.core.arrays import Array, Floats, Mask, Rows
+from nearkin.core.inputs import as_matrix
 from nearkin.estimators.base import Verdict, block_slices
 from nearkin.estimators.copies import Copies
 from nearkin.estimators.indexed import IndexedEstimator

@@ -15,8 +15,9 @@ from nearkin.classifiers.information_weight.object_weights import (
     object_weights,
     vote_weights,
 )
-from nearkin.core.arrays import Floats, Rows, as_points
+from nearkin.core.arrays import Floats, Rows
 from nearkin.core.blas import one_blas_thread
+from nearkin.core.inputs import as_points
 from nearkin.core.threads import thread_count
 from nearkin.estimators.base import Classifier, Verdict, block_slices
 from nearkin.estimators.classes import class_members

@@ -1,16 +1,20 @@
-"""Maps that come from a covariance matrix: whitening and principal components.
+"""Metrics that come from a covariance matrix: whitening and principal components.
 
 All go through eigenvectors and never invert, so collinear columns and more features than rows
 are ordinary input. Whitening works in standardised units, where the scales cannot hide an axis.
 """
 
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from nearkin.core.arrays import Floats, Points, Rows, as_points
+from nearkin.core.arrays import Floats, Points, Rows
+from nearkin.core.base_distance import EUCLIDEAN
+from nearkin.core.inputs import as_points
 from nearkin.core.limits import check_size
+from nearkin.metrics.fitted import MappedMetric, Metric
+from nearkin.metrics.learned.labels import classes_of
 from nearkin.metrics.row_maps import Projection, Rescale, RowMap, Stretch
 from nearkin.metrics.scaling import Standardiser, order_by_value, power_of_two, typical_row
 
@@ -18,9 +22,40 @@ _ROWS_PER_FEATURE_WITHOUT_SHRINKAGE = 10
 _LARGEST_NOISE = 1e-8  # a standardised variance above this is never put down to rounding
 
 
-def given_whitening(points: Points, given: Any, name: str) -> Projection:
+def mahalanobis(
+    points: Points,
+    V: ArrayLike | None = None,
+    VI: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    pooled: bool | None = None,
+    shrinkage: float | str | None = "auto",
+) -> Metric:
+    if pooled and labels is None:
+        raise ValueError("pooled=True needs labels: the class of each reference.")
+    if pooled is not None and not pooled:
+        labels = None
+    if V is None and VI is None:
+        classes = None if labels is None else classes_of(labels, points)
+        return MappedMetric(EUCLIDEAN, learnt_whitening(points, classes, shrinkage))
+    if (V is not None and VI is not None) or labels is not None or shrinkage != "auto":
+        raise ValueError(
+            "mahalanobis takes V, or VI, or else learns the covariance with labels and shrinkage. "
+            "Pass only one of the three."
+        )
+    given, name = (V, "V") if VI is None else (VI, "VI")
+    return MappedMetric(
+        EUCLIDEAN, (given_whitening(points, np.atleast_2d(np.asarray(given)), name),)
+    )
+
+
+def principal(points: Points, n_components: float = 0.95, standardize: bool = False) -> Metric:
+    projection = principal_components(points, n_components, standardize)
+    return MappedMetric(EUCLIDEAN, (projection,))
+
+
+def given_whitening(points: Points, given: ArrayLike, name: str) -> Projection:
     """Return the whitening for a covariance matrix named "V", or for its inverse, "VI"."""
-    checked = as_points(np.atleast_2d(given), name)
+    checked = as_points(given, name)
     n_features = points.shape[1]
     if checked.shape != (n_features, n_features):
         raise ValueError(
@@ -47,7 +82,9 @@ def given_whitening(points: Points, given: Any, name: str) -> Projection:
     return _projection(centre, 1 / roots, axes[:, kept] / np.sqrt(values[kept]))
 
 
-def learnt_whitening(points: Points, classes: Rows | None, shrinkage: Any) -> tuple[RowMap, ...]:
+def learnt_whitening(
+    points: Points, classes: Rows | None, shrinkage: float | str | None
+) -> tuple[RowMap, ...]:
     """Return the whitening for the covariance of `points`, pooled within `classes` if given."""
     named = isinstance(shrinkage, str) and shrinkage in ("auto", "ledoit-wolf")
     if not (named or shrinkage is None or _is_between(shrinkage, 0, 1)):
@@ -82,6 +119,7 @@ def learnt_whitening(points: Points, classes: Rows | None, shrinkage: Any) -> tu
     if not shrinkage:
         return (_projection(centre, factors, axes[:, kept] / np.sqrt(variances[kept])),)
 
+    shrinkage = float(shrinkage)
     floor = shrinkage * variances.sum() / varying.sum()
     gains = ((1 - shrinkage) * variances + floor) ** -0.5
     if axes.shape[0] == axes.shape[1]:
@@ -90,7 +128,7 @@ def learnt_whitening(points: Points, classes: Rows | None, shrinkage: Any) -> tu
     return Rescale(centre, factors * floor**-0.5), Stretch(np.ascontiguousarray(axes.T), steps)
 
 
-def principal_components(points: Points, n_components: Any, standardize: bool) -> Projection:
+def principal_components(points: Points, n_components: float, standardize: bool) -> Projection:
     """Return the projection on the leading components, by count or by share of the variance."""
     most = min(points.shape)
     counted = isinstance(n_components, Integral)
@@ -112,7 +150,7 @@ def principal_components(points: Points, n_components: Any, standardize: bool) -
     return _projection(standardiser.centre, factors, axes[:, :n_components])
 
 
-def _is_between(value: Any, low: float, high: float) -> bool:
+def _is_between(value: object, low: float, high: float) -> bool:
     return isinstance(value, Real) and low <= float(value) <= high
 
 

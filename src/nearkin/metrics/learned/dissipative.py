@@ -7,9 +7,26 @@ class, and Q[i, k] the mean gap to all foreign rows. The weights b maximise |Qb|
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.core.arrays import Floats
+from nearkin.core.arrays import Floats, Points
+from nearkin.core.base_distance import EUCLIDEAN
+from nearkin.metrics.fitted import Metric, PerClassMetric
+from nearkin.metrics.learned.labels import classes_of
+from nearkin.metrics.scaling import Standardiser, order_by_value
+from nearkin.metrics.weighting import weighted
 
 _FEW_FEATURES = 96  # up to here a dense eigensolver is the quicker
+
+
+def dissipative(points: Points, labels: ArrayLike | None = None, per_class: bool = False) -> Metric:
+    if labels is None:
+        raise ValueError('metric="dissipative" needs labels: the class of each reference.')
+    classes, standardiser = classes_of(labels, points), Standardiser.fit(points)
+    standardised = standardiser.apply(points)
+    order = order_by_value(standardised, classes)
+    weights = feature_weights(standardised[order], classes[order])
+    shared = weighted(EUCLIDEAN, points, standardiser.factors)
+    metric = PerClassMetric(shared.base, shared.maps, classes=classes, weights=weights)
+    return metric if per_class else metric.pooled()
 
 
 def feature_weights(standardised: Floats, labels: ArrayLike) -> Floats:

@@ -1,0 +1,142 @@
+"""One record for each metric: how it is fitted, and what it takes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from functools import cached_property
+from inspect import signature
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearkin.core.arrays import Table
+from nearkin.metrics import general, native
+from nearkin.metrics.fitted import GeneralMetric, MappedMetric, Metric, MetricLike, Params
+from nearkin.metrics.learned import covariance, dissipative
+
+
+@dataclass(frozen=True)
+class MetricRecord:
+    """What is known of a metric before it sees any rows."""
+
+    name: str | None = None
+    fit: Callable[..., Metric] | None = None  # of the references, and the parameters by name
+    aliases: str = ""
+    takes_nan: bool = False
+    takes_sparse: bool = True
+    pairwise: bool = False  # rows are distances to the references, not features
+    sizeless: bool = False  # a distance may say nothing of how large a feature is
+    learns: bool = False  # its distances depend on the references that it was fitted on
+    labels_if: bool | str = False  # whether it learns from labels, or the parameter that says so
+
+    @cached_property
+    def parameters(self) -> tuple[str, ...]:
+        """The names of the parameters that `fit` takes."""
+        return tuple(signature(self.fit).parameters)[1:] if self.fit else ()
+
+    def needs_labels(self, params: Params | None = None) -> bool:
+        """Say whether an estimator should pass its training labels, as `labels`."""
+        params = params or {}
+        learns = params.get(self.labels_if) if isinstance(self.labels_if, str) else self.labels_if
+        return bool(learns) and params.get("labels") is None
+
+
+_RECORDS = (
+    MetricRecord("braycurtis", general.of_scipy("braycurtis")),
+    MetricRecord("canberra", general.of_scipy("canberra")),
+    MetricRecord("chebyshev", native.chebyshev, "infinity chebychev cheby cheb ch"),
+    MetricRecord("correlation", native.correlation, "co", sizeless=True),
+    MetricRecord("cosine", native.cosine, "cos", sizeless=True),
+    MetricRecord("dice", general.of_scipy("dice")),
+    MetricRecord(
+        "dissipative", dissipative.dissipative, takes_sparse=False, learns=True, labels_if=True
+    ),
+    MetricRecord("euclidean", native.euclidean, "l2 euclid eu e"),
+    MetricRecord("hamming", native.hamming, "matching hamm ha h", sizeless=True),
+    MetricRecord("haversine", general.haversine),
+    MetricRecord("jaccard", native.jaccard, "tanimoto jacc ja j", sizeless=True),
+    MetricRecord("jensenshannon", lambda points: GeneralMetric("jensenshannon"), "js"),
+    MetricRecord(
+        "mahalanobis",
+        covariance.mahalanobis,
+        "mahal mah",
+        takes_sparse=False,
+        learns=True,
+        labels_if="pooled",
+    ),
+    MetricRecord("manhattan", native.manhattan, "cityblock l1 cblock cb c"),
+    MetricRecord("minkowski", native.minkowski, "p pnorm mi m"),
+    MetricRecord("nan_euclidean", general.nan_euclidean, takes_nan=True, takes_sparse=False),
+    MetricRecord(
+        "precomputed", lambda points: GeneralMetric("precomputed"), pairwise=True, sizeless=True
+    ),
+    MetricRecord("principal", covariance.principal, takes_sparse=False, learns=True),
+    MetricRecord("rogerstanimoto", general.of_scipy("rogerstanimoto"), "sokalmichener"),
+    MetricRecord("russellrao", general.of_scipy("russellrao")),
+    MetricRecord("seuclidean", native.seuclidean, "se s", learns=True),
+    MetricRecord("sokalsneath", general.of_scipy("sokalsneath")),
+    MetricRecord("sqeuclidean", native.sqeuclidean, "sqeuclid sqe"),
+    MetricRecord("yule", general.of_scipy("yule")),
+)
+_BY_NAME = {name: record for record in _RECORDS for name in (record.name, *record.aliases.split())}
+_UNNAMED = MetricRecord(sizeless=True)
+
+METRIC_NAMES = tuple(str(record.name) for record in _RECORDS)
+
+
+def record_of(metric: object) -> MetricRecord:
+    """Return the record of a name or a fitted metric. Anything else gets one with no name."""
+    if isinstance(metric, Metric):
+        name = metric.name if isinstance(metric, MappedMetric) else metric.function
+        return replace(record_of(name), fit=None, learns=False, labels_if=False)
+    return _BY_NAME.get(metric.lower(), _UNNAMED) if isinstance(metric, str) else _UNNAMED
+
+
+def canonical_name(metric: MetricLike) -> str | None:
+    """Return a metric's main name, or None if it has none. Refuse the unknown."""
+    name = record_of(metric).name
+    if name or callable(metric) or isinstance(metric, Metric):
+        return name
+    close = get_close_matches(str(metric).lower(), [*METRIC_NAMES, "cityblock", "tanimoto"], n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    raise ValueError(
+        f"Unknown metric {metric!r}.{hint} Pass a callable or one of {', '.join(METRIC_NAMES)}."
+    )
+
+
+def needs_labels(metric: object, params: Params | None = None) -> bool:
+    """Say whether an estimator should pass its training labels to this metric, as `labels`.
+
+    That is so for "dissipative", and for "mahalanobis" with `pooled=True`.
+    """
+    return record_of(metric).needs_labels(params)
+
+
+def with_labels(
+    metric: object, params: Params | None, labels: ArrayLike | Callable[[], ArrayLike] | None
+) -> Params:
+    """Return the parameters, with the labels if the metric needs them. A function gives those."""
+    if labels is None or not needs_labels(metric, params):
+        return dict(params or {})
+    return {**(params or {}), "labels": labels() if callable(labels) else labels}
+
+
+def fit_metric(metric: MetricLike, points: Table, params: Params) -> Metric:
+    """Fit a metric on the checked references. One that is fitted already stays as it is."""
+    if isinstance(metric, Metric):
+        if params:
+            raise TypeError(f"A fitted metric takes no parameters, but got {', '.join(params)}.")
+        return metric
+    record = record_of(canonical_name(metric))
+    if record.fit is None:
+        return GeneralMetric(metric, dict(params))
+    for key in params:
+        if key not in record.parameters:
+            taken = ", ".join(record.parameters) or "none"
+            raise TypeError(f"metric={metric!r} has no parameter {key!r}. It takes: {taken}.")
+    if not (record.takes_sparse or isinstance(points, np.ndarray)):
+        raise TypeError(
+            f'metric="{record.name}" needs dense references, not sparse ones. Use X.toarray().'
+        )
+    fitted = record.fit(points, **params)
+    return replace(fitted, name=record.name) if isinstance(fitted, MappedMetric) else fitted
