@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Self
 
 from nearkin.core.arrays import Rows
 from nearkin.estimators.base import Verdict
-from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.model.table_model import TableModel
 from nearkin.neighbors.kneighbors import KNeighborsClassifier
 from nearkin.search.terms import Neighbors
@@ -13,7 +12,7 @@ from nearkin.tables.block import Numbers
 from nearkin.trust.assessment import Assessment
 from nearkin.trust.domain import ApplicabilityDomain
 from nearkin.trust.explanation import Explanation, can_explain, explain, explain_neighbors
-from nearkin.trust.rejecting import RejectingClassifier
+from nearkin.trust.rejecting import RejectingClassifier, domain_of
 
 _MOST_NEIGHBORS = 2**21  # held at once
 
@@ -39,12 +38,9 @@ class Judge:
     def of(cls, model: TableModel, n_explained: int = 0) -> Self:
         """Take the parts of a model, and refuse to explain one that has no voters."""
         classifier: Any = model.classifier
-        domain, margin = model.domain, None
+        domain, margin = model.domain or domain_of(classifier), None
         if isinstance(classifier, RejectingClassifier):
-            domain, margin = classifier.domain_, classifier.margin_
-            classifier = classifier.estimator_
-        elif domain is None and isinstance(classifier, IndexedEstimator):
-            domain = ApplicabilityDomain.fit(classifier, None)
+            classifier, margin = classifier.estimator_, classifier.margin_
         if n_explained and not can_explain(classifier):
             raise ValueError(
                 f"{type(classifier).__name__} does not decide by a vote of references, so there "

@@ -11,7 +11,7 @@ from nearkin.estimators.declaring import MetricParameter
 from nearkin.estimators.inputs import encode_labels
 from nearkin.estimators.labelled import Labelled
 from nearkin.estimators.tuning import is_binary
-from nearkin.metrics import needs_labels
+from nearkin.metrics import needs_labels, record_of
 from nearkin.search import Holdout, Index
 
 _MOST_QUERIES = 20_000
@@ -62,7 +62,7 @@ def bayes_error_bounds(
         )
     # Ties go to the first rows, which in a sorted table are all of one class.
     order = np.random.default_rng(0).permutation(len(data.y))
-    table = table[order][:, order] if metric == "precomputed" else table[order]
+    table = table[order][:, order] if record_of(metric).pairwise else table[order]
     truth, held = truth[order], np.arange(min(len(order), _MOST_QUERIES))
     holdout = Holdout(held, None if data.groups is None else data.groups[order])
     index = Index(table, metric, **metric_params)

@@ -26,6 +26,7 @@ class MetricRecord:
     takes_sparse: bool = True
     pairwise: bool = False  # rows are distances to the references, not features
     sizeless: bool = False  # a distance may say nothing of how large a feature is
+    by_overlap: bool = False  # rows with nothing in common are at 1
     learns: bool = False  # its distances depend on the references that it was fitted on
     labels_if: bool | str = False  # whether it learns from labels, or the parameter that says so
 
@@ -42,19 +43,19 @@ class MetricRecord:
 
 
 _RECORDS = (
-    MetricRecord("braycurtis", general.of_scipy("braycurtis")),
+    MetricRecord("braycurtis", general.of_scipy("braycurtis"), by_overlap=True),
     MetricRecord("canberra", general.of_scipy("canberra")),
     MetricRecord("chebyshev", native.chebyshev, "infinity chebychev cheby cheb ch"),
-    MetricRecord("correlation", native.correlation, "co", sizeless=True),
-    MetricRecord("cosine", native.cosine, "cos", sizeless=True),
-    MetricRecord("dice", general.of_scipy("dice")),
+    MetricRecord("correlation", native.correlation, "co", sizeless=True, by_overlap=True),
+    MetricRecord("cosine", native.cosine, "cos", sizeless=True, by_overlap=True),
+    MetricRecord("dice", general.of_scipy("dice"), by_overlap=True),
     MetricRecord(
         "dissipative", dissipative.dissipative, takes_sparse=False, learns=True, labels_if=True
     ),
     MetricRecord("euclidean", native.euclidean, "l2 euclid eu e"),
     MetricRecord("hamming", native.hamming, "matching hamm ha h", sizeless=True),
     MetricRecord("haversine", general.haversine),
-    MetricRecord("jaccard", native.jaccard, "tanimoto jacc ja j", sizeless=True),
+    MetricRecord("jaccard", native.jaccard, "tanimoto jacc ja j", sizeless=True, by_overlap=True),
     MetricRecord("jensenshannon", lambda points: GeneralMetric("jensenshannon"), "js"),
     MetricRecord(
         "mahalanobis",
@@ -72,9 +73,9 @@ _RECORDS = (
     ),
     MetricRecord("principal", covariance.principal, takes_sparse=False, learns=True),
     MetricRecord("rogerstanimoto", general.of_scipy("rogerstanimoto"), "sokalmichener"),
-    MetricRecord("russellrao", general.of_scipy("russellrao")),
+    MetricRecord("russellrao", general.of_scipy("russellrao"), by_overlap=True),
     MetricRecord("seuclidean", native.seuclidean, "se s", learns=True),
-    MetricRecord("sokalsneath", general.of_scipy("sokalsneath")),
+    MetricRecord("sokalsneath", general.of_scipy("sokalsneath"), by_overlap=True),
     MetricRecord("sqeuclidean", native.sqeuclidean, "sqeuclid sqe"),
     MetricRecord("yule", general.of_scipy("yule")),
 )

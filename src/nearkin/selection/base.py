@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
 from nearkin.core.arrays import Rows
-from nearkin.estimators.declaring import MetricParameter, estimator
+from nearkin.estimators.declaring import estimator
 from nearkin.estimators.inputs import Matrix, check_training, encode_labels
 from nearkin.estimators.labelled import take_rows
-from nearkin.metrics import needs_labels
-from nearkin.search import Index
+from nearkin.metrics import MetricLike, record_of
+from nearkin.search import Index, build_index
 
 
 @estimator
@@ -20,7 +20,7 @@ class Selector(BaseEstimator):
     """The base of the selectors. A subclass writes `_select`."""
 
     _: KW_ONLY
-    metric: MetricParameter = "euclidean"
+    metric: MetricLike = "euclidean"
     metric_params: dict[str, object] | None = None
     n_jobs: int | None = None
 
@@ -43,8 +43,8 @@ class Selector(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.sparse = self.metric != "dissipative"
-        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        metric = record_of(self.metric)
+        tags.input_tags.sparse, tags.input_tags.allow_nan = metric.takes_sparse, metric.takes_nan
         return tags
 
     def _select(self, X: Matrix, labels: Rows, groups: ArrayLike | None) -> Rows:
@@ -53,9 +53,5 @@ class Selector(BaseEstimator):
     def _prototypes(self, X: Matrix) -> object:
         return take_rows(X, self.sample_indices_)
 
-    def _params(self, labels: Rows) -> dict[str, object]:
-        params = self.metric_params or {}
-        return {**params, "labels": labels} if needs_labels(self.metric, params) else params
-
     def _index(self, X: Matrix, labels: Rows) -> Index:
-        return Index(X, self.metric, n_jobs=self.n_jobs, **self._params(labels))
+        return build_index(X, self.metric, self.metric_params, labels, self.n_jobs)

@@ -14,7 +14,7 @@ from nearkin.estimators.classes import class_members
 from nearkin.estimators.declaring import Count, Range, Seed, estimator
 from nearkin.estimators.inputs import Matrix
 from nearkin.estimators.kmeans import cell_means, kmeans_cells
-from nearkin.metrics import fit_metric
+from nearkin.metrics import fit_metric, with_labels
 from nearkin.metrics.fitted import MappedMetric
 from nearkin.metrics.row_maps import Rescale
 from nearkin.metrics.scaling import typical_row
@@ -68,7 +68,9 @@ class ClusterSelector(Selector):
 
     def _select(self, X: Matrix, labels: Rows, groups: ArrayLike | None) -> Rows:
         points = as_points(X, "X")
-        metric = fit_metric(self.metric, points, self._params(labels))
+        metric = fit_metric(
+            self.metric, points, with_labels(self.metric, self.metric_params, labels)
+        )
         if not (isinstance(metric, MappedMetric) and metric.base.name.endswith("euclidean")):
             raise ValueError(
                 f"K-means needs a metric that is Euclidean after a map, not {self.metric!r}. "

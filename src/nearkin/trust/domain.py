@@ -15,7 +15,7 @@ from nearkin.estimators.copies import Copies
 from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.estimators.inputs import Matrix, check_sample_weight
 from nearkin.estimators.tuning import is_binary, nearest_gaps, sample_rows
-from nearkin.metrics import canonical_name
+from nearkin.metrics import record_of
 from nearkin.metrics.scaling import is_constant
 from nearkin.search import Holdout, Index
 
@@ -23,18 +23,6 @@ _ROWS_TO_MEASURE = 2000
 _MOST_OWN_REFERENCES = 5000
 _RANGES_BEYOND = 3
 _FEWEST_FINGERPRINT_BITS = 64
-# Under these metrics, and under a function (None), a feature's size says nothing.
-_SIZELESS_METRICS = (None, "correlation", "cosine", "hamming", "jaccard", "precomputed")
-# Under these, rows with nothing in common are at 1.
-_OVERLAP_METRICS = (
-    "braycurtis",
-    "correlation",
-    "cosine",
-    "dice",
-    "jaccard",
-    "russellrao",
-    "sokalsneath",
-)
 _NEARLY_ONE = 1 - 1e-6
 
 
@@ -109,7 +97,7 @@ class ApplicabilityDomain:
         codes, rows = copies.joined(groups), copies.counted_rows(None, weights)
         kept = table if table is None or weights is None or weights.all() else table[rows]
         if isinstance(model, IndexedEstimator):
-            metric, own_references = canonical_name(model.effective_metric_), None
+            metric, own_references = record_of(model.effective_metric_), None
             bits = model.metric == "auto" and model.effective_metric_ == "tanimoto"
             if len(model.index_) == len(copies.originals):
                 gaps = _gaps(model.index_, codes, model.where_, rows)
@@ -117,15 +105,15 @@ class ApplicabilityDomain:
                 gaps = _gaps_to_prototypes(model.index_, table, rows)
         else:
             rows, bits = rows[sample_rows(len(rows), _MOST_OWN_REFERENCES)], _are_fingerprints(kept)
-            metric = "jaccard" if bits else "seuclidean"
-            own_references = Index(table[rows], metric)
+            name = "jaccard" if bits else "seuclidean"
+            metric, own_references = record_of(name), Index(table[rows], name)
             gaps = _gaps(own_references, None if codes is None else codes[rows], None, None)
         radius = float(np.quantile(gaps, quantile, method="higher")) if len(gaps) else 0.0
-        if metric in _OVERLAP_METRICS:
+        if metric.by_overlap:
             radius = min(radius, _NEARLY_ONE)
-        sized = kept is not None and metric not in _SIZELESS_METRICS
+        sized = kept is not None and not metric.sizeless
         low, high = _limits(kept) if sized else (None, None)
-        has_words = issparse(kept) and metric != "precomputed"
+        has_words = issparse(kept) and not metric.pairwise
         used_columns = _used_columns(kept, quantile) if has_words else None
         return cls(radius, low, high, own_references, bits, used_columns)
 

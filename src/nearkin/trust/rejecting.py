@@ -15,6 +15,7 @@ from nearkin.core.arrays import Array, Floats, Mask, Rows
 from nearkin.estimators.base import Classifier, Verdict, with_extra_label
 from nearkin.estimators.copies import Copies
 from nearkin.estimators.declaring import Range, Share, estimator
+from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.estimators.inputs import check_sample_weight
 from nearkin.estimators.labelled import Labelled
 from nearkin.estimators.targets import IndexedClassifier
@@ -233,6 +234,16 @@ def deciding(model: BaseEstimator) -> BaseEstimator:
     """Return the classifier inside any pipeline or `RejectingClassifier`."""
     model = last_step(model)
     return deciding(model.estimator_) if isinstance(model, RejectingClassifier) else model
+
+
+def domain_of(
+    model: BaseEstimator, X: object = None, groups: ArrayLike | None = None
+) -> ApplicabilityDomain | None:
+    """Return the domain that a model declines by, or else measure one, on `X` or on its index."""
+    if isinstance(model, RejectingClassifier):
+        return model.domain_
+    measurable = X is not None or isinstance(model, IndexedEstimator)
+    return ApplicabilityDomain.fit(model, X, groups) if measurable else None
 
 
 def _checked_reject_label(label: float | str | None, classes: Array) -> float | str:
