@@ -218,3 +218,15 @@ def test_the_demo_prints_its_accuracy_and_time(run):
     printed = run("demo").stdout
     assert float(re.search(r"Accuracy: ([\d.]+)%", printed)[1]) > 97
     assert re.search(r"Time: [\d.]+ s", printed)
+
+
+def test_nan_euclidean_sees_the_gaps(run):
+    # With the median of b, which is 0, in its place, the first query would be nearest to "low".
+    Path("gaps.csv").write_text("a,b,kind\n0,0,low\n1,0,low\n4,0,low\n5,90,high\n9,,high\n")
+    Path("new.csv").write_text("a,b\n5,\n9,0\n")
+    options = "--label kind --metric nan_euclidean"
+    result = run(f"classify gaps.csv new.csv -k 1 {options}")
+    assert result.labels == ["high", "high"]
+    assert "Filled" not in result.stderr
+    compared = run(f"compare gaps.csv --method knn --method perceptron {options} --report r.html")
+    assert "could not run" not in compared.stdout

@@ -31,7 +31,7 @@ def read(tmp_path):
         path = tmp_path / name
         if content is not None:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_training(str(path), Choice(label, ids, ignore), Reading(**reading))
+        return read_training(str(path), Choice(label, ids, ignore), Reading(**reading)).filled()
 
     return read
 

@@ -63,7 +63,7 @@ def predict(model: TableModel, inputs: Sequence[str], named: Choice, given: Give
         with messages.progress_bar() as progress:
             summary = run_job(model, judge, targets, settings, search, progress)
         seconds = time.perf_counter() - started
-    messages.describe_job(summary, model.layout, output, seconds)
+    messages.describe_job(summary, model, output, seconds)
 
 
 def _output(given: Given) -> str | None:

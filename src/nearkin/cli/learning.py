@@ -15,6 +15,7 @@ from nearkin.cli import messages
 from nearkin.cli.given import Given, choice, reading
 from nearkin.estimators.folds import N_FOLDS
 from nearkin.evaluation.comparison import Comparison, compare
+from nearkin.metrics import record_of
 from nearkin.model.recipes import Recipe, table_model
 from nearkin.model.table_model import TableModel
 from nearkin.selection.catalogue import SELECTORS
@@ -43,6 +44,7 @@ def fit(
         comparison = _compared(recipes, training)
         messages.say(f"{comparison}\n")
     recipe = recipes[comparison.best if comparison else given["method"]]
+    training = recipe.suited(training)
     fitted = _fitted(recipe, training)
     yield table_model(fitted, training), training.absent
     if given["report"]:
@@ -59,6 +61,7 @@ def compare_methods(path: str, given: Given) -> None:
     click.echo(f"{comparison.entries[best.method].evaluation}\n\nTo fit it:")
     click.echo(shlex.join(["nearkin", "fit", path, *_fit_options(best, given)]))
     if given["report"]:
+        training = best.suited(training)
         _report(path, _fitted(best, training), best, training, comparison, given)
 
 
@@ -77,12 +80,14 @@ def _read(path: str, given: Given, *, allow_absent: bool = False) -> TrainingTab
         only_bits=given["metric"] in ("jaccard", "tanimoto") and not packed,
         allow_absent=allow_absent,
     )
+    if not record_of(given["metric"] or dict(given["params"]).get("metric")).takes_nan:
+        training = training.filled()
     messages.describe_training(training)
     return training
 
 
 def _compared(recipes: dict[str, Recipe], training: TrainingTable) -> Comparison:
-    estimators = {name: recipe.estimator() for name, recipe in recipes.items()}
+    estimators = {name: recipe.estimator_for(training) for name, recipe in recipes.items()}
     with messages.fold_bar(N_FOLDS * len(recipes)) as progress:
         return compare(
             training.X, training.y, training.groups, methods=estimators, progress=progress

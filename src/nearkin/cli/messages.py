@@ -12,6 +12,7 @@ from nearkin.batch.job import Progress, Summary
 from nearkin.classifiers.catalogue import METHODS
 from nearkin.estimators.copies import Copies
 from nearkin.model.recipes import Recipe, selected_rows
+from nearkin.model.table_model import TableModel
 from nearkin.tables.columns import Layout, listed
 from nearkin.tables.header import folded
 from nearkin.tables.training import TrainingTable
@@ -50,7 +51,9 @@ def describe_training(training: TrainingTable) -> None:
     _describe_copies(Copies.among(training.X))
     if training.title_rows:
         say(f"Skipped {_counted(training.title_rows, 'row')} above the header.")
-    if training.n_missing:
+    if training.n_missing and training.medians is None:
+        say(f"Left {_counted(training.n_missing, 'missing value')} for the metric to skip.")
+    elif training.n_missing:
         say(f"Filled {_counted(training.n_missing, 'missing value')} with the column's median.")
     if (counts == 1).any():
         say(f"Labels with one row only, perhaps a slip or a total: {listed(classes[counts == 1])}")
@@ -88,8 +91,9 @@ def model_in_words(recipe: Recipe, fitted: BaseEstimator) -> str:
     return words
 
 
-def describe_job(summary: Summary, trained: Layout, output: str | None, seconds: float) -> None:
+def describe_job(summary: Summary, model: TableModel, output: str | None, seconds: float) -> None:
     """Say how many rows were labelled, which were not whole, and the accuracy if it is known."""
+    trained = model.layout
     for layout in summary.layouts:
         if not (layout.has_header and trained.has_header):
             say(f"Input features, matched by position: {listed(layout.features)}")
@@ -101,7 +105,7 @@ def describe_job(summary: Summary, trained: Layout, output: str | None, seconds:
         f"Wrote {_counted(summary.rows, 'row')} to {output or 'standard output'} in "
         f"{seconds:.2f} s ({summary.rows / seconds:,.0f} rows/s)."
     )
-    if summary.filled_rows:
+    if summary.filled_rows and model.medians is not None:
         say(
             f"Filled {_counted(summary.filled_values, 'missing value')} in "
             f"{_counted(summary.filled_rows, 'row')} with the training median."

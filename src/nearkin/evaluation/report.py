@@ -9,10 +9,13 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.impute import SimpleImputer
 
 from nearkin import __version__
 from nearkin.classifiers.information_weight.classifier import InformationWeightClassifier
+from nearkin.core.arrays import all_finite
 from nearkin.core.extras import extra
+from nearkin.core.inputs import as_matrix
 from nearkin.estimators.labelled import Labelled
 from nearkin.evaluation import plots
 from nearkin.evaluation.bayes import bayes_error_bounds
@@ -56,7 +59,7 @@ def html_report(
     ----------
     model : fitted classifier
     X, y, groups
-        What it was fitted on, with finite numbers for features.
+        What it was fitted on, with numbers for features. The plots show a gap as the median.
     comparison : Comparison, optional
         Of the methods on the same rows.
     feature_names, ids : arrays, optional
@@ -76,6 +79,10 @@ def html_report(
     whole = Labelled.of(X, y, groups)
     rows, data = sampled(whole, _MOST_ROWS)
     evaluation = run_test(model, data)
+    if not all_finite(as_matrix(data.X, "X")):  # only the model's own metric can skip gaps
+        imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+        imputer.set_output(transform="pandas" if hasattr(X, "iloc") else "default")
+        data = data._replace(X=imputer.fit_transform(data.X))
     # The choice tries a metric for each class, which is slow where there are many.
     metric = "auto" if len(evaluation.classes) <= MOST_CLASSES_SHOWN else "dissipative"
     weigher = InformationWeightClassifier(metric).fit(data.X, data.y, data.groups)

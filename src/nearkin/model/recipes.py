@@ -7,11 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
 
 from nearkin.classifiers.catalogue import METHODS
 from nearkin.classifiers.ideal_etalon.classifier import IdealEtalonClassifier
 from nearkin.core.arrays import Rows
 from nearkin.estimators.wrapped import fit_any
+from nearkin.metrics import record_of
 from nearkin.model.table_model import TableModel
 from nearkin.selection.catalogue import SELECTORS
 from nearkin.selection.thinned import Thinned
@@ -46,6 +49,20 @@ class Recipe(NamedTuple):
             params.setdefault("n_neighbors", 1)
         selector = SELECTORS[self.selector].make(**{**metric, **self.selector_params})
         return Thinned(selector, method.make(**params))
+
+    def suited(self, training: TrainingTable) -> TrainingTable:
+        """Return the table with its gaps filled, unless the method's metric is to see them."""
+        return training.filled() if self._must_fill(training) else training
+
+    def estimator_for(self, training: TrainingTable) -> BaseEstimator:
+        """Return an estimator that takes the table as it is, beside methods that see its gaps."""
+        if not (self._must_fill(training) and training.n_missing):
+            return self.estimator()
+        imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+        return make_pipeline(imputer, self.estimator())
+
+    def _must_fill(self, training: TrainingTable) -> bool:
+        return training.medians is None and not record_of(self.params.get("metric")).takes_nan
 
     def fit(self, training: TrainingTable) -> BaseEstimator:
         """Return the whole estimator, fitted."""

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nearkin.core.arrays import Floats, Rows
-from nearkin.estimators.tuning import is_binary
+from nearkin.core.inputs import is_binary
 from nearkin.tables.block import Block, Numbers, as_text, trimmed
 from nearkin.tables.columns import (
     Choice,
@@ -32,15 +32,20 @@ from nearkin.tables.sources import Reading, list_sources, read_table
 class TrainingTable(NamedTuple):
     """A training table, ready to fit."""
 
-    X: Numbers  # with each missing value replaced by its feature's median
+    X: Numbers  # a missing value is NaN, or its feature's median if there are `medians`
     y: NDArray[np.generic]
     groups: Rows | None
     row_names: RowNames
     layout: Layout
-    medians: Floats
+    medians: Floats | None
     n_missing: int
     title_rows: int
     absent: Choice  # the columns that were named, but left for the input to have
+
+    def filled(self) -> "TrainingTable":
+        """Return the table with each missing value replaced by its feature's median."""
+        X = self.X.copy() if self.n_missing else self.X
+        return self._replace(X=X, medians=np.array([_fill_with_median(column) for column in X.T]))
 
 
 def read_training(
@@ -85,11 +90,8 @@ def read_training(
     del pieces
     if np.count_nonzero(positions == positions[-1]) == 1 and _ends_with_totals(X):
         raise ValueError(f"{last_row} is in a row that sums those above. Remove that row.")
-    medians = np.array([_fill_with_median(feature) for feature in X.T])
     y = classes[positions]
-    return TrainingTable(
-        X, y, groups, row_names, layout, medians, n_missing, first.title_rows, absent
-    )
+    return TrainingTable(X, y, groups, row_names, layout, None, n_missing, first.title_rows, absent)
 
 
 def _read_blocks(path: str, reading: Reading, known_names: Collection[str]) -> list[Block]:
