@@ -27,7 +27,7 @@ def ours(X, metric="euclidean"):
 def prepared(search, n_queries):
     """Make nearkin prepare what it would for a job of this size, which is part of its fit."""
     if hasattr(search, "index"):
-        search.index._space.searcher._planner.plan(n_queries, THREADS)
+        search.index._references.searcher._planner.plan(n_queries, THREADS)
 
 
 def numpy_reference(X):

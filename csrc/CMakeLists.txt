@@ -10,6 +10,7 @@ function(add_kernels name header)
   add_library(${name}_kernels OBJECT kernels.c)
   target_compile_definitions(${name}_kernels PRIVATE
     ISA_HEADER="isa/${header}.h" KERNELS=${name}_kernels)
+  target_include_directories(${name}_kernels PRIVATE .)
   target_compile_options(${name}_kernels PRIVATE ${kernel_options} ${ARGN})
   target_sources(nearkin_kernels PRIVATE $<TARGET_OBJECTS:${name}_kernels>)
 endfunction()

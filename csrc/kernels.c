@@ -1,14 +1,14 @@
 /* Every kernel in one translation unit, so that all can be inlined. The build compiles it once for
  * each instruction set, with ISA_HEADER naming the primitives and KERNELS naming the table. */
-#include "maps.h"
-#include "matrix.h"
-#include "partition.h"
-#include "potentials.h"
-#include "scan.h"
-#include "screen.h"
-#include "sequential.h"
-#include "tree.h"
-#include "twins.h"
+#include "dense/maps.h"
+#include "dense/matrix.h"
+#include "dense/potentials.h"
+#include "dense/sequential.h"
+#include "screen/screen.h"
+#include "search/partition.h"
+#include "search/scan.h"
+#include "search/tree.h"
+#include "search/twins.h"
 
 const Kernels KERNELS = {
     .name = ISA_NAME,

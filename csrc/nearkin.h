@@ -93,10 +93,10 @@ typedef struct {
     int64_t *counts;     /* of each query: its pairs WITHIN, or its unlisted ties */
     Ranked *pairs;       /* WITHIN: grown with realloc; the caller frees it */
     int64_t n_pairs, pair_capacity;
-    Voters voters;
-    double *votes; /* queries x radii x classes, each vote under the first radius that holds it */
     Ballots ballots;
-    double *tallies;      /* NEAREST: queries x width, zeroed like `counts`; NULL: ignore ties */
+    /* They start as zeros. NEAREST: queries x width, or NULL to ignore ties. VOTES: queries x radii
+     * x width, with each ballot under the first radius that holds it. */
+    double *tallies;
     ChainSum *chain_sums; /* allocated on demand; the caller frees it */
 
     bool spoilt_ballot; /* a cell was outside the tally */

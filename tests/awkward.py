@@ -6,8 +6,9 @@ from nearkin import reference
 from nearkin.core.base_distance import BaseDistance, Norm
 from nearkin.core.inputs import as_points
 from nearkin.core.maps import unit_rows
-from nearkin.search import principal, strategies
-from nearkin.search.searcher import Searcher
+from nearkin.search.native import principal, strategies
+from nearkin.search.native.searcher import NativeSearcher
+from nearkin.search.searcher import Request
 from nearkin.search.terms import Ballots, Exclusion, Potential, Voters
 
 
@@ -104,19 +105,19 @@ def true_distances(queries, references, base):
 
 def forced(references, base, name):
     """A searcher that uses this strategy, or None if the data rule it out."""
-    searcher = Searcher(references, base)
+    searcher = NativeSearcher(references, base)
     space = searcher._space
     if name == "scan":
-        strategy = strategies.scan(space, base)
+        strategy = strategies.scan(space)
     elif name == "tree":
         strategy = strategies.tree(space, 1)
     elif name == "screen":
-        strategy = strategies.screen(space, base, 1)
+        strategy = strategies.screen(space, 1)
     else:
         survey = principal.Survey(references, 16, space.factors)
         if not survey.survivors:
             return None
-        strategy = strategies.screen(space, base, 1, survey.projection(16))
+        strategy = strategies.screen(space, 1, survey.shortener(16))
     searcher._planner.settle(strategy)
     return searcher
 
@@ -130,7 +131,7 @@ def check_potentials(rng, searcher, queries, distances, voters, exclusion, conte
     potential = Potential(kernel, usable.max() / rng.choice([1, 10]), power)
     weights = rng.integers(3, size=len(voters.labels)) / 2
     sums, log_scales = searcher.potential_sums(
-        queries, [potential], voters._replace(weights=weights), exclusion
+        Request(queries, exclusion), [potential], voters._replace(weights=weights), False
     )
     terms = np.exp(
         reference.log_potential(distances, *potential) - log_scales,
@@ -150,16 +151,16 @@ def check_case(seed, *, kind=None, base=None, heights=HEIGHTS, widths=WIDTHS):
     context = f"seed {seed}: {kind}, {base}, {X.shape}"
     truth = true_distances(Q, X, base)
     close = {"rtol": 1e-12, "atol": 1e-320, "err_msg": context}
-    np.testing.assert_allclose(Searcher(X, base).matrix(Q), truth, **close)
+    np.testing.assert_allclose(NativeSearcher(X, base).matrix(Q), truth, **close)
 
     # Near ties may fall either way in numpy, so the order is judged on the scan's own distances.
-    distances, rows = forced(X, base, "scan").nearest(Q, height)[:2]
+    distances, rows = forced(X, base, "scan").nearest(Request(Q), height)[:2]
     exact = np.full_like(truth, np.nan)
     np.put_along_axis(exact, rows, distances, axis=1)
     np.testing.assert_allclose(exact, truth, **close)
 
     radii = exact[np.arange(n_queries), rng.integers(height, size=n_queries)]
-    exclusion = None
+    exclusion = Exclusion()
     if rng.random() < 0.3:
         exclusion = Exclusion(rng.integers(3, size=n_queries), rng.integers(3, size=height))
         exact = reference.leave_out(exact, *exclusion[:2])
@@ -168,7 +169,7 @@ def check_case(seed, *, kind=None, base=None, heights=HEIGHTS, widths=WIDTHS):
         exact = reference.leave_out(exact, exclusion.query_groups, np.arange(height))
     if rng.random() < 0.3:
         mask = rng.random(height) < rng.choice([0.02, 0.5, 0.95])
-        exclusion = (exclusion or Exclusion())._replace(mask=mask)
+        exclusion = exclusion._replace(mask=mask)
         exact = np.where(mask, exact, np.nan)
     k = min(height, int(rng.choice([1, 2, 10, 32, 33, 100, height])))
     distances, rows = reference.nearest(exact, k)
@@ -181,14 +182,15 @@ def check_case(seed, *, kind=None, base=None, heights=HEIGHTS, widths=WIDTHS):
     )
     ties = reference.ties(exact, k, *ballots)
     expected = [*nearest, *nearest, *ties, *reference.within(exact, radii), votes]
-    check_potentials(rng, Searcher(X, base), Q, exact, voters, exclusion, context)
+    check_potentials(rng, NativeSearcher(X, base), Q, exact, voters, exclusion, context)
+    request = Request(Q, exclusion, 1, radii)
     for name in strategies.possible(X, base):
         if searcher := forced(X, base, name):
             found = [
-                *searcher.nearest(Q, k, exclusion)[:2],
-                *searcher.nearest(Q, k, exclusion, 1, ballots),
-                *searcher.within(Q, radii, exclusion),
-                searcher.sphere_votes(Q, steps, voters, exclusion),
+                *searcher.nearest(request, k)[:2],
+                *searcher.nearest(request, k, ballots),
+                *searcher.within(request),
+                searcher.sphere_tallies(request, steps, Ballots(voters.labels[:, None], None, 3)),
             ]
             for got, wanted in zip(found, expected, strict=True):
                 assert np.array_equal(got, wanted), f"{name} differs on {context}"

@@ -4,9 +4,10 @@ The reductions take a matrix of distances, in which NaN marks a pair that is lef
 """
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from nearkin.core.arrays import Floats, Rows
+Floats = NDArray[np.float64]
+Rows = NDArray[np.intp]
 
 
 def minkowski(queries: ArrayLike, references: ArrayLike, p: float = 2) -> Floats:

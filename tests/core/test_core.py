@@ -13,8 +13,9 @@ from nearkin.core import _core
 from nearkin.core.base_distance import BaseDistance
 from nearkin.core.maps import project, unit_rows
 from nearkin.core.sequential import perceptron_epoch
-from nearkin.search.searcher import Searcher
-from nearkin.search.terms import Exclusion, Potential, Voters
+from nearkin.search.native.searcher import NativeSearcher
+from nearkin.search.searcher import Request
+from nearkin.search.terms import Ballots, Exclusion, Potential, Voters
 
 X = np.arange(12.0).reshape(4, 3)
 LABELS = np.array([0, 1, 0, 1])
@@ -23,24 +24,27 @@ LABELS = np.array([0, 1, 0, 1])
 @pytest.mark.parametrize(
     "misuse",
     [
-        lambda s: s.nearest(X[:, :2].copy(), 1),
-        lambda s: s.nearest(X.astype(np.int64), 1),
-        lambda s: s.nearest(X, 0),
-        lambda s: s.nearest(X, 1, Exclusion(LABELS[:3])),
-        lambda s: s.nearest(X, 1, Exclusion(LABELS, LABELS[:3])),
-        lambda s: s.within(X, np.ones(3)),
-        lambda s: s.sphere_votes(X, np.ones(1), Voters(LABELS, 1)),
-        lambda s: s.sphere_votes(X, np.ones(1), Voters(-LABELS, 2)),
-        lambda s: s.potential_sums(X, [Potential("power")], Voters(LABELS, 2, np.ones(3))),
+        lambda s: s.nearest(Request(X[:, :2].copy()), 1),
+        lambda s: s.nearest(Request(X.astype(np.int64)), 1),
+        lambda s: s.nearest(Request(X), 0),
+        lambda s: s.nearest(Request(X, Exclusion(LABELS[:3])), 1),
+        lambda s: s.nearest(Request(X, Exclusion(LABELS, LABELS[:3])), 1),
+        lambda s: s.nearest(Request(X, Exclusion(mask=np.ones(3, bool))), 1),
+        lambda s: s.within(Request(X, radii=np.ones(3))),
+        lambda s: s.sphere_tallies(Request(X), np.ones(1), Ballots(LABELS[:, None], None, 1)),
+        lambda s: s.sphere_tallies(Request(X), np.ones(1), Ballots(-LABELS[:, None], None, 2)),
+        lambda s: s.potential_sums(
+            Request(X), [Potential("power")], Voters(LABELS, 2, np.ones(3)), True
+        ),
         lambda s: s.condense(LABELS[:3], np.arange(3)),
-        lambda s: Searcher(X, BaseDistance("tanimoto")),
+        lambda s: NativeSearcher(X, BaseDistance("tanimoto")),
         lambda s: project(X, np.zeros(2), np.eye(3)),
         lambda s: perceptron_epoch(X, LABELS, np.arange(5), np.zeros((2, 3)), 0, 1),
     ],
 )
 def test_inconsistent_arrays_are_refused(misuse):
     with pytest.raises(ValueError, match="The kernels were given"):
-        misuse(Searcher(X, BaseDistance("euclidean")))
+        misuse(NativeSearcher(X, BaseDistance("euclidean")))
 
 
 def test_unaligned_arrays_are_read():

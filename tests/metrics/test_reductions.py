@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import pairwise
 
 from nearkin import Holdout, Index, Potential, pairwise_distances, reference
-from nearkin.search import Ballots, per_class, space
+from nearkin.search import Ballots, parts, references
 from nearkin.search.general import blocks, tiles
 
 N_FEATURES = 9
@@ -104,8 +104,9 @@ def small_pieces():
     with pytest.MonkeyPatch.context() as patch:
         for module in (blocks, tiles):
             patch.setattr(module, "BLOCK_VALUES", 100)
-        for module in (space, per_class):
+        for module in (references, parts):
             patch.setattr(module, "_PIECE_VALUES", 50)
+        patch.setattr(references, "_UNCOPIED_VALUES", 100)
         yield
 
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 
 from nearkin import Holdout, Index, Potential, pairwise_distances, reference
 from nearkin.core import limits
-from nearkin.search import space
+from nearkin.search import references
 
 X = np.random.default_rng(0).normal(size=(20, 3))
 LABELS = np.arange(20) % 2
@@ -116,7 +116,7 @@ def test_an_index_owns_its_data(metric, params, dtype):
 
 
 def test_an_error_in_a_later_piece_names_the_row_of_the_whole_input(monkeypatch):
-    monkeypatch.setattr(space, "_PIECE_VALUES", 12)
+    monkeypatch.setattr(references, "_PIECE_VALUES", 12)
     with pytest.raises(ValueError, match="Q contains NaN at row 17, column 2"):
         Index(X, "cosine").query(spoilt(np.nan, 17, 2))
 

@@ -14,8 +14,9 @@ from hypothesis.extra.numpy import arrays
 from nearkin import Index, reference
 from nearkin.core import _core
 from nearkin.core.base_distance import BaseDistance
-from nearkin.search import principal, strategies
-from nearkin.search.searcher import Searcher
+from nearkin.search.native import principal, strategies
+from nearkin.search.native.searcher import NativeSearcher
+from nearkin.search.searcher import Request
 
 EUCLIDEAN = BaseDistance("euclidean")
 
@@ -54,11 +55,11 @@ def test_rows_wider_than_a_slab_or_a_dense_tile(width):
 )
 def test_any_finite_values(points):
     truth = reference.nearest(reference.minkowski(points, points), 2)[0]
-    scanned = awkward.forced(points, EUCLIDEAN, "scan").nearest(points, 2)[:2]
+    scanned = awkward.forced(points, EUCLIDEAN, "scan").nearest(Request(points), 2)[:2]
     np.testing.assert_allclose(scanned[0], truth, rtol=1e-13, atol=1e-322)
     for name in strategies.possible(points, EUCLIDEAN):
         if searcher := awkward.forced(points, EUCLIDEAN, name):
-            np.testing.assert_array_equal(searcher.nearest(points, 2)[:2], scanned)
+            np.testing.assert_array_equal(searcher.nearest(Request(points), 2)[:2], scanned)
 
 
 @pytest.mark.parametrize("name", ["tree", "screen"])
@@ -66,17 +67,17 @@ def test_every_k(name):
     X, Q = np.split(np.random.default_rng(0).integers(0, 6, (90, 3)).astype(np.uint8), [80])
     searcher = awkward.forced(X, EUCLIDEAN, name)
     for k in range(1, len(X) + 1):
-        np.testing.assert_array_equal(searcher.nearest(Q, k)[:2], reference.query(X, Q, k))
+        np.testing.assert_array_equal(searcher.nearest(Request(Q), k)[:2], reference.query(X, Q, k))
 
 
 @pytest.mark.parametrize("width", principal.WIDTHS)
 def test_each_number_of_principal_components(width):
     rng = np.random.default_rng(width)
     X, Q = np.split(rng.normal(size=(1230, 260)) / np.arange(1, 261) + 1e6, [1200])
-    searcher = Searcher(X, EUCLIDEAN)
-    projection = principal.Survey(X, width).projection(width)
-    searcher._planner.settle(strategies.screen(searcher._space, EUCLIDEAN, 2, projection))
-    np.testing.assert_array_equal(searcher.nearest(Q, 7)[1], reference.query(X, Q, 7)[1])
+    searcher = NativeSearcher(X, EUCLIDEAN)
+    shortener = principal.Survey(X, width).shortener(width)
+    searcher._planner.settle(strategies.screen(searcher._space, 2, shortener))
+    np.testing.assert_array_equal(searcher.nearest(Request(Q), 7)[1], reference.query(X, Q, 7)[1])
     assert searcher.counts.scored < len(X) * len(Q) / 5
 
 

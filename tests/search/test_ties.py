@@ -1,5 +1,7 @@
 """Masks, and the rows that tie with the k-th neighbour."""
 
+import math
+
 import awkward
 import numpy as np
 import pytest
@@ -7,9 +9,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
 from nearkin import Holdout, Index, Potential, reference
+from nearkin.core import costs
 from nearkin.core.base_distance import BaseDistance
-from nearkin.search import Ballots, Neighbors, searcher
+from nearkin.search import Ballots, Neighbors
 from nearkin.search.merge import merge_ties
+from nearkin.search.searcher import Request
 from nearkin.search.terms import Exclusion
 
 
@@ -42,9 +46,9 @@ def test_long_chains_of_twins_are_tallied(strategy, held_out, k):
         distances, exclusion = reference.leave_out(distances, own, own), Exclusion(own, groups)
     search = awkward.forced(X, BaseDistance("euclidean"), strategy)
     ballots, mask = class_ballots(rng, 700), rng.random(700) < 0.8
-    assert_ties(search.nearest(X, k, exclusion, 1, ballots), distances, k, ballots)
+    assert_ties(search.nearest(Request(X, exclusion), k, ballots), distances, k, ballots)
     ballots = ballots._replace(amounts=rng.integers(9, size=(700, 1)) / 4)
-    found = search.nearest(X, k, exclusion._replace(mask=mask), 2, ballots)
+    found = search.nearest(Request(X, exclusion._replace(mask=mask), 2), k, ballots)
     assert_ties(found, np.where(mask, distances, np.nan), k, ballots)
 
 
@@ -58,7 +62,8 @@ def test_parts_merge_into_the_whole(k, monkeypatch):
     assert_ties(merge_ties(parts, k, ballots), distances, k, ballots)
     wider = Index(X).query_ties(Q, k + 3, ballots)
     assert_ties(merge_ties([wider], k, ballots), distances, k, ballots)
-    monkeypatch.setattr(searcher, "_SECONDS_TO_SHARE", 1e-9)
+    monkeypatch.setattr(costs, "PART", 1e-9)
+    monkeypatch.setattr(costs, "BRIEF", 0)
     assert_ties(Index(X, n_jobs=3).query_ties(Q, k, ballots), distances, k, ballots)
 
 
@@ -124,3 +129,19 @@ def test_truncated_sums_follow_the_mask(params):
 def test_bad_masks_and_ballots_are_refused(ballots, where, message):
     with pytest.raises((ValueError, TypeError), match=message):
         Index([[1], [1], [1]]).query_ties([[0]], 1, ballots, where=where)
+
+
+@pytest.mark.parametrize("strategy", ["scan", "tree", "screen"])
+def test_sphere_tallies_keep_every_digit_in_any_order(strategy):
+    rng = np.random.default_rng(0)
+    X, amounts = grid(rng, 600), rng.normal(size=(600, 2)) * [1e-9, 1] + [0, 1.7e9]
+    ballots, radii = Ballots(np.tile([0, 1], (600, 1)), amounts, 2), np.array([0.0, 1.5])
+    search = awkward.forced(X, BaseDistance("euclidean"), strategy)
+    found = search.sphere_tallies(Request(X[:20]), radii, ballots)
+    inside = reference.minkowski(X[:20], X)[:, None] <= radii[:, None]
+    exact = [[[math.fsum(own) for own in amounts[ring].T] for ring in rings] for rings in inside]
+    assert_allclose(found, exact, rtol=1e-15)
+    backwards = Index(X[::-1]).sphere_tallies(
+        X[:20], radii, ballots._replace(amounts=amounts[::-1])
+    )
+    assert_array_equal(found, backwards)

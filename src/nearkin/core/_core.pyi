@@ -1,12 +1,12 @@
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from numpy.typing import NDArray
+from nearkin.core.arrays import Array
+from nearkin.core.base_distance import BaseDistance
 
-_Array: TypeAlias = NDArray[Any]
-_Exclusion: TypeAlias = tuple[_Array | None, _Array | None, _Array | None] | None
-_Ballots: TypeAlias = tuple[_Array, _Array | None, int]
-_Voters: TypeAlias = tuple[_Array, int, _Array | None]
+_Exclusion: TypeAlias = tuple[Array | None, Array | None, Array | None] | None
+_Ballots: TypeAlias = tuple[Array, Array | None, int]
+_Voters: TypeAlias = tuple[Array, int, Array | None]
 
 ISA: str
 ISAS: tuple[str, ...]
@@ -15,100 +15,98 @@ TREE_LEAF_ROWS: int
 TREE_MAX_FEATURES: int
 SCREEN_MAX_FEATURES: int
 SCREEN_MAX_KEYS: int
+KERNEL_DTYPES: frozenset[object]
 
 class Space:
-    factors: _Array | None
-    references: _Array
-    numbers: _Array | None
+    references: Array
+    base: BaseDistance
+    numbers: Array | None
+    factors: Array | None
+    screened: int
+    scored: int
     def __init__(
-        self,
-        references: _Array,
-        base: int,
-        parameter: float,
-        norm: int,
-        stretch: float,
-        weights: _Array | None = None,
-        factors: _Array | None = None,
+        self, references: Array, base: BaseDistance, part: tuple[Array, int] | None = None
     ) -> None: ...
-    def renumber(self, numbers: _Array, n_numbers: int) -> None: ...
-    def matrix(self, points: _Array, first: int, last: int, exact: bool, out: _Array) -> None: ...
+    def matrix(self, points: Array, first: int, last: int, exact: bool, out: Array) -> None: ...
     def potential_sums(
         self,
-        points: _Array,
+        points: Array,
         exclusion: _Exclusion,
         voters: _Voters,
         potentials: Sequence[tuple[int, float, float]],
-        sums: _Array,
-        nearest: _Array,
+        sums: Array,
+        nearest: Array,
     ) -> None: ...
     def condense(
-        self, labels: _Array, first_rows: _Array, order: _Array, rows_per_call: int
-    ) -> _Array: ...
+        self, labels: Array, first_rows: Array, order: Array, rows_per_call: int
+    ) -> Array: ...
 
 class Job:
-    def __init__(self, space: Space, queries: _Array, exclusion: _Exclusion) -> None: ...
-    def collect_nearest(self, k: int, distances: _Array, rows: _Array) -> None: ...
-    def count_ties(self, ballots: _Ballots, counts: _Array, tallies: _Array) -> None: ...
-    def collect_within(self, radii: _Array, counts: _Array) -> None: ...
-    def collect_votes(self, radii: _Array, voters: _Voters, votes: _Array) -> None: ...
-    def use_coordinates(self, coordinates: _Array, slacks: _Array) -> None: ...
+    def __init__(self, space: Space, queries: Array, exclusion: _Exclusion) -> None: ...
+    def collect_nearest(
+        self, k: int, ballots: _Ballots | None
+    ) -> tuple[Array, Array, Array | None, Array | None]: ...
+    def collect_within(self, radii: Array, counts: Array) -> None: ...
+    def collect_votes(self, radii: Array, ballots: _Ballots, tallies: Array) -> None: ...
+    def use_coordinates(self, coordinates: Array, slacks: Array) -> None: ...
 
 class Share:
     @property
-    def counts(self) -> tuple[int, int, int]: ...
-    def place_pairs(self, offsets: _Array, distances: _Array, rows: _Array) -> None: ...
+    def n_pairs(self) -> int: ...
+    def place_pairs(self, offsets: Array, distances: Array, rows: Array) -> None: ...
 
 class Structure:
     def __init__(self, space: Space) -> None: ...
-    def search(self, job: Job, order: _Array, part: int = 0, n_parts: int = 1) -> Share: ...
+    def search(
+        self, job: Job, order: Array | None = None, part: int = 0, n_parts: int = 1
+    ) -> Share: ...
 
 class Tree(Structure):
-    def __init__(self, space: Space, next_twin: _Array | None, rows: _Array) -> None: ...
+    def __init__(self, space: Space, next_twin: Array | None, rows: Array) -> None: ...
 
 class Screen(Structure):
     def __init__(
         self,
         space: Space,
-        next_twin: _Array | None,
+        next_twin: Array | None,
         width: int,
-        keys: _Array,
+        keys: Array,
         block_rows: int,
         projected: bool,
     ) -> None: ...
     def reserve(self, n_rows: int) -> int: ...
     def encode(
-        self, coordinates: _Array, slacks: _Array | None, rows: _Array, first_block: int
+        self, coordinates: Array, slacks: Array | None, rows: Array, first_block: int
     ) -> None: ...
 
-def link_twins(points: _Array) -> _Array: ...
-def partition(points: _Array, factors: _Array | None, rows: _Array, cell_rows: int) -> None: ...
-def project(points: _Array, centre: _Array, axes: _Array, out: _Array) -> None: ...
+def is_ready(array: object, width: int) -> bool: ...
+def link_twins(points: Array) -> Array: ...
+def partition(points: Array, factors: Array | None, rows: Array, cell_rows: int) -> None: ...
+def project(points: Array, centre: Array, axes: Array, out: Array) -> None: ...
 def project_roughly(
-    points: _Array,
-    centre: _Array,
-    factors: _Array | None,
-    panels: _Array,
-    out: _Array,
-    squared_lengths: _Array,
+    points: Array,
+    centre: Array,
+    factors: Array | None,
+    panels: Array,
+    out: Array,
+    squared_lengths: Array,
 ) -> None: ...
-def unit_rows(points: _Array, centred: bool, out: _Array) -> None: ...
+def unit_rows(points: Array, centred: bool, out: Array) -> None: ...
 def perceptron_epoch(
-    points: _Array, labels: _Array, order: _Array, weights: _Array, margin: float, rate: float
+    points: Array, labels: Array, order: Array, weights: Array, margin: float, rate: float
 ) -> int: ...
 
 class Poll:
     def __init__(
         self,
-        neighbors: tuple[_Array, _Array, _Array | None, _Array | None],
-        strengths: _Array | None,
-        ballots: tuple[_Array, _Array | None, int],
+        neighbors: tuple[Array, Array, Array | None, Array | None],
+        strengths: Array | None,
+        ballots: tuple[Array, Array | None, int],
         shared: bool,
         by_nearest: bool,
     ) -> None: ...
-    def totals(self) -> _Array: ...
-    def running_errors(self, output: int, start: int, stop: int, truth: _Array) -> _Array: ...
-    def running_squares(self, truth: _Array, fallback: _Array) -> _Array: ...
+    def totals(self) -> Array: ...
+    def running_errors(self, output: int, start: int, stop: int, truth: Array) -> Array: ...
+    def running_squares(self, truth: Array, fallback: Array) -> Array: ...
 
-def elect(
-    totals: _Array, output: int, start: int, stop: int, poll: Poll | None = None
-) -> _Array: ...
+def elect(totals: Array, output: int, start: int, stop: int, poll: Poll | None = None) -> Array: ...

@@ -10,6 +10,7 @@ from cpython.buffer cimport (
     PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer,
 )
 from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport isfinite
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uintptr_t
 from libc.stdlib cimport free
 
@@ -34,25 +35,29 @@ TREE_LEAF_ROWS = LEAF_ROWS
 TREE_MAX_FEATURES = MAX_TREE_FEATURES
 SCREEN_MAX_FEATURES = MAX_CODED_FEATURES
 SCREEN_MAX_KEYS = MAX_KEYS
+KERNEL_DTYPES = frozenset(map(np.dtype, (np.float64, np.float32, np.uint8)))
+cdef int FEW_VALUES = 2**13
 
 include "_checks.pxi"
 include "_votes.pxi"
 
 
 cdef class Space:
-    """References and a base distance. `base` and `norm` are positions in C's enums."""
+    """References and a BaseDistance. With a Part, they are some of a larger whole."""
 
     cdef SpaceData data
     cdef object padded
-    cdef readonly object references, numbers, factors
+    cdef readonly object references, base, numbers, factors
+    cdef readonly int64_t screened, scored
     cdef int64_t n_numbers
 
-    def __cinit__(self, references, int base, double parameter, int norm, double stretch,
-                  weights=None, factors=None):
-        self.references = references
+    def __cinit__(self, references, distance, part=None):
+        cdef int base = distance.position, norm = distance.norm
+        self.references, self.base = references, distance
         self.data.references = matrix_of(references)
         self.data.base, self.data.norm = <Base>base, <Norm>norm
-        self.data.parameter, self.data.stretch = parameter, stretch
+        self.data.parameter = distance.parameter
+        self.data.stretch = distance.stretch(self.data.references.width)
         self.n_numbers = self.data.references.n_rows
         cdef bint bits = base == HAMMING or base == TANIMOTO
         require(EUCLIDEAN <= base <= GIVEN and L2 <= norm <= BITS, "an unknown distance")
@@ -60,12 +65,17 @@ cdef class Space:
         require(not bits or self.data.references.type == UINT8, "bits that are not packed")
         require(0 < self.data.references.n_rows < INT32_MAX, "too few or too many references")
         require(base == GIVEN or self.data.references.width > 0, "no features")
-        if weights is not None:
-            self.weigh(weights, factors)
+        if distance.weights is not None:
+            self.weigh(distance.norm_weights, distance.factors)
+        if part is not None:
+            self.numbers, self.n_numbers = part
+            require(self.n_numbers < INT32_MAX, "too many references")
+            self.data.numbers = longs_below(self.numbers, len(references), self.n_numbers)
 
     cdef weigh(self, weights, factors):
         cdef int64_t width = self.data.references.width, padded = (width + 7) // 8 * 8
-        require(self.data.base <= MINKOWSKI and self.data.base != COSINE, "needless weights")
+        require(self.data.norm != BITS and self.data.base not in (COSINE, UNEQUAL, GIVEN),
+                "needless weights")
         require(np.shape(weights) == np.shape(factors) == (width,), "weights of the wrong width")
         self.padded = aligned(2 * padded * 8).view("d").reshape(2, padded)
         self.padded[:, :width], self.padded[:, width:] = (weights, factors), 0
@@ -73,12 +83,6 @@ cdef class Space:
         self.factors = self.padded[1, :width]
         self.data.weights = doubles(self.padded, 2 * padded)
         self.data.factors = self.data.weights + padded
-
-    def renumber(self, numbers, int64_t n_numbers):
-        """Make the rows a part of `n_numbers` references, before any structure is built."""
-        require(self.numbers is None and n_numbers < INT32_MAX, "numbers that cannot be used")
-        self.data.numbers = longs_below(numbers, self.data.references.n_rows, n_numbers)
-        self.numbers, self.n_numbers = numbers, n_numbers
 
     cdef Matrix queries_of(self, array) except *:
         cdef Matrix queries = matrix_of(array), references = self.data.references
@@ -156,22 +160,23 @@ cdef class Job:
         self.data.queries = space.queries_of(queries)
         self.data.exclusion = exclusion_of(exclusion, self.data.queries.n_rows, space.n_numbers)
 
-    def collect_nearest(self, int64_t k, distances not None, rows not None):
+    def collect_nearest(self, int64_t k, ballots):
+        """Return the arrays that a search will fill: the fields of Neighbors."""
+        cdef int64_t n_queries = self.data.queries.n_rows
         require(0 < k < INT32_MAX, "a k out of range")
-        self.arrays += [distances, rows]
-        self.data.distances = doubles(distances, self.data.queries.n_rows * k, True)
-        self.data.rows = longs(rows, self.data.queries.n_rows * k, True)
+        distances, rows = np.empty((n_queries, k)), np.empty((n_queries, k), np.intp)
+        counts = tallies = None
+        if ballots is not None:
+            self.data.ballots = ballots_of(ballots, self.space.n_numbers)
+            counts = np.zeros(n_queries, np.intp)
+            tallies = np.zeros((n_queries, self.data.ballots.width))
+        self.arrays += [distances, rows, ballots, counts, tallies]
+        self.data.distances = doubles(distances, n_queries * k, True)
+        self.data.rows = longs(rows, n_queries * k, True)
+        self.data.counts = longs(counts, n_queries, True)
+        self.data.tallies = doubles(tallies, n_queries * self.data.ballots.width, True)
         self.data.reduction, self.data.k = NEAREST, k
-
-    def count_ties(self, ballots, counts not None, tallies not None):
-        """Add up, beside the nearest, the rows tied with the last. Both outputs start as zeros."""
-        require(self.data.k > 0 and self.data.reduction == NEAREST, "ties of no neighbours")
-        self.arrays += [ballots, counts, tallies]
-        self.data.ballots = ballots_of(ballots, self.space.n_numbers)
-        self.data.counts = longs(counts, self.data.queries.n_rows, True)
-        self.data.tallies = doubles(
-            tallies, self.data.queries.n_rows * self.data.ballots.width, True
-        )
+        return distances, rows, counts, tallies
 
     def collect_within(self, radii not None, counts not None):
         self.arrays += [radii, counts]
@@ -179,14 +184,14 @@ cdef class Job:
         self.data.counts = longs(counts, self.data.queries.n_rows, True)
         self.data.reduction, self.data.k = WITHIN, 1
 
-    def collect_votes(self, radii, voters, votes not None):
+    def collect_votes(self, radii, ballots, tallies not None):
         cdef int64_t k = len(radii)
         require(k > 0, "no radius")
-        self.arrays += [radii, voters, votes]
+        self.arrays += [radii, ballots, tallies]
         self.data.radii = doubles(radii, k)
-        self.data.voters = voters_of(voters, self.space.data.references.n_rows)
-        self.data.votes = doubles(
-            votes, self.data.queries.n_rows * k * self.data.voters.n_classes, True
+        self.data.ballots = ballots_of(ballots, self.space.n_numbers)
+        self.data.tallies = doubles(
+            tallies, self.data.queries.n_rows * k * self.data.ballots.width, True
         )
         self.data.reduction, self.data.k = VOTES, k
 
@@ -208,9 +213,8 @@ cdef class Share:
         free(self.data.pairs)
 
     @property
-    def counts(self):
-        """The pairs screened, scored and stored."""
-        return self.data.screened, self.data.scored, self.data.n_pairs
+    def n_pairs(self):
+        return self.data.n_pairs
 
     def place_pairs(self, offsets not None, distances, rows not None):
         cdef int64_t i, query, total = len(distances), own = 0
@@ -250,8 +254,10 @@ cdef class Structure:
     cdef bint run(self, JobData *job) noexcept nogil:
         return kernels.scan(&self.linked, job)
 
-    def search(self, Job job not None, order, int64_t part=0, int64_t n_parts=1):
-        """Answer the queries in `order` from one part of the references."""
+    def search(self, Job job not None, order=None, int64_t part=0, int64_t n_parts=1):
+        """Answer the queries in `order`, or all, from one part of the references."""
+        if order is None:
+            order = np.arange(job.data.queries.n_rows, dtype=np.int32)
         cdef Share share = Share()
         share.job, share.order, share.data = job, order, job.data
         share.data.order = ints_within(order, 0, job.data.queries.n_rows)
@@ -261,6 +267,8 @@ cdef class Structure:
         with nogil:
             fine = self.run(&share.data)
         free(share.data.chain_sums)
+        self.space.screened += share.data.screened
+        self.space.scored += share.data.scored
         allocated(fine)
         require(not share.data.spoilt_ballot, "ballots with a cell outside the tally")
         return share
@@ -362,6 +370,22 @@ cdef aligned(int64_t n_bytes):
     memory = np.empty(n_bytes + 64, np.uint8)
     cdef int64_t skip = -<uintptr_t>address(memory, "B", 1, n_bytes + 64) & 63
     return memory[skip : skip + n_bytes]
+
+
+def is_ready(array, int64_t width):
+    """Say whether `array` is a few finite rows of this width, which the kernels read as it is."""
+    if type(array) is not np.ndarray or array.size > FEW_VALUES or not array.flags.carray:
+        return False
+    if array.ndim != 2 or array.dtype not in KERNEL_DTYPES:
+        return False
+    cdef Matrix matrix = matrix_of(array)
+    cdef int64_t i
+    cdef bint finite = True
+    for i in range(matrix.n_rows * matrix.width if matrix.type >= FLOAT32 else 0):
+        finite &= isfinite(
+            (<double *>matrix.values)[i] if matrix.type == FLOAT64 else (<float *>matrix.values)[i]
+        ) != 0
+    return finite and matrix.width == width
 
 
 def link_twins(points):

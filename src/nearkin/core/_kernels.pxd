@@ -7,7 +7,7 @@ cdef extern from "nearkin.h" nogil:
     ctypedef enum ValueType:
         UINT8, INT8, FLOAT32, FLOAT64
     ctypedef enum Base:
-        EUCLIDEAN, COSINE, MINKOWSKI, HAMMING, TANIMOTO, GIVEN
+        EUCLIDEAN, COSINE, MINKOWSKI, UNEQUAL, HAMMING, TANIMOTO, GIVEN
     ctypedef enum Norm:
         L2, L1, LINF, BITS
     ctypedef enum Reduction:
@@ -60,8 +60,6 @@ cdef extern from "nearkin.h" nogil:
         int64_t *counts
         Ranked *pairs
         int64_t n_pairs, pair_capacity
-        Voters voters
-        double *votes
         Ballots ballots
         double *tallies
         void *chain_sums

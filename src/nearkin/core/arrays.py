@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from nearkin.core import costs
 from nearkin.core.limits import check_size
 from nearkin.core.threads import run_chunks
 
@@ -17,7 +18,6 @@ Points = Array  # C-contiguous and finite; uint8, int8, float32 or float64
 Csr = Any  # scipy.sparse.csr_array, which has no types and is slow to import
 Table = Array | Csr
 
-_SECONDS_PER_VALUE = 1e-9
 _CACHED_VALUES = 2**16  # a piece this large is still in cache when it is checked
 
 
@@ -69,6 +69,13 @@ def to_points(
     raise FloatingPointError
 
 
+def sample_rows(n_rows: int, most: int) -> Rows:
+    """Return all rows, or a repeatable random `most` of them, in order."""
+    if n_rows <= most:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+
+
 def _lossless_dtype(dtype: np.dtype[np.generic]) -> np.dtype[np.generic]:
     if dtype.itemsize == 1:
         return np.dtype(np.int8 if dtype.kind == "i" else np.uint8)
@@ -100,4 +107,4 @@ def _fill(points: Points, matrix: Array, check: bool, n_threads: int) -> bool:
                 return False
         return True
 
-    return all(run_chunks(fill, len(matrix), matrix.shape[1] * _SECONDS_PER_VALUE, n_threads))
+    return all(run_chunks(fill, len(matrix), matrix.shape[1] * costs.CHECKED_VALUE, n_threads))

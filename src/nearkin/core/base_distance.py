@@ -1,11 +1,10 @@
 """The few distances that the kernels compute. Every metric is a map followed by one of them."""
 
 from enum import IntEnum
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-
-from nearkin.core.arrays import Floats
+from numpy.typing import NDArray
 
 # The order of these names, and of the norms, is that of the enums in csrc/nearkin.h.
 BaseName = Literal[
@@ -29,6 +28,7 @@ class Norm(IntEnum):
     BITS = 3
 
 
+_NAMES = get_args(BaseName)
 _NORMS = {"manhattan": Norm.L1, "chebyshev": Norm.LINF, "hamming": Norm.BITS, "tanimoto": Norm.BITS}
 
 
@@ -42,21 +42,26 @@ class BaseDistance(NamedTuple):
 
     name: BaseName
     parameter: float = 0.0
-    weights: Floats | None = None
+    weights: NDArray[np.float64] | None = None
+
+    @property
+    def position(self) -> int:
+        """Its number in the kernels."""
+        return _NAMES.index(self.name)
 
     @property
     def weighs_squares(self) -> bool:
         return self.name in ("euclidean", "sqeuclidean")
 
     @property
-    def factors(self) -> Floats | None:
+    def factors(self) -> NDArray[np.float64] | None:
         """What the weights multiply each gap by, to rounding."""
         if self.weights is None or not self.weighs_squares:
             return self.weights
         return np.sqrt(self.weights)
 
     @property
-    def norm_weights(self) -> Floats | None:
+    def norm_weights(self) -> NDArray[np.float64] | None:
         """The weights of the terms of `norm`."""
         if self.weights is None or self.weighs_squares or self.norm != Norm.L2:
             return self.weights

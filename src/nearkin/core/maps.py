@@ -2,12 +2,9 @@
 
 import numpy as np
 
-from nearkin.core import _core
+from nearkin.core import _core, costs
 from nearkin.core.arrays import Floats, Points, plain
 from nearkin.core.threads import run_chunks
-
-_SECONDS_PER_PRODUCT = 6e-11
-_SECONDS_PER_VALUE = 1.5e-9
 
 
 def project(points: Points, centre: Floats, matrix: Floats, n_threads: int = 1) -> Floats:
@@ -18,7 +15,7 @@ def project(points: Points, centre: Floats, matrix: Floats, n_threads: int = 1) 
     run_chunks(
         lambda chunk: _core.project(points[chunk], centre, axes, mapped[chunk]),
         len(points),
-        axes.size * _SECONDS_PER_PRODUCT + points.shape[1] * _SECONDS_PER_VALUE,
+        axes.size * costs.PRODUCT + points.shape[1] * costs.MAPPED_VALUE,
         n_threads,
         at_least=96,
     )
@@ -32,7 +29,7 @@ def unit_rows(points: Points, *, centred: bool = False, n_threads: int = 1) -> F
     run_chunks(
         lambda chunk: _core.unit_rows(points[chunk], centred, mapped[chunk]),
         len(points),
-        points.shape[1] * _SECONDS_PER_VALUE,
+        points.shape[1] * costs.MAPPED_VALUE,
         n_threads,
     )
     return mapped

@@ -4,10 +4,10 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from numbers import Integral
 from threading import Thread
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import joblib
 import threadpoolctl
@@ -83,17 +83,18 @@ def run_tasks(
     n_threads = min(n_threads, len(tasks))
     if n_threads <= 1 and not long:
         return [work(task) for task in tasks]
-    results: list[Any] = [None] * len(tasks)
-    waiting = list(reversed(range(len(tasks))))
+    results: dict[int, Result] = {}
+    # Only this list holds the work, so a cancelled worker in the pool's queue keeps no array alive.
+    waiting = [(place, partial(work, task)) for place, task in enumerate(tasks)][::-1]
 
     def drain() -> None:
         try:
             while True:
                 try:
-                    position = waiting.pop()
+                    place, run = waiting.pop()
                 except IndexError:
                     return
-                results[position] = work(tasks[position])
+                results[place] = run()
         finally:
             waiting.clear()
 
@@ -106,7 +107,7 @@ def run_tasks(
                 worker.result()
     finally:
         waiting.clear()
-    return results
+    return [results.pop(place) for place in range(len(tasks))]
 
 
 def _start(job: Callable[[], None]) -> Future[None]:

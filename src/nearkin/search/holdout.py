@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearkin.core.arrays import Rows
-from nearkin.search.inputs import per_reference
+from nearkin.search.arguments import per_reference
 from nearkin.search.terms import Exclusion
 
 

@@ -7,13 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearkin.core.arrays import Floats, Rows
-from nearkin.core.limits import check_size
 from nearkin.core.threads import thread_count
-from nearkin.search import inputs
-from nearkin.search.per_call import checked_ballots, checked_mask
-from nearkin.search.searcher import Counts
-from nearkin.search.space import Space
-from nearkin.search.terms import Ballots, Neighbors, Potential
+from nearkin.search import arguments
+from nearkin.search.holdout import Holdout
+from nearkin.search.references import Data, Queries, References
+from nearkin.search.terms import Ballots, Counts, Neighbors, Potential
 
 
 class Index:
@@ -46,44 +44,46 @@ class Index:
     """
 
     def __init__(
-        self, X: Any, metric: Any = "euclidean", *, n_jobs: int | None = None, **metric_params: Any
+        self, X: Data, metric: Any = "euclidean", *, n_jobs: int | None = None, **metric_params: Any
     ) -> None:
         self.n_jobs = n_jobs
-        self._space = Space.fit(X, "X", metric, metric_params, thread_count(n_jobs), own=True)
-        self._space.require_square()
+        self._references = References.fit(
+            X, "X", metric, metric_params, thread_count(n_jobs), own=True
+        )
+        self._references.require_square()
 
     def __len__(self) -> int:
-        return self._space.n_references
+        return self._references.n_references
 
     def __repr__(self) -> str:
-        metric = self._space.metric_name or "a custom metric"
+        metric = self._references.metric_name or "a custom metric"
         return f"<Index of {len(self):,} rows and {self.n_features:,} features, by {metric}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"n_jobs": self.n_jobs, **self._space.state()}
+        return {"n_jobs": self.n_jobs, **self._references.state()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         saved = dict(state)
         self.n_jobs = saved.pop("n_jobs")
-        self._space = Space.restore(**saved)
+        self._references = References.restore(**saved)
 
     @property
     def n_features(self) -> int:
         """The number of columns that a query must have."""
-        return self._space.n_features
+        return self._references.n_features
 
     @property
     def strategy(self) -> str:
         """How searches run at present. It may change with use, and never changes an answer."""
-        return self._space.searcher.strategy
+        return self._references.searcher.strategy
 
     @property
     def counts(self) -> Counts:
         """The pairs `screened` by a cheap bound, and those `scored` exactly, so far."""
-        return self._space.searcher.counts
+        return self._references.searcher.counts
 
     def query(
-        self, Q: Any = None, k: int = 1, *, where: ArrayLike | None = None
+        self, Q: Queries = None, k: int = 1, *, where: ArrayLike | None = None
     ) -> tuple[Floats, Rows]:
         """Find the k nearest references of each query.
 
@@ -107,18 +107,10 @@ class Index:
         >>> Index([[2], [2], [9]]).query(k=1)[1].ravel()
         array([1, 0, 0])
         """
-        queries, n_threads = self._space.queries(Q, where=where), thread_count(self.n_jobs)
-        k = inputs.checked_k(k, self._space.n_references, queries.exclusion is not None)
-        check_size((queries.n_rows, k), 16, "Neighbours")
-        return self._space.reduce(
-            queries,
-            lambda searcher, points, left_out, _: searcher.nearest(points, k, left_out, n_threads),
-            2 * k,
-            n_threads,
-        )[:2]
+        return self._nearest(Q, k, None, where)[:2]
 
     def query_ties(
-        self, Q: Any, k: int, ballots: Ballots, *, where: ArrayLike | None = None
+        self, Q: Queries, k: int, ballots: Ballots, *, where: ArrayLike | None = None
     ) -> Neighbors:
         """Find the k nearest references, and sum up the others that are as far as the k-th.
 
@@ -150,23 +142,10 @@ class Index:
         >>> found.rows, found.n_unlisted, found.tally
         (array([[0]]), array([2]), array([[0., 2.]]))
         """
-        queries, n_threads = self._space.queries(Q, where=where), thread_count(self.n_jobs)
-        k = inputs.checked_k(k, self._space.n_references, queries.exclusion is not None)
-        ballots = checked_ballots(ballots, self._space.n_references)
-        width = 2 * k + 1 + ballots.width
-        check_size((queries.n_rows, width), 8, "Neighbours")
-        found = self._space.reduce(
-            queries,
-            lambda searcher, points, left_out, _: searcher.nearest(
-                points, k, left_out, n_threads, ballots
-            ),
-            width,
-            n_threads,
-        )
-        return Neighbors(*found)
+        return self._nearest(Q, k, ballots, where)
 
     def query_radius(
-        self, Q: Any, r: ArrayLike, *, where: ArrayLike | None = None
+        self, Q: Queries, r: ArrayLike, *, where: ArrayLike | None = None
     ) -> tuple[Floats, Rows, Rows]:
         """Find the references within a radius of each query, the boundary included.
 
@@ -190,21 +169,13 @@ class Index:
         >>> Index([[3, 4], [9, 9]]).query_radius([[0, 0], [-9, -9]], 5)
         (array([5.]), array([0]), array([0, 1, 1]))
         """
-        queries, n_threads = self._space.queries(Q, where=where), thread_count(self.n_jobs)
-        given = inputs.checked_radii(r, "r")
-        if len(given) not in (1, queries.n_rows):
-            raise ValueError(f"r has {len(given)} radii, but there are {queries.n_rows} queries.")
-        radii = given if len(given) == queries.n_rows else given.repeat(queries.n_rows)
-        return self._space.reduce(
-            queries,
-            lambda searcher, points, left_out, piece: searcher.within(
-                points, radii[piece], left_out, n_threads
-            ),
-            None,
-            n_threads,
+        radii = arguments.checked_radii(r, "r")
+        distances, rows, offsets = self._references.reduce(
+            lambda searcher, piece: searcher.within(piece), 1, Q, where, self.n_jobs, radii
         )
+        return distances, rows, offsets
 
-    def distances(self, Q: Any = None, *, where: ArrayLike | None = None) -> Floats:
+    def distances(self, Q: Queries = None, *, where: ArrayLike | None = None) -> Floats:
         """Compute the distance from each query to every reference.
 
         Parameters
@@ -223,15 +194,15 @@ class Index:
         >>> Index([[0, 0], [3, 4]], "manhattan").distances([[1, 1]])
         array([[2., 5.]])
         """
-        mask = None if where is None else checked_mask(where, len(self))
-        distances = _matrix(self._space, Q, "Q", thread_count(self.n_jobs))
+        mask = None if where is None else arguments.checked_mask(where, len(self))
+        distances = self._references.matrix(Q, "Q", self.n_jobs)
         if mask is not None:
             np.copyto(distances, np.inf, where=~mask)
         return distances
 
     def sphere_votes(
         self,
-        Q: Any,
+        Q: Queries,
         radii: ArrayLike,
         labels: ArrayLike,
         weights: ArrayLike | None = None,
@@ -263,24 +234,54 @@ class Index:
         array([[[1., 1.],
                 [1., 2.]]])
         """
-        queries, n_threads = self._space.queries(Q, where=where), thread_count(self.n_jobs)
-        steps = inputs.checked_radii(radii, "radii")
+        labels, n_classes, weights = arguments.checked_voters(labels, weights, len(self))
+        ballots = Ballots(labels[:, None], None if weights is None else weights[:, None], n_classes)
+        return self.sphere_tallies(Q, radii, ballots, where=where)
+
+    def sphere_tallies(
+        self, Q: Queries, radii: ArrayLike, ballots: Ballots, *, where: ArrayLike | None = None
+    ) -> Floats:
+        """Sum the ballots of the references within each radius, without storing the pairs.
+
+        Parameters
+        ----------
+        Q : array of shape (n_queries, n_features), Holdout or None
+            The queries.
+        radii : array of shape (n_radii,)
+            In ascending order.
+        ballots : nearkin.search.Ballots
+            What each reference adds to which columns of a tally. Amounts must be finite.
+        where : array of bool, of shape (n_references,), optional
+            The references to use. All of them by default.
+
+        Returns
+        -------
+        array of shape (n_queries, n_radii, ballots.width)
+
+        Examples
+        --------
+        >>> from nearkin.search import Ballots
+        >>> count_and_sum = Ballots([[0, 1]] * 3, amounts=[[1, 10], [1, 20], [1, 60]], width=2)
+        >>> Index([[0], [1], [2]]).sphere_tallies([[0]], [1], count_and_sum)
+        array([[[ 2., 30.]]])
+        """
+        steps = arguments.checked_radii(radii, "radii")
         if not len(steps) or (steps[1:] < steps[:-1]).any():
             raise ValueError(f"radii must be one or more, in ascending order, not {steps}.")
-        voters = inputs.checked_voters(labels, weights, len(self))
-        check_size((queries.n_rows, len(steps), voters.n_classes), 8, "Votes")
-        return self._space.reduce(
-            queries,
-            lambda searcher, points, left_out, _: (
-                searcher.sphere_votes(points, steps, voters, left_out, n_threads),
-            ),
-            len(steps) * voters.n_classes,
-            n_threads,
-        )[0]
+        ballots = arguments.checked_ballots(ballots, len(self))
+        if ballots.amounts is not None and not np.isfinite(ballots.amounts).all():
+            raise ValueError("The ballots' amounts must be finite.")
+        return self._references.reduce(
+            lambda searcher, piece: searcher.sphere_tallies(piece, steps, ballots),
+            len(steps) * ballots.width,
+            Q,
+            where,
+            self.n_jobs,
+        )
 
     def potential_sums(
         self,
-        Q: Any,
+        Q: Queries,
         potentials: Sequence[Potential],
         labels: ArrayLike,
         weights: ArrayLike | None = None,
@@ -319,18 +320,16 @@ class Index:
         >>> (sums * np.exp(log_scales)).round(3)
         array([[[0.5, 0.1]]])
         """
-        queries, n_threads = self._space.queries(Q, where=where), thread_count(self.n_jobs)
-        terms = inputs.checked_potentials(potentials)
-        voters = inputs.checked_voters(labels, weights, len(self))
-        check_size((queries.n_rows, len(terms), voters.n_classes), 8, "Sums")
-        return self._space.reduce(
-            queries,
-            lambda searcher, points, left_out, _: searcher.potential_sums(
-                points, terms, voters, left_out, n_threads, precise=precise
-            ),
+        terms = arguments.checked_potentials(potentials)
+        voters = arguments.checked_voters(labels, weights, len(self))
+        sums, log_scales = self._references.reduce(
+            lambda searcher, piece: searcher.potential_sums(piece, terms, voters, precise),
             len(terms) * (voters.n_classes + 1),
-            n_threads,
+            Q,
+            where,
+            self.n_jobs,
         )
+        return sums, log_scales
 
     def condense(self, labels: ArrayLike, order: ArrayLike) -> Rows:
         """Find Hart's condensed subset, whose nearest row has the right label for every other.
@@ -352,13 +351,32 @@ class Index:
         >>> Index([[0], [1], [8], [9]]).condense([0, 0, 1, 1], order=[0, 1, 2, 3])
         array([0, 2])
         """
-        classes = inputs.checked_voters(labels, None, len(self)).labels
-        return self._space.searcher.condense(classes, inputs.checked_order(order, len(self)))
+        classes = arguments.checked_voters(labels, None, len(self)).labels
+        return self._references.searcher.condense(
+            classes, arguments.checked_order(order, len(self))
+        )
+
+    def _nearest(
+        self, Q: Queries, k: int, ballots: Ballots | None, where: ArrayLike | None
+    ) -> Neighbors:
+        references = self._references
+        k = arguments.checked_k(k, references.n_references, Q is None or isinstance(Q, Holdout))
+        width = 2 * k
+        if ballots is not None:
+            ballots = arguments.checked_ballots(ballots, references.n_references)
+            width += 1 + ballots.width
+        return references.reduce(
+            lambda searcher, piece: searcher.nearest(piece, k, ballots),
+            width,
+            Q,
+            where,
+            self.n_jobs,
+        )
 
 
 def pairwise_distances(
-    X: Any,
-    Y: Any = None,
+    X: Data,
+    Y: "Data | None" = None,
     metric: Any = "euclidean",
     *,
     n_jobs: int | None = None,
@@ -391,28 +409,10 @@ def pairwise_distances(
     """
     n_threads = thread_count(n_jobs)
     if Y is None or Y is X:
-        space = Space.fit(X, "X", metric, metric_params, n_threads, own=False)
-        space.require_square()
-        return _matrix(space, None, "X", n_threads)
+        references = References.fit(X, "X", metric, metric_params, n_threads, own=False)
+        references.require_square()
+        return references.matrix(None, "X", n_threads)
     if X is None:
         raise TypeError("X must be rows of numbers, not None.")
-    return _matrix(
-        Space.fit(Y, "Y", metric, metric_params, n_threads, own=False), X, "X", n_threads
-    )
-
-
-def _matrix(space: Space, given: Any, name: str, n_threads: int) -> Floats:
-    n_references = space.n_references
-    if given is None:
-        check_size((n_references, n_references), 8, "A distance matrix")
-        return space.searcher.matrix(None, n_threads)
-    queries = space.queries(given, name)
-    check_size((queries.n_rows, n_references), 8, "A distance matrix")
-
-    def reduction(searcher: Any, points: Any, *_: Any) -> tuple[Floats]:
-        return (searcher.matrix(points, n_threads),)
-
-    # Pieces cost a copy of the matrix, which repays only if the queries are the larger.
-    if isinstance(queries.table, np.ndarray) and space.n_features <= n_references:
-        return space.reduce_piece(queries, slice(0, queries.n_rows), reduction, n_threads)[0]
-    return space.reduce(queries, reduction, n_references, n_threads)[0]
+    references = References.fit(Y, "Y", metric, metric_params, n_threads, own=False)
+    return references.matrix(X, "X", n_threads)

@@ -5,12 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from nearkin.core.arrays import Floats, Rows
+from nearkin.core.pieces import Pairs
 from nearkin.search.terms import Ballots, Neighbors
-
-
-def merge_nearest(parts: Sequence[tuple[Floats, Rows]], k: int) -> tuple[Floats, Rows]:
-    """Return the k first by (distance, row) of all `parts`, whose padding (inf, -1) goes last."""
-    return merge_ties([Neighbors(*part) for part in parts], k, None)[:2]
 
 
 def merge_ties(parts: Sequence[Neighbors], k: int, ballots: Ballots | None) -> Neighbors:
@@ -30,21 +26,31 @@ def merge_ties(parts: Sequence[Neighbors], k: int, ballots: Ballots | None) -> N
     dropped = (distances[queries, rest] == last) & (last < np.inf)
     owners, places = dropped.nonzero()
     n_unlisted = dropped.sum(axis=1)
-    tally = _tally(ballots, rows[owners, rest[owners, places]], owners, len(order))
+    total = tally(ballots, rows[owners, rest[owners, places]], owners, len(order))
     for part in parts:
         if part.n_unlisted is not None and part.tally is not None:
             tied = part.distances[:, -1] == last[:, 0]
             n_unlisted[tied] += part.n_unlisted[tied]
-            tally[tied] += part.tally[tied]
-    return Neighbors(nearest.distances, nearest.rows, n_unlisted, tally)
+            total[tied] += part.tally[tied]
+    return Neighbors(nearest.distances, nearest.rows, n_unlisted, total)
 
 
-def _tally(ballots: Ballots, rows: Rows, owners: Rows, n_queries: int) -> Floats:
-    """Add the ballot of each of `rows` to the tally of the query that owns it."""
+def merge_pairs(parts: Sequence[Pairs]) -> Pairs:
+    """Return the pairs of all `parts`, which answer the same queries."""
+    distances, rows, owners = (
+        np.concatenate([getattr(part, name) for part in parts])
+        for name in ("distances", "rows", "owners")
+    )
+    order = np.lexsort((rows, distances, owners))
+    return Pairs(distances[order], rows[order], np.sum([part.offsets for part in parts], axis=0))
+
+
+def tally(ballots: Ballots, rows: Rows, owners: Rows, n_tallies: int) -> Floats:
+    """Add the ballot of each of `rows` to the tally of its owner."""
     cells = ballots.cells[rows]
     if ((cells < 0) | (cells >= ballots.width)).any():
         raise ValueError("The search was given ballots with a cell outside the tally.")
-    tally = np.zeros((n_queries, ballots.width))
+    total = np.zeros((n_tallies, ballots.width))
     amounts = 1.0 if ballots.amounts is None else ballots.amounts[rows]
-    np.add.at(tally, (owners[:, None], cells), amounts)
-    return tally
+    np.add.at(total, (owners[:, None], cells), amounts)
+    return total

@@ -1,32 +1,32 @@
 """Choose the searcher for a metric and its references. Only the general path imports SciPy."""
 
-from typing import Any
-
 import numpy as np
 
+from nearkin.core.arrays import Table
 from nearkin.metrics.fitted import MappedMetric, Metric, PerClassMetric
 from nearkin.search.general.boolean import RATIOS, BooleanSearcher
 from nearkin.search.general.haversine import HaversineSearcher
 from nearkin.search.general.missing import MissingValueSearcher
 from nearkin.search.general.precomputed import PrecomputedSearcher
-from nearkin.search.per_class import PerClassSearcher
+from nearkin.search.native.searcher import NativeSearcher
+from nearkin.search.parts import PerClassSearcher
 from nearkin.search.searcher import Searcher
 
 
-def dense_mapping(metric: Metric, references: Any) -> MappedMetric | None:
+def dense_mapping(metric: Metric, references: Table) -> MappedMetric | None:
     """Return the metric if rows are mapped before its searcher sees them, as dense ones are."""
     return (
         metric if isinstance(metric, MappedMetric) and isinstance(references, np.ndarray) else None
     )
 
 
-def searcher_for(metric: Metric, references: Any) -> Any:
-    """Return an object with the reductions of `Searcher`."""
+def searcher_for(metric: Metric, references: Table) -> Searcher:
+    """Return the searcher for references that are checked and, if dense, mapped."""
     if isinstance(metric, PerClassMetric):
         return PerClassSearcher(references, metric)
     if isinstance(metric, MappedMetric):
         if isinstance(references, np.ndarray):
-            return Searcher(references, metric.base)
+            return NativeSearcher(references, metric.base)
         from nearkin.search.general.sparse import sparse_searcher
 
         return sparse_searcher(references, metric)

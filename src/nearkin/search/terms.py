@@ -1,13 +1,8 @@
-"""What a reduction needs to know beside the distances."""
+"""What a reduction is given beside the distances, and what it returns."""
 
 from typing import Literal, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from nearkin.core.arrays import Floats, Rows
-
-Mask = NDArray[np.bool_]
+from nearkin.core.arrays import Floats, Mask, Rows
 
 
 class Potential(NamedTuple):
@@ -69,3 +64,27 @@ class Voters(NamedTuple):
     labels: Rows
     n_classes: int
     weights: Floats | None = None
+
+
+class Part(NamedTuple):
+    """A searcher's rows as some of `n_references`.
+
+    Its answers, exclusions and ballots then go by these ascending `numbers`. Its voters do not.
+    """
+
+    numbers: Rows
+    n_references: int
+
+
+class Sums(NamedTuple):
+    """The true sums of potentials are ``sums * exp(log_scales)``, split so that none underflows."""
+
+    sums: Floats  # queries x potentials x classes
+    log_scales: Floats  # queries x potentials
+
+
+class Counts(NamedTuple):
+    """The pairs that a bound looked at, and those that were scored exactly."""
+
+    screened: int = 0
+    scored: int = 0

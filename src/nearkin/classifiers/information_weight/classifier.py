@@ -27,7 +27,8 @@ from nearkin.estimators.shares import shares_of_distances
 from nearkin.metrics import fit_metric, needs_labels
 from nearkin.metrics.fitted import MappedMetric, Metric
 from nearkin.search import Holdout, Index, Potential
-from nearkin.search.searcher import Searcher
+from nearkin.search.native.searcher import NativeSearcher
+from nearkin.threads import thread_count
 
 _WIDTHS = (np.inf, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)  # times the mean distance
 _WEIGHING_WIDTH = _WIDTHS.index(1 / 8)
@@ -203,7 +204,7 @@ class InformationWeightClassifier(Classifier):
     def _distances_to(self, own: Rows, points: Matrix, metric: Metric) -> Callable[[Rows], Floats]:
         """Return a function from training rows to their distances to the rows of one class."""
         if isinstance(metric, MappedMetric):
-            searcher = Searcher(points[own], metric.base_at(own[0]))
+            searcher = NativeSearcher(points[own], metric.base_at(own[0]))
             return lambda rows: searcher.matrix(points[rows])
         if metric.function == "precomputed":
             return lambda rows: points[np.ix_(rows, own)].astype(np.float64)

@@ -2,16 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Csr, Floats, Rows, Table
 from nearkin.core.base_distance import BaseDistance
-from nearkin.search.pieces import Answer, in_pieces
-from nearkin.search.searcher import Counts, Searcher
-from nearkin.search.terms import Ballots, Exclusion, Neighbors, Potential, Voters
+from nearkin.core.pieces import Answer, Pairs
+from nearkin.search.native.searcher import NativeSearcher
+from nearkin.search.searcher import Request
+from nearkin.search.terms import Ballots, Counts, Neighbors, Potential, Sums, Voters
 
 BLOCK_VALUES = 2**19  # for each thread
 _SMALLEST_SHARED_BLOCK = 2**14
@@ -23,11 +23,12 @@ Doubt = Callable[[Floats], NDArray[np.bool_]]
 
 
 class BlockSearcher(ABC):
-    """The reductions of `Searcher`, for checked rows that are dense or CSR on either side."""
+    """A `Searcher` for checked rows that are dense or CSR on either side."""
 
     _is_deaf = False  # whether a block is one long call, in which Ctrl-C goes unheard
+    _uses_threads = True
 
-    def __init__(self, references: Any) -> None:
+    def __init__(self, references: Table) -> None:
         self.references = references
         self._given = given_searcher(references.shape[0])
 
@@ -39,65 +40,47 @@ class BlockSearcher(ABC):
     def counts(self) -> Counts:
         return self._given.counts
 
-    def check(self, rows: Any) -> None:  # noqa: B027
-        """Refuse rows with a finite value that this metric cannot take."""
+    def check(self, rows: Table) -> None:  # noqa: B027
+        """Any finite rows will do."""
 
     @abstractmethod
-    def _block(self, queries: Any) -> Floats:
+    def _block(self, queries: Table) -> Floats:
         """Return a new C-contiguous matrix of distances, in which NaN means no such pair."""
 
-    def _write_block(self, queries: Any, out: Floats) -> None:
+    def _write_block(self, queries: Table, out: Floats) -> None:
         out[:] = self._block(queries)
 
-    def _block_to_reduce(self, queries: Any, doubt: Doubt | None) -> Floats:
+    def _block_to_reduce(self, queries: Table, doubt: Doubt | None) -> Floats:
         """Return the block, exact at least where there is `doubt`."""
         return self._block(queries)
 
-    def _values_per_query(self, queries: Any) -> int:
+    def _values_per_query(self, queries: Table) -> int:
         return self.references.shape[0]
 
-    def matrix(self, queries: Any, n_threads: int = 1) -> Floats:
-        points = self.references if queries is None else queries
-        distances = np.empty((points.shape[0], self.references.shape[0]))
+    def matrix(self, queries: Table | None, n_threads: int = 1) -> Floats:
+        request = Request(self.references if queries is None else queries, n_jobs=n_threads)
+        distances = np.empty((request.n_queries, self.references.shape[0]))
 
-        def fill(rows: Any, _: Exclusion | None, piece: slice) -> Answer:
-            self._write_block(rows, distances[piece])
+        def fill(piece: Request) -> tuple[()]:
+            self._write_block(piece.points, distances[piece.start :][: piece.n_queries])
             return ()
 
-        self._over_blocks(points, None, fill, n_threads)
+        self._over_blocks(fill, request)
         return distances
 
-    def nearest(
-        self,
-        queries: Any,
-        k: int,
-        exclusion: Exclusion | None = None,
-        n_threads: int = 1,
-        ballots: Ballots | None = None,
-    ) -> Neighbors:
-        def answer(rows: Any, left_out: Exclusion | None, piece: slice) -> Answer:
-            return self._given.nearest(self._block_to_reduce(rows, None), k, left_out, 1, ballots)
+    def nearest(self, request: Request, k: int, ballots: Ballots | None = None) -> Neighbors:
+        return self._over_blocks(
+            lambda piece: self._given.nearest(self._as_block(piece), k, ballots), request
+        )
 
-        return Neighbors(*self._over_blocks(queries, exclusion, answer, n_threads))
+    def within(self, request: Request) -> Pairs:
+        def answer(piece: Request) -> Pairs:
+            limits = piece.radii[:, None] * (1 + MARGIN)
+            return self._given.within(self._as_block(piece, lambda block: block <= limits))
 
-    def within(
-        self, queries: Any, radii: Floats, exclusion: Exclusion | None = None, n_threads: int = 1
-    ) -> tuple[Floats, Rows, Rows]:
-        def answer(rows: Any, left_out: Exclusion | None, piece: slice) -> Answer:
-            limits = radii[piece, None] * (1 + MARGIN)
-            block = self._block_to_reduce(rows, lambda block: block <= limits)
-            return self._given.within(block, radii[piece], left_out)
+        return self._over_blocks(answer, request)
 
-        return self._over_blocks(queries, exclusion, answer, n_threads, ragged=True)
-
-    def sphere_votes(
-        self,
-        queries: Any,
-        radii: Floats,
-        voters: Voters,
-        exclusion: Exclusion | None = None,
-        n_threads: int = 1,
-    ) -> Floats:
+    def sphere_tallies(self, request: Request, radii: Floats, ballots: Ballots) -> Floats:
         inner, outer = radii * (1 - MARGIN), radii * (1 + MARGIN)
 
         def on_a_boundary(block: Floats) -> NDArray[np.bool_]:
@@ -106,27 +89,18 @@ class BlockSearcher(ABC):
             marks[marks] = near >= inner[outer.searchsorted(near)]
             return marks
 
-        def answer(rows: Any, left_out: Exclusion | None, piece: slice) -> Answer:
-            block = self._block_to_reduce(rows, on_a_boundary)
-            return (self._given.sphere_votes(block, radii, voters, left_out),)
+        def answer(piece: Request) -> Floats:
+            return self._given.sphere_tallies(self._as_block(piece, on_a_boundary), radii, ballots)
 
-        return self._over_blocks(queries, exclusion, answer, n_threads)[0]
+        return self._over_blocks(answer, request)
 
     def potential_sums(
-        self,
-        queries: Any,
-        potentials: Sequence[Potential],
-        voters: Voters,
-        exclusion: Exclusion | None = None,
-        n_threads: int = 1,
-        *,
-        precise: bool = False,
-    ) -> tuple[Floats, Floats]:
-        def answer(rows: Any, left_out: Exclusion | None, piece: slice) -> Answer:
-            block = self._block_to_reduce(rows, None)
-            return self._given.potential_sums(block, potentials, voters, left_out, precise=precise)
+        self, request: Request, potentials: Sequence[Potential], voters: Voters, precise: bool
+    ) -> Sums:
+        def answer(piece: Request) -> Sums:
+            return self._given.potential_sums(self._as_block(piece), potentials, voters, precise)
 
-        return self._over_blocks(queries, exclusion, answer, n_threads)
+        return self._over_blocks(answer, request)
 
     def condense(self, labels: Rows, order: Rows) -> Rows:
         return condense_by_columns(self._distances_to, labels, order)
@@ -135,49 +109,28 @@ class BlockSearcher(ABC):
         """Return the distance of every reference to one. Override it for an asymmetric metric."""
         return self._block_to_reduce(self.references[row : row + 1], None)[0]
 
+    def _as_block(self, request: Request, doubt: Doubt | None = None) -> Request:
+        """Return the request with each query replaced by its row of distances."""
+        return request._replace(points=self._block_to_reduce(request.points, doubt))
+
     def _over_blocks(
-        self,
-        queries: Any,
-        exclusion: Exclusion | None,
-        answer: Callable[[Any, Exclusion | None, slice], Answer],
-        n_threads: int,
-        *,
-        ragged: bool = False,
-        width: int | None = None,
-    ) -> Any:
-        n_queries, width = queries.shape[0], width or self._values_per_query(queries)
+        self, answer: Callable[[Request], Answer], request: Request, width: int | None = None
+    ) -> Answer:
+        """Answer a block on each thread. A query takes `width` values of it."""
+        n_queries, width = request.n_queries, width or self._values_per_query(request.points)
+        n_threads = request.n_threads if self._uses_threads else 1
         share = max(-(-n_queries // n_threads), _SMALLEST_SHARED_BLOCK // width)
         piece_rows = max(1, min(share, BLOCK_VALUES // width))
-        return in_pieces(
-            lambda piece: answer(
-                queries if n_queries <= piece_rows else queries[piece],
-                exclusion and exclusion.of_queries(piece),
-                piece,
-            ),
-            n_queries,
-            piece_rows,
-            n_threads,
-            ragged=ragged,
-            long=self._is_deaf and min(piece_rows, n_queries) * self.references.size > _LONG_BLOCK,
-        )
+        long = self._is_deaf and min(piece_rows, n_queries) * self.references.size > _LONG_BLOCK
+        return request._replace(n_jobs=1).in_pieces(answer, piece_rows, n_threads, long=long)
 
 
-def given_searcher(n_columns: int) -> Searcher:
+def given_searcher(n_columns: int) -> NativeSearcher:
     """Return a searcher whose queries are rows of so many distances."""
-    return Searcher(np.empty((n_columns, 0), np.uint8), BaseDistance("given"))
+    return NativeSearcher(np.empty((n_columns, 0), np.uint8), BaseDistance("given"))
 
 
-def dense(rows: Any) -> NDArray[Any]:
-    """Return a few rows, dense or CSR, as an array."""
-    return rows if isinstance(rows, np.ndarray) else rows.toarray()
-
-
-def stored(rows: Any) -> NDArray[Any]:
-    """Return the values that dense or CSR rows hold."""
-    return rows if isinstance(rows, np.ndarray) else rows.data
-
-
-def entry_rows(rows: Any) -> Rows:
+def entry_rows(rows: Csr) -> Rows:
     """Return the row of each stored value of a CSR array."""
     return np.arange(rows.shape[0]).repeat(np.diff(rows.indptr))
 

@@ -7,15 +7,14 @@ decide a search are then computed directly as well.
 """
 
 from abc import abstractmethod
-from typing import Any
 
 import numpy as np
 
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Floats, Rows, Table
 from nearkin.search.general.blocks import MARGIN, BlockSearcher, Doubt
 from nearkin.search.merge import merge_ties
-from nearkin.search.pieces import Answer
-from nearkin.search.terms import Ballots, Exclusion, Neighbors
+from nearkin.search.searcher import Request
+from nearkin.search.terms import Ballots, Neighbors
 
 _TOLERANCE = 1e-12
 _SPARE_NEIGHBOURS = 8
@@ -23,7 +22,7 @@ _SMALLEST_SURE = 1e-280  # below this, underflow may have cost digits
 _LARGEST_SIZE = 1e300  # above this, a sum of sizes may overflow
 
 
-def floors(sizes: Floats, n_terms: Any) -> Floats:
+def floors(sizes: Floats, n_terms: Rows | int) -> Floats:
     """Return each row's share of the least value that its expansions give accurately.
 
     A sum of n products is off by at most n * eps / 2 times the sum of their magnitudes. That
@@ -45,65 +44,58 @@ class ExpansionSearcher(BlockSearcher):
 
     _RESCORES = True  # False where the quick formula is the definition, short of cancellation
 
-    def nearest(
-        self,
-        queries: Any,
-        k: int,
-        exclusion: Exclusion | None = None,
-        n_threads: int = 1,
-        ballots: Ballots | None = None,
-    ) -> Neighbors:
+    def nearest(self, request: Request, k: int, ballots: Ballots | None = None) -> Neighbors:
         if not self._RESCORES:
-            return super().nearest(queries, k, exclusion, n_threads, ballots)
+            return super().nearest(request, k, ballots)
 
-        def answer(points: Any, left_out: Exclusion | None, _: slice) -> Answer:
-            block = self._block_to_reduce(points, None)
-            distances, rows = self._given.nearest(block, k + _SPARE_NEIGHBOURS, left_out)[:2]
-            limits = distances[:, k - 1 : k] * (1 + MARGIN)
-            close = distances <= limits
+        def answer(piece: Request) -> Neighbors:
+            given = self._as_block(piece)
+            block, found = given.points, self._given.nearest(given, k + _SPARE_NEIGHBOURS)
+            limits = found.distances[:, k - 1 : k] * (1 + MARGIN)
+            close = found.distances <= limits
             if close[:, -1].any():  # the ties run on beyond the spare neighbours
-                self._settle(points, block, np.flatnonzero(block <= limits))
-                return self._given.nearest(block, k, left_out, 1, ballots)
-            positions = (rows + np.arange(0, block.size, block.shape[1])[:, None])[close]
-            self._settle(points, block, positions)
-            distances[close] = block.take(positions)
-            return merge_ties([Neighbors(distances, rows)], k, ballots)
+                self._settle(piece.points, block, np.flatnonzero(block <= limits))
+                return self._given.nearest(given, k, ballots)
+            positions = (found.rows + np.arange(0, block.size, block.shape[1])[:, None])[close]
+            self._settle(piece.points, block, positions)
+            found.distances[close] = block.take(positions)
+            return merge_ties([found], k, ballots)
 
-        return Neighbors(*self._over_blocks(queries, exclusion, answer, n_threads))
+        return self._over_blocks(answer, request)
 
     @abstractmethod
-    def _estimate(self, queries: Any) -> tuple[Floats, Rows]:
+    def _estimate(self, queries: Table) -> tuple[Floats, Rows]:
         """Return a block of distances, and the flat positions that may be far off."""
 
     @abstractmethod
-    def _direct(self, queries: Any, query_rows: Rows, reference_rows: Rows) -> Floats:
+    def _direct(self, queries: Table, query_rows: Rows, reference_rows: Rows) -> Floats:
         """Return the distances of these pairs, from their differences."""
 
     @abstractmethod
-    def _pairs_at_once(self, queries: Any) -> int:
+    def _pairs_at_once(self, queries: Table) -> int:
         """Return how many pairs `_direct` can take in bounded memory."""
 
-    def _worth_rescoring(self, queries: Any, block: Floats, positions: Rows) -> Rows:
+    def _worth_rescoring(self, queries: Table, block: Floats, positions: Rows) -> Rows:
         return positions
 
-    def _block(self, queries: Any) -> Floats:
+    def _block(self, queries: Table) -> Floats:
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             block, unsure = self._estimate(queries)
         self._rescore(queries, block, unsure)
         return block
 
-    def _block_to_reduce(self, queries: Any, doubt: Doubt | None) -> Floats:
+    def _block_to_reduce(self, queries: Table, doubt: Doubt | None) -> Floats:
         block = self._block(queries)
         if doubt and self._RESCORES:
             self._settle(queries, block, np.flatnonzero(doubt(block)))
         return block
 
-    def _settle(self, queries: Any, block: Floats, positions: Rows) -> None:
+    def _settle(self, queries: Table, block: Floats, positions: Rows) -> None:
         """Make exact the pairs that decide a search."""
         positions = positions[np.isfinite(block.take(positions))]
         self._rescore(queries, block, self._worth_rescoring(queries, block, positions))
 
-    def _rescore(self, queries: Any, block: Floats, positions: Rows) -> None:
+    def _rescore(self, queries: Table, block: Floats, positions: Rows) -> None:
         if not len(positions):
             return
         step = self._pairs_at_once(queries)

@@ -1,26 +1,26 @@
 """Great-circle distance. It grows with the chord, so a Euclidean search in 3-D finds the rows."""
 
-from typing import Any
-
 import numpy as np
 
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Floats, Table, dense
 from nearkin.core.base_distance import BaseDistance
+from nearkin.core.pieces import Pairs
 from nearkin.metrics.row_maps import are_radians, require_radians
-from nearkin.search.general.blocks import BlockSearcher, dense
-from nearkin.search.searcher import Counts, Searcher
-from nearkin.search.terms import Ballots, Exclusion, Neighbors, Voters
+from nearkin.search.general.blocks import BlockSearcher
+from nearkin.search.native.searcher import NativeSearcher
+from nearkin.search.searcher import Request
+from nearkin.search.terms import Ballots, Counts, Neighbors
 
 
 class HaversineSearcher(BlockSearcher):
     """Rows are a latitude and a longitude, and distances are angles, all in radians."""
 
-    def __init__(self, references: Any) -> None:
+    def __init__(self, references: Table) -> None:
         super().__init__(references)
-        self._chords = Searcher(_on_sphere(references), BaseDistance("euclidean"))
+        self._chords = NativeSearcher(_on_sphere(references), BaseDistance("euclidean"))
         self._in_radians = bool(are_radians(dense(references)).all())
 
-    def check(self, rows: Any) -> None:
+    def check(self, rows: Table) -> None:
         if self._in_radians:  # a model file of format 1 may hold degrees, and keeps its answers
             require_radians(rows)
 
@@ -32,38 +32,20 @@ class HaversineSearcher(BlockSearcher):
     def counts(self) -> Counts:
         return self._chords.counts
 
-    def nearest(
-        self,
-        queries: Any,
-        k: int,
-        exclusion: Exclusion | None = None,
-        n_threads: int = 1,
-        ballots: Ballots | None = None,
-    ) -> Neighbors:
-        found = self._chords.nearest(_on_sphere(queries), k, exclusion, n_threads, ballots)
+    def nearest(self, request: Request, k: int, ballots: Ballots | None = None) -> Neighbors:
+        found = self._chords.nearest(_as_chords(request), k, ballots)
         angles = _to_angles(found.distances)
         angles[found.rows < 0] = np.inf
         return found._replace(distances=angles)
 
-    def within(
-        self, queries: Any, radii: Floats, exclusion: Exclusion | None = None, n_threads: int = 1
-    ) -> tuple[Floats, Rows, Rows]:
-        points, limits = _on_sphere(queries), _longest_chords(radii)
-        chords, rows, offsets = self._chords.within(points, limits, exclusion, n_threads)
-        return _to_angles(chords), rows, offsets
+    def within(self, request: Request) -> Pairs:
+        pairs = self._chords.within(_as_chords(request))
+        return pairs._replace(distances=_to_angles(pairs.distances))
 
-    def sphere_votes(
-        self,
-        queries: Any,
-        radii: Floats,
-        voters: Voters,
-        exclusion: Exclusion | None = None,
-        n_threads: int = 1,
-    ) -> Floats:
-        points, limits = _on_sphere(queries), _longest_chords(radii)
-        return self._chords.sphere_votes(points, limits, voters, exclusion, n_threads)
+    def sphere_tallies(self, request: Request, radii: Floats, ballots: Ballots) -> Floats:
+        return self._chords.sphere_tallies(_as_chords(request), _longest_chords(radii), ballots)
 
-    def _block(self, queries: Any) -> Floats:
+    def _block(self, queries: Table) -> Floats:
         return _to_angles(self._chords.matrix(_on_sphere(queries)))
 
     def _distances_to(self, row: int) -> Floats:
@@ -71,7 +53,12 @@ class HaversineSearcher(BlockSearcher):
         return _to_angles(chords)[0]
 
 
-def _on_sphere(rows: Any) -> Floats:
+def _as_chords(request: Request) -> Request:
+    radii = _longest_chords(request.radii) if len(request.radii) else request.radii
+    return request._replace(points=_on_sphere(request.points), radii=radii)
+
+
+def _on_sphere(rows: Table) -> Floats:
     """Return the points on a sphere of diameter 1, where a chord is the sine of half its angle."""
     latitudes, longitudes = np.ascontiguousarray(dense(rows).T, np.float64)
     rings = np.cos(latitudes)

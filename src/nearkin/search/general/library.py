@@ -1,16 +1,15 @@
 """Blocks from SciPy's `cdist`, and from the user's own function."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
-from nearkin.core.arrays import Floats
+from nearkin.core.arrays import Floats, Table, dense, stored
 from nearkin.metrics.fitted import GeneralMetric
 from nearkin.metrics.row_maps import require_bits
-from nearkin.search.general.blocks import BlockSearcher, dense, stored
+from nearkin.search.general.blocks import BlockSearcher
 from nearkin.search.general.boolean import RATIOS
 from nearkin.search.general.tiles import TileSearcher
 
@@ -22,23 +21,23 @@ class SciPySearcher(TileSearcher):
 
     _is_deaf = True
 
-    def __init__(self, references: Any, metric: GeneralMetric) -> None:
+    def __init__(self, references: Table, metric: GeneralMetric) -> None:
         self._name, self._params = metric.function, metric.params
         self._dtype = bool if self._name in _BOOLEAN else np.float64
         self.check(references)
         super().__init__(references.astype(self._dtype, copy=False))
 
-    def check(self, rows: Any) -> None:
+    def check(self, rows: Table) -> None:
         if self._name == "jaccard":
             require_bits(stored(rows), rows)
 
-    def _write_block(self, queries: Any, out: Floats) -> None:
+    def _write_block(self, queries: Table, out: Floats) -> None:
         if isinstance(self.references, np.ndarray):
             self._between(dense(queries), self.references, out)
         else:
             super()._write_block(queries, out)
 
-    def _between(self, queries: Any, references: Any, out: Floats | None = None) -> Floats:
+    def _between(self, queries: Table, references: Table, out: Floats | None = None) -> Floats:
         rows = queries.astype(self._dtype)
         with np.errstate(invalid="ignore", divide="ignore"):
             block = cdist(rows, references, self._name, out=out, **self._params)
@@ -51,26 +50,22 @@ class SciPySearcher(TileSearcher):
 class CallableSearcher(BlockSearcher):
     """A function of a query and a reference, each 1-D, or 1 x n_features if those are sparse."""
 
-    def __init__(self, references: Any, metric: GeneralMetric) -> None:
+    _uses_threads = False  # Python code gains nothing from them, and may not be safe on them
+
+    def __init__(self, references: Table, metric: GeneralMetric) -> None:
         super().__init__(references.astype(np.float64, copy=False))
         self._function = partial(metric.function, **metric.params)
 
-    def _over_blocks(
-        self, queries: Any, exclusion: Any, answer: Any, n_threads: int, **options: Any
-    ) -> Any:
-        # Python code gains nothing from threads, and may not be safe on them.
-        return super()._over_blocks(queries, exclusion, answer, 1, **options)
-
-    def _values_per_query(self, queries: Any) -> int:
+    def _values_per_query(self, queries: Table) -> int:
         return max(self.references.shape)
 
-    def _block(self, queries: Any) -> Floats:
+    def _block(self, queries: Table) -> Floats:
         return self._between(queries, self.references)
 
     def _distances_to(self, row: int) -> Floats:
         return self._between(self.references, self.references[row : row + 1])[:, 0]
 
-    def _between(self, queries: Any, references: Any) -> Floats:
+    def _between(self, queries: Table, references: Table) -> Floats:
         queries = queries.astype(np.float64)
         if isinstance(references, np.ndarray):
             query_rows, reference_rows = list(_frozen(dense(queries))), iter(_frozen(references))

@@ -1,13 +1,11 @@
 """Euclidean distance over the features that both rows have, scaled up to all features."""
 
-from typing import Any
-
 import numpy as np
 
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Floats, Rows, Table, dense
 from nearkin.core.maps import project
 from nearkin.metrics.scaling import power_of_two, typical_row
-from nearkin.search.general.blocks import BLOCK_VALUES, Doubt, dense
+from nearkin.search.general.blocks import BLOCK_VALUES, Doubt
 from nearkin.search.general.expansion import ExpansionSearcher, floors, unsure_pairs
 
 
@@ -15,7 +13,7 @@ class MissingValueSearcher(ExpansionSearcher):
     """Rows with no feature in common are at NaN in a matrix, and at infinity in a search."""
 
     def __init__(
-        self, references: Any, missing_values: Any = np.nan, squared: bool = False
+        self, references: Table, missing_values: float = np.nan, squared: bool = False
     ) -> None:
         if not isinstance(references, np.ndarray):
             raise TypeError('metric="nan_euclidean" needs dense references, not sparse ones.')
@@ -27,10 +25,10 @@ class MissingValueSearcher(ExpansionSearcher):
             self._present, values, squares, self._floors = self._parts(marked)
             self._terms = np.hstack([squares, -2 * values, self._present])
 
-    def _values_per_query(self, queries: Any) -> int:
+    def _values_per_query(self, queries: Table) -> int:
         return max(len(self.references), self._terms.shape[1])
 
-    def _marked(self, rows: Any) -> Floats:
+    def _marked(self, rows: Table) -> Floats:
         return np.where(rows == self._missing_values, np.nan, rows)
 
     def _parts(self, marked: Floats) -> tuple[Floats, Floats, Floats, Floats]:
@@ -39,7 +37,7 @@ class MissingValueSearcher(ExpansionSearcher):
         squares = np.square(values)
         return present.astype(float), values, squares, floors(squares.sum(1), 3 * marked.shape[1])
 
-    def _estimate(self, queries: Any) -> tuple[Floats, Rows]:
+    def _estimate(self, queries: Table) -> tuple[Floats, Rows]:
         n_features = queries.shape[1]
         present, values, squares, query_floors = self._parts(self._marked(dense(queries)))
         terms = np.hstack([present, values, squares])
@@ -49,7 +47,7 @@ class MissingValueSearcher(ExpansionSearcher):
         block /= project(present, np.zeros(n_features), self._present.T)
         return block if self._squared else np.sqrt(block, out=block), unsure
 
-    def _direct(self, queries: Any, query_rows: Rows, reference_rows: Rows) -> Floats:
+    def _direct(self, queries: Table, query_rows: Rows, reference_rows: Rows) -> Floats:
         gaps = self._marked(dense(queries[query_rows]))
         gaps -= self._marked(self.references[reference_rows])
         units = power_of_two(np.fmax.reduce(np.abs(gaps), axis=1))
@@ -57,9 +55,9 @@ class MissingValueSearcher(ExpansionSearcher):
         squares = squares * gaps.shape[1] / (~np.isnan(gaps)).sum(axis=1)
         return squares * units * units if self._squared else np.sqrt(squares) * units
 
-    def _pairs_at_once(self, queries: Any) -> int:
+    def _pairs_at_once(self, queries: Table) -> int:
         return max(1, BLOCK_VALUES // self._terms.shape[1])
 
-    def _block_to_reduce(self, queries: Any, doubt: Doubt | None) -> Floats:
+    def _block_to_reduce(self, queries: Table, doubt: Doubt | None) -> Floats:
         block = super()._block_to_reduce(queries, doubt)
         return np.fmin(block, np.inf, out=block)

@@ -5,17 +5,15 @@ values. The few that most rows use, such as common words, would dominate that wo
 narrow dense strip for the kernels, which takes no more memory than the sparse rows do.
 """
 
-from typing import Any
-
 import numpy as np
 from scipy.sparse import csr_array
 from sklearn.utils.extmath import safe_sparse_dot
 
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Csr, Floats, Rows
 from nearkin.core.base_distance import BaseDistance
 from nearkin.core.maps import project
 from nearkin.search.general.blocks import entry_rows
-from nearkin.search.searcher import Searcher
+from nearkin.search.native.searcher import NativeSearcher
 
 _MEETINGS_AT_ONCE = 2**17
 
@@ -23,7 +21,7 @@ _MEETINGS_AT_ONCE = 2**17
 class Overlap:
     """The columns of finite CSR references, arranged to meet those of a query."""
 
-    def __init__(self, references: Any, common_share: float) -> None:
+    def __init__(self, references: Csr, common_share: float) -> None:
         n_references, n_columns = references.shape
         # Of hashed features most are never used, and those must take no room.
         hashed = n_columns > 16 * references.nnz
@@ -45,7 +43,7 @@ class Overlap:
     def n_common(self) -> int:
         return len(self._common)
 
-    def products(self, queries: Any, factor: float) -> Floats:
+    def products(self, queries: Csr, factor: float) -> Floats:
         """Return `factor` times the dot product of each query with each reference."""
         rows = self._renumbered(queries) * factor
         if rows.nnz and self._rare.nnz:
@@ -56,12 +54,12 @@ class Overlap:
             block += project(self._strip_of(rows), np.zeros(self.n_common), self._strip.T)
         return block
 
-    def minima(self, queries: Any, factor: float) -> Floats:
+    def minima(self, queries: Csr, factor: float) -> Floats:
         """Return `factor` times the sum of the smaller magnitudes, where the signs agree."""
         rows, n_references = self._renumbered(queries), len(self._strip)
         if self.n_common:
             strip = self._strip_of(rows)
-            block = Searcher(self._strip, BaseDistance("manhattan")).matrix(strip)
+            block = NativeSearcher(self._strip, BaseDistance("manhattan")).matrix(strip)
             block -= self._strip_sizes
             block -= np.abs(strip).sum(axis=1, keepdims=True)
             block *= -0.5
@@ -79,14 +77,14 @@ class Overlap:
         block *= factor
         return block
 
-    def _renumbered(self, rows: Any) -> Any:
+    def _renumbered(self, rows: Csr) -> Csr:
         return rows if self._used is None else _select(rows, self._used)
 
-    def _strip_of(self, rows: Any) -> Floats:
+    def _strip_of(self, rows: Csr) -> Floats:
         return _select(rows, self._common).toarray()
 
 
-def _select(rows: Any, columns: Rows) -> Any:
+def _select(rows: Csr, columns: Rows) -> Csr:
     """Return `rows[:, columns]` for ascending columns, with no table as long as the rows."""
     places = columns.searchsorted(rows.indices).clip(max=len(columns) - 1)
     kept = columns[places] == rows.indices

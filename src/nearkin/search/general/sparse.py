@@ -1,22 +1,21 @@
 """Native metrics on sparse references, at a cost that follows the values two rows share."""
 
-from typing import Any
-
 import numpy as np
 from scipy.sparse import csr_array
 
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Csr, Floats, Rows, Table, stored
+from nearkin.core.inputs import require
 from nearkin.metrics.fitted import MappedMetric
-from nearkin.metrics.row_maps import OVERFLOWS, Rescale, UnitLength, require, require_bits
+from nearkin.metrics.row_maps import OVERFLOWS, Rescale, UnitLength, require_bits
 from nearkin.metrics.scaling import power_of_two
-from nearkin.search.general.blocks import BLOCK_VALUES, BlockSearcher, entry_rows, stored
+from nearkin.search.general.blocks import BLOCK_VALUES, BlockSearcher, entry_rows
 from nearkin.search.general.expansion import ExpansionSearcher, floors, unsure_pairs
 from nearkin.search.general.overlap import Overlap
 from nearkin.search.general.tiles import TileSearcher
-from nearkin.search.searcher import Searcher
+from nearkin.search.native.searcher import NativeSearcher
 
 
-def sparse_searcher(references: Any, metric: MappedMetric) -> BlockSearcher:
+def sparse_searcher(references: Csr, metric: MappedMetric) -> BlockSearcher:
     """Return the searcher for CSR references, which are not yet mapped."""
     centred = any(isinstance(row_map, UnitLength) and row_map.centred for row_map in metric.maps)
     kind = None if centred else _OVERLAP_SEARCHERS.get(metric.base.name)
@@ -26,18 +25,18 @@ def sparse_searcher(references: Any, metric: MappedMetric) -> BlockSearcher:
 class _MappedTileSearcher(TileSearcher):
     """Any native metric, on the kernels."""
 
-    def __init__(self, references: Any, metric: MappedMetric) -> None:
+    def __init__(self, references: Csr, metric: MappedMetric) -> None:
         super().__init__(references)
         self._metric = metric
         self.check(references)
 
-    def check(self, rows: Any) -> None:
+    def check(self, rows: Table) -> None:
         _require_in_range(rows, _factors(self._metric))
 
-    def _between(self, queries: Any, references: Any) -> Floats:
+    def _between(self, queries: Table, references: Csr) -> Floats:
         # Only an exact pair rounds alike on every CPU. The largest gap has no sum to round.
         exact = self._metric.base.name not in ("chebyshev", "unequal")
-        searcher = Searcher(self._metric.apply(references), self._metric.base)
+        searcher = NativeSearcher(self._metric.apply(references), self._metric.base)
         return searcher.matrix(self._metric.apply(queries), exact=exact)
 
 
@@ -46,7 +45,7 @@ class _SquareSearcher(ExpansionSearcher):
 
     _COMMON_SHARE = 0.3  # a column that more of the references use is quicker dense
 
-    def __init__(self, references: Any, metric: MappedMetric) -> None:
+    def __init__(self, references: Csr, metric: MappedMetric) -> None:
         super().__init__(references)
         self._factors, self._squares = _factors(metric), None
         if (weights := metric.base.weights) is not None:
@@ -60,37 +59,37 @@ class _SquareSearcher(ExpansionSearcher):
             self._overlap = Overlap(mapped, self._COMMON_SHARE)
             self._sizes, self._floors = self._measure(mapped)
 
-    def check(self, rows: Any) -> None:
+    def check(self, rows: Table) -> None:
         _require_in_range(rows, self._factors)
 
-    def _mapped(self, rows: Any) -> Any:
+    def _mapped(self, rows: Csr) -> Csr:
         return self._scaled(rows)
 
-    def _scaled(self, rows: Any) -> Any:
+    def _scaled(self, rows: Csr) -> Csr:
         if self._factors is None:
             return rows
         return _with_values(rows, rows.data * self._factors[rows.indices])
 
-    def _weighted(self, rows: Any) -> Any:
+    def _weighted(self, rows: Csr) -> Csr:
         """Weigh one side of a product, so that no root of a weight is rounded."""
         if self._squares is None:
             return rows
         return _with_values(rows, rows.data * self._squares[rows.indices])
 
-    def _magnitudes(self, rows: Any) -> Floats:
+    def _magnitudes(self, rows: Csr) -> Floats:
         return self._weighted(rows).data * rows.data
 
-    def _measure(self, mapped: Any) -> tuple[Floats, Floats]:
+    def _measure(self, mapped: Csr) -> tuple[Floats, Floats]:
         sizes = _row_sums(mapped, self._magnitudes(mapped))
         return sizes, floors(sizes, np.diff(mapped.indptr) + self._overlap.n_common)
 
-    def _overlaps(self, mapped: Any, factor: float) -> Floats:
+    def _overlaps(self, mapped: Csr, factor: float) -> Floats:
         return self._overlap.products(self._weighted(mapped), factor)
 
     def _finish(self, values: Floats) -> Floats:
         return values
 
-    def _estimate(self, queries: Any) -> tuple[Floats, Rows]:
+    def _estimate(self, queries: Table) -> tuple[Floats, Rows]:
         mapped = self._mapped(csr_array(queries, dtype=np.float64))
         sizes, query_floors = self._measure(mapped)
         block = self._overlaps(mapped, -2)
@@ -99,7 +98,7 @@ class _SquareSearcher(ExpansionSearcher):
         unsure = unsure_pairs(block, query_floors, self._floors)
         return self._finish(block), unsure
 
-    def _worth_rescoring(self, queries: Any, block: Floats, positions: Rows) -> Rows:
+    def _worth_rescoring(self, queries: Table, block: Floats, positions: Rows) -> Rows:
         # Rows with no column in common differ by their own values, so those sums are direct
         # already. A short query can be tied with most of the references in this way.
         query_rows, reference_rows = np.divmod(positions, block.shape[1])
@@ -108,17 +107,18 @@ class _SquareSearcher(ExpansionSearcher):
             apart = self._finish(sizes[query_rows] + self._sizes[reference_rows])
         return positions[block.take(positions) != apart]
 
-    def _gaps(self, queries: Any, query_rows: Rows, reference_rows: Rows) -> Any:
+    def _gaps(self, queries: Table, query_rows: Rows, reference_rows: Rows) -> Csr:
         chosen = csr_array(queries, dtype=np.float64)[query_rows]
         return self._scaled(chosen - self.references[reference_rows])
 
-    def _direct(self, queries: Any, query_rows: Rows, reference_rows: Rows) -> Floats:
+    def _direct(self, queries: Table, query_rows: Rows, reference_rows: Rows) -> Floats:
         gaps = self._gaps(queries, query_rows, reference_rows)
         return _row_sums(gaps, self._magnitudes(gaps))
 
-    def _pairs_at_once(self, queries: Any) -> int:
-        sparse = not isinstance(queries, np.ndarray)
-        longest = np.diff(queries.indptr).max(initial=0) if sparse else queries.shape[1]
+    def _pairs_at_once(self, queries: Table) -> int:
+        longest = queries.shape[1]
+        if not isinstance(queries, np.ndarray):
+            longest = np.diff(queries.indptr).max(initial=0)
         return max(1, BLOCK_VALUES // int(1 + longest + self._most_entries))
 
 
@@ -126,7 +126,7 @@ class _EuclideanSearcher(_SquareSearcher):
     def _finish(self, values: Floats) -> Floats:
         return np.sqrt(values, out=values)
 
-    def _direct(self, queries: Any, query_rows: Rows, reference_rows: Rows) -> Floats:
+    def _direct(self, queries: Table, query_rows: Rows, reference_rows: Rows) -> Floats:
         gaps, units = _in_own_units(self._gaps(queries, query_rows, reference_rows))
         return np.sqrt(_row_sums(gaps, self._magnitudes(gaps))) * units
 
@@ -136,10 +136,10 @@ class _ManhattanSearcher(_SquareSearcher):
 
     _COMMON_SHARE = 0.1
 
-    def _magnitudes(self, rows: Any) -> Floats:
+    def _magnitudes(self, rows: Csr) -> Floats:
         return np.abs(rows.data)
 
-    def _overlaps(self, mapped: Any, factor: float) -> Floats:
+    def _overlaps(self, mapped: Csr, factor: float) -> Floats:
         return self._overlap.minima(mapped, factor)
 
 
@@ -148,19 +148,19 @@ class _CosineSearcher(_SquareSearcher):
 
     _RESCORES = False
 
-    def _mapped(self, rows: Any) -> Any:
+    def _mapped(self, rows: Csr) -> Csr:
         values = _in_own_units(self._scaled(rows))[0].data
         lengths = np.sqrt(_row_sums(rows, np.square(values)))
         return _with_values(rows, values / np.where(lengths > 0, lengths, 1)[entry_rows(rows)])
 
-    def _estimate(self, queries: Any) -> tuple[Floats, Rows]:
+    def _estimate(self, queries: Table) -> tuple[Floats, Rows]:
         mapped = self._mapped(csr_array(queries, dtype=np.float64))
         block = self._overlaps(mapped, -1)
         block += 1
         unsure = unsure_pairs(block, self._measure(mapped)[1], self._floors)
         return block, unsure[block.take(unsure) != 1]
 
-    def _direct(self, queries: Any, query_rows: Rows, reference_rows: Rows) -> Floats:
+    def _direct(self, queries: Table, query_rows: Rows, reference_rows: Rows) -> Floats:
         chosen = csr_array(queries, dtype=np.float64)[query_rows]
         gaps = self._mapped(chosen) - self._mapped(self.references[reference_rows])
         return _row_sums(gaps, np.square(gaps.data)) / 2
@@ -171,10 +171,10 @@ class _TanimotoSearcher(_SquareSearcher):
 
     _RESCORES = False
 
-    def check(self, rows: Any) -> None:
+    def check(self, rows: Table) -> None:
         require_bits(stored(rows), rows)
 
-    def _block(self, queries: Any) -> Floats:
+    def _block(self, queries: Table) -> Floats:
         rows = csr_array(queries, dtype=np.float64)
         both = self._overlaps(rows, 1)
         either = np.add.outer(self._measure(rows)[0], self._sizes)
@@ -196,7 +196,7 @@ def _factors(metric: MappedMetric) -> Floats | None:
     return next((step.factors for step in metric.maps if isinstance(step, Rescale)), None)
 
 
-def _require_in_range(rows: Any, factors: Floats | None) -> None:
+def _require_in_range(rows: Table, factors: Floats | None) -> None:
     if factors is not None:
         with np.errstate(over="ignore"):
             scaled = stored(rows) * (
@@ -205,15 +205,15 @@ def _require_in_range(rows: Any, factors: Floats | None) -> None:
         require(np.isfinite(scaled), rows, OVERFLOWS)
 
 
-def _with_values(rows: Any, values: Floats) -> Any:
+def _with_values(rows: Csr, values: Floats) -> Csr:
     return csr_array((values, rows.indices, rows.indptr), shape=rows.shape)
 
 
-def _row_sums(rows: Any, values: Floats) -> Floats:
+def _row_sums(rows: Csr, values: Floats) -> Floats:
     return np.bincount(entry_rows(rows), values, rows.shape[0]).astype(np.float64, copy=False)
 
 
-def _in_own_units(rows: Any) -> tuple[Any, Floats]:
+def _in_own_units(rows: Csr) -> tuple[Csr, Floats]:
     """Return the rows in units that keep their squares in range, and those units."""
     owners, largest = entry_rows(rows), np.zeros(rows.shape[0])
     np.maximum.at(largest, owners, np.abs(rows.data))

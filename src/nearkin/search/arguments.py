@@ -1,0 +1,139 @@
+"""Checks on the arguments of a search. Each error names the argument and the place in it.
+
+A mask and ballots come with every row that an estimator predicts, so their checks take no pass
+over the references.
+"""
+
+from collections.abc import Sequence
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nearkin.core.arrays import Array, Floats, Mask, Rows, plain
+from nearkin.core.frames import require_present
+from nearkin.core.limits import MAX_CLASSES, check_count
+from nearkin.search.terms import Ballots, Potential, Voters
+
+_KERNELS = ("exponential", "power", "inverse", "linear")
+
+
+def checked_k(k: int, n_references: int, held_out: bool) -> int:
+    """Return the number of neighbours, if there are so many references to choose from."""
+    if type(k) is not int and (isinstance(k, bool) or not isinstance(k, Integral)):
+        raise TypeError(f"k must be a whole number, not {k!r}.")
+    most = n_references - held_out
+    if not 1 <= int(k) <= most:
+        which = "references other than the query itself" if held_out else "references"
+        raise ValueError(f"k must be from 1 to {most}, the number of {which}, but it is {k}.")
+    return int(k)
+
+
+def checked_radii(given: ArrayLike, name: str) -> Floats:
+    """Return one radius or several as a 1-D array. Infinity is allowed."""
+    radii = np.array(given, np.float64, ndmin=1)
+    if radii.ndim != 1:
+        raise ValueError(f"{name} must be a number or a 1-D array, not of shape {radii.shape}.")
+    if not (radii >= 0).all():
+        raise ValueError(f"{name} must be 0 or more, not {radii[(radii >= 0).argmin()]}.")
+    return radii
+
+
+def checked_potentials(given: Sequence[Potential]) -> list[Potential]:
+    """Return one or more potentials with known kernels and positive, finite parameters."""
+    potentials = [given] if isinstance(given, Potential) else list(given)
+    if not potentials:
+        raise ValueError("potentials is empty. Pass at least one Potential.")
+    for kernel, width, power in potentials:
+        if kernel not in _KERNELS:
+            raise ValueError(f"kernel must be one of {', '.join(_KERNELS)}, not {kernel!r}.")
+        if not (0 < width < np.inf and 0 < power < np.inf):
+            raise ValueError(
+                f"A potential's width and power must be positive and finite, not {width}, {power}."
+            )
+    return potentials
+
+
+def per_reference(given: ArrayLike, name: str, n_references: int) -> Array:
+    """Return an array that has one value for each reference."""
+    values = np.asarray(given)
+    if values.shape != (n_references,):
+        raise ValueError(
+            f"{name} must have one value for each of the {n_references} references, "
+            f"but its shape is {values.shape}."
+        )
+    return values
+
+
+def checked_voters(labels: ArrayLike, weights: ArrayLike | None, n_references: int) -> Voters:
+    """Return the class number and the finite weight of each reference."""
+    classes = per_reference(labels, "labels", n_references)
+    if classes.dtype.kind not in "biu":
+        require_present(classes, "labels")
+    if classes.dtype.kind not in "biu" or classes.min() < 0:
+        raise ValueError(
+            "labels must be class numbers, counted from 0. "
+            "np.unique(y, return_inverse=True) turns any labels into those."
+        )
+    n_classes = int(classes.max()) + 1
+    check_count(n_classes, MAX_CLASSES, "classes")
+    votes = None
+    if weights is not None:
+        votes = plain(per_reference(weights, "weights", n_references), np.float64)
+        if not np.isfinite(votes).all():
+            row = np.isfinite(votes).argmin()
+            raise ValueError(f"weights must be finite, but row {row} has {votes[row]}.")
+    return Voters(plain(classes, np.intp), n_classes, votes)
+
+
+def checked_order(given: ArrayLike, n_references: int) -> Rows:
+    """Return an order in which to visit the references."""
+    order = per_reference(given, "order", n_references)
+    if not np.array_equal(np.sort(order), np.arange(n_references)):
+        raise ValueError(f"order must hold each row from 0 to {n_references - 1} once.")
+    return plain(order, np.intp)
+
+
+def radius_of_each(radii: Floats, n_queries: int) -> Floats:
+    """Return a radius for each query, from one for each or one for all."""
+    if len(radii) not in (1, n_queries):
+        raise ValueError(f"r has {len(radii)} radii, but there are {n_queries} queries.")
+    return radii if len(radii) == n_queries else radii.repeat(n_queries)
+
+
+def checked_mask(where: ArrayLike, n_references: int) -> Mask:
+    """Return whether each reference takes part."""
+    mask = per_reference(where, "where", n_references)
+    if mask.dtype != bool:
+        raise TypeError(
+            f"where must be True or False for each reference, not {mask.dtype}. "
+            "np.isin(np.arange(len(index)), rows) turns row numbers into that."
+        )
+    return np.ascontiguousarray(mask)
+
+
+def checked_ballots(ballots: Ballots, n_references: int) -> Ballots:
+    """Return ballots as the kernels read them. A cell's value is checked when it is used."""
+    cells, amounts, width = ballots
+    cells = np.asarray(cells)
+    if cells.ndim != 2 or len(cells) != n_references or cells.dtype.kind not in "iu":
+        raise ValueError(
+            f"The ballots' cells must be a row of whole numbers for each of the {n_references} "
+            f"references, not {cells.dtype} of shape {cells.shape}."
+        )
+    if amounts is not None:
+        amounts = plain(amounts, np.float64)
+        if amounts.shape != cells.shape:
+            raise ValueError(
+                f"The ballots' amounts have shape {amounts.shape}, but their cells {cells.shape}."
+            )
+    if width < 1:
+        raise ValueError(f"The ballots' width must be 1 or more, not {width}.")
+    if (
+        cells is ballots[0]
+        and amounts is ballots[1]
+        and cells.dtype == np.intp
+        and cells.flags.carray
+    ):
+        return ballots
+    return Ballots(plain(cells, np.intp), amounts, width)

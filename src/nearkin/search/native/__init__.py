@@ -1,0 +1,1 @@
+"""Search on the kernels: the strategies, and the choice among them."""

@@ -1,0 +1,96 @@
+"""The choice of strategy: each is prepared once the queries so far would have paid for it."""
+
+import math
+
+from nearkin.core import _core, costs
+from nearkin.core.blas import one_blas_thread
+from nearkin.core.threads import thread_count
+from nearkin.search.native import principal, strategies
+from nearkin.search.native.strategies import Strategy
+
+_FEWEST_ROWS_TO_PREPARE = 48
+_FEWEST_ROWS_TO_SURVEY = 2048
+_FEWEST_FEATURES_TO_SURVEY = 48
+_USUAL_K = 10
+_CHEAP_SURVEY = 64  # components; most data that have structure need no more
+_SURVEY_SHARE = 0.1  # of the work so far; a survey may find nothing, so it must add little
+_UNSKIPPED_BLOCKS = 0.5  # boxes on principal components skip the rest
+_WORTH_A_CHANGE = 0.6  # of a plain screen's time, which the principal one must stay under
+
+
+class Planner:
+    """Starts with a scan, which needs no preparation."""
+
+    def __init__(self, space: _core.Space) -> None:
+        self._space = space
+        self._possible = strategies.possible(space.references, space.base)
+        self.strategy = strategies.scan(space)
+        self._n_queries = 0
+        n_rows, width = space.references.shape
+        # What a tree or screen would cost, less what it would have saved so far.
+        self._unpaid = math.inf
+        if n_rows >= _FEWEST_ROWS_TO_PREPARE and {"tree", "screen"} & set(self._possible):
+            self._unpaid = costs.preparation(n_rows, width)
+        # Wide rows lie at nearly equal distances, so a screen may leave many to score.
+        n_scored = min(n_rows / 2, _USUAL_K + width / 24)
+        self._scoring = n_scored * costs.exact_pair(width, space.base)
+        # For each survey still to come, its components and the number of queries that repays it.
+        self._surveys = {short: self._repays_survey(short) for short in self._widths_to_survey()}
+
+    def settle(self, strategy: Strategy) -> None:
+        """Use this strategy from now on."""
+        self.strategy, self._unpaid, self._surveys = strategy, math.inf, {}
+
+    def plan(self, n_queries: int, n_jobs: int | None) -> Strategy:
+        """Return the strategy for these queries."""
+        total = self._n_queries = self._n_queries + n_queries
+        if (surveys := self._surveys) and total >= min(surveys.values()):
+            widest = max(short for short, due in surveys.items() if total >= due)
+            self._try_principal(widest, total, thread_count(n_jobs))
+            self._surveys = {short: due for short, due in surveys.items() if short > widest}
+        if self.strategy.name != "scan":
+            return self.strategy
+        scan = strategies.scan(self._space, n_queries) if n_queries > 2 else self.strategy
+        self._unpaid -= n_queries * max(0, scan.seconds_per_query - self._scoring)
+        if self._unpaid > 0:
+            return scan
+        build = strategies.tree if "tree" in self._possible else strategies.screen
+        self.strategy = build(self._space, thread_count(n_jobs))
+        return self.strategy
+
+    def _widths_to_survey(self) -> set[int]:
+        """Return the components of a cheap survey, and the most that would halve the rows."""
+        n_rows, width = self._space.references.shape
+        large = n_rows >= _FEWEST_ROWS_TO_SURVEY and width >= _FEWEST_FEATURES_TO_SURVEY
+        if not large or "principal" not in self._possible:
+            return set()
+        most = max(short for short in principal.WIDTHS if 2 * short <= width)
+        return {min(most, _CHEAP_SURVEY), most}
+
+    def _repays_survey(self, max_width: int) -> float:
+        n_rows, width = self._space.references.shape
+        survey = costs.survey(principal.ROWS_PER_AXIS * max_width, width, max_width)
+        shortening = n_rows * costs.shortened_row(width, max_width)
+        return max(survey / _SURVEY_SHARE, 2 * shortening) / (n_rows * width * costs.CODE)
+
+    @one_blas_thread()
+    def _try_principal(self, max_width: int, n_queries: int, n_threads: int) -> None:
+        references = self._space.references
+        n_rows, width = references.shape
+        survey = principal.Survey(references, max_width, self._space.factors)
+
+        def seconds_per_query(short: int) -> float:
+            screening = n_rows * short * costs.CODE * _UNSKIPPED_BLOCKS
+            scoring = survey.n_scored(short, _USUAL_K) * costs.fetched_pair(references[0].nbytes)
+            # The references are shortened once, for twice the queries that have come so far.
+            shortening = costs.shortened_row(width, short) * (1 + n_rows / (2 * n_queries))
+            return screening + scoring + shortening
+
+        best = min(survey.survivors, key=seconds_per_query, default=None)
+        if best is None:
+            return
+        plain = n_rows * width * costs.CODE if "screen" in self._possible else math.inf
+        in_use = self.strategy.shortener
+        sharper = in_use is None or in_use.width < best
+        if sharper and seconds_per_query(best) <= _WORTH_A_CHANGE * plain:
+            self.strategy = strategies.screen(self._space, n_threads, survey.shortener(best))

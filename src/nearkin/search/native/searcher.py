@@ -1,0 +1,208 @@
+"""The reductions of one base distance on the kernels."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from nearkin.core import _core, costs
+from nearkin.core.arrays import Floats, Points, Rows, plain
+from nearkin.core.base_distance import BaseDistance
+from nearkin.core.limits import check_size
+from nearkin.core.pieces import Pairs
+from nearkin.core.threads import run_chunks, run_tasks
+from nearkin.search.merge import merge_ties
+from nearkin.search.native import dense, truncation
+from nearkin.search.native.layout import RowNumbers, put_in_kd_order
+from nearkin.search.native.planner import Planner
+from nearkin.search.native.strategies import Strategy
+from nearkin.search.searcher import Request
+from nearkin.search.terms import Ballots, Counts, Neighbors, Part, Potential, Sums, Voters
+
+_FEW_QUERIES = 6  # for each thread; with fewer, the threads share out the references instead
+_FEW_SCANNED_QUERIES = 48  # a scan needs more, to repay packing the references
+
+
+class NativeSearcher:
+    """A `Searcher` that is free to make, and prepares a strategy once the queries repay it.
+
+    It takes no lock, so a fork cannot strand one. Threads that race to prepare only waste time.
+    """
+
+    def __init__(self, references: Points, base: BaseDistance, part: Part | None = None) -> None:
+        self.references = plain(references)
+        self._space = _core.Space(self.references, base, part)
+        self._planner = Planner(self._space)
+        self._truncation = truncation.Truncation(self._space)
+
+    @property
+    def strategy(self) -> str:
+        return self._planner.strategy.name
+
+    @property
+    def counts(self) -> Counts:
+        return Counts(self._space.screened, self._space.scored)
+
+    def check(self, rows: Points) -> None:
+        """Any finite rows will do."""
+
+    def matrix(self, queries: Points | None, n_threads: int = 1, *, exact: bool = False) -> Floats:
+        """If `exact`, distances have the bits that a search reports. That takes longer."""
+        return dense.matrix(self._space, queries, n_threads, exact)
+
+    def nearest(self, request: Request, k: int, ballots: Ballots | None = None) -> Neighbors:
+        n_queries = len(request.points)
+        strategy = self._planner.plan(n_queries, request.n_jobs)
+        seconds = n_queries * (strategy.seconds_per_query + k * costs.NEIGHBOUR)
+        if seconds < costs.BRIEF and not strategy.shortener:
+            job = _core.Job(self._space, request.points, request.exclusion)
+            found = job.collect_nearest(k, ballots)
+            strategy.structure.search(job)
+            return Neighbors(*found)
+
+        n_threads = request.n_threads
+        n_parts = min(n_threads, int(strategy.seconds_per_query / costs.PART))
+        few = _FEW_SCANNED_QUERIES if strategy.name == "scan" else _FEW_QUERIES
+        if n_parts > 1 and 0 < n_queries < few * n_threads:
+            return self._nearest_in_parts(strategy, request, k, ballots, n_parts)
+        job, order = self._job(strategy, request, n_threads)
+        found = job.collect_nearest(k, ballots)
+        _run(strategy, job, order, k, n_threads)
+        return Neighbors(*found)
+
+    def within(self, request: Request) -> Pairs:
+        n_threads = request.n_threads
+        strategy = self._planner.plan(request.n_queries, n_threads)
+        job, order = self._job(strategy, request, n_threads)
+        offsets = np.zeros(request.n_queries + 1, np.intp)
+        job.collect_within(request.radii, offsets[1:])
+        n_pairs = 0
+
+        def count(share: _core.Share) -> None:
+            nonlocal n_pairs
+            n_pairs += share.n_pairs
+            check_size((n_pairs,), 32, "A list of pairs within the radius")
+
+        crowd = self._crowd(request.points, request.radii)
+        shares = _run(strategy, job, order, crowd, n_threads, count)
+        offsets.cumsum(out=offsets)
+        distances, rows = np.empty(offsets[-1]), np.empty(offsets[-1], np.intp)
+        run_tasks(lambda share: share.place_pairs(offsets, distances, rows), shares, n_threads)
+        return Pairs(distances, rows, offsets)
+
+    def sphere_tallies(self, request: Request, radii: Floats, ballots: Ballots) -> Floats:
+        n_threads = request.n_threads
+        strategy = self._planner.plan(request.n_queries, n_threads)
+        job, order = self._job(strategy, request, n_threads)
+        split, n_parts = _exactly_summable(ballots)
+        tallies = np.zeros((request.n_queries, len(radii), n_parts, ballots.width))
+        job.collect_votes(radii, split, tallies)
+        _run(strategy, job, order, self._crowd(request.points, radii), n_threads)
+        tallies.cumsum(axis=1, out=tallies)
+        return tallies.sum(axis=2) if n_parts > 1 else tallies[:, :, 0]
+
+    def potential_sums(
+        self, request: Request, potentials: Sequence[Potential], voters: Voters, precise: bool
+    ) -> Sums:
+        if not precise and self._truncation.repays(potentials, voters):
+            sums, nearest = self._truncation.sums(self, request, potentials[0], voters)
+        else:
+            sums, nearest = dense.potential_sums(self._space, request, potentials, voters)
+        log_scales = np.column_stack([_log_scales(nearest, potential) for potential in potentials])
+        log_scales[nearest == np.inf] = 0
+        return Sums(sums, log_scales)
+
+    def condense(self, labels: Rows, order: Rows) -> Rows:
+        first_rows = order[np.unique(labels[order], return_index=True)[1]]
+        scan = costs.scan_query(len(labels), self.references.shape[1], self._space.base, 1)
+        rows_per_call = int(0.02 / scan) + 1  # Ctrl-C is heard between calls
+        return np.sort(self._space.condense(labels, first_rows, order, rows_per_call))
+
+    def _job(
+        self, strategy: Strategy, request: Request, n_threads: int
+    ) -> tuple[_core.Job, RowNumbers]:
+        """Return a job, and an order of its queries that keeps near ones together."""
+        points, factors = request.points, self._space.factors
+        job = _core.Job(self._space, points, request.exclusion)
+        if strategy.shortener:
+            (points, slacks), factors = strategy.shortener.apply(points, n_threads), None
+            job.use_coordinates(points, slacks)
+        order = np.arange(len(points), dtype=np.int32)
+        if 0 < strategy.query_cell < len(points):
+            put_in_kd_order(points, factors, order, strategy.query_cell, n_threads)
+        return job, order
+
+    def _nearest_in_parts(
+        self, strategy: Strategy, request: Request, k: int, ballots: Ballots | None, n_parts: int
+    ) -> Neighbors:
+        def search(part: int) -> Neighbors:
+            job, order = self._job(strategy, request, 1)
+            found = job.collect_nearest(k, ballots)
+            strategy.structure.search(job, order, part, n_parts)
+            return Neighbors(*found)
+
+        long = strategy.seconds_per_query * request.n_queries > 0.05 * n_parts
+        return merge_ties(run_tasks(search, range(n_parts), n_parts, long=long), k, ballots)
+
+    def _crowd(self, queries: Points, radii: Floats) -> float:
+        """Guess how many references lie in a sphere, so that chunks stay short when many do."""
+        n_rows, base = len(self.references), self._space.base
+        if len(queries) * n_rows < 2**22 or base.name == "given":
+            return n_rows / 16
+        sample = NativeSearcher(self.references[:: n_rows // 256 + 1], base)
+        distances = sample.matrix(queries[:: len(queries) // 8 + 1].copy())
+        return float(np.mean(distances <= radii.max())) * n_rows + 8
+
+
+def _run(
+    strategy: Strategy,
+    job: _core.Job,
+    order: RowNumbers,
+    n_neighbours: float,
+    n_threads: int,
+    on_share: Callable[[_core.Share], None] | None = None,
+) -> list[_core.Share]:
+    """Share out a job's queries among the threads."""
+
+    def search(chunk: slice) -> _core.Share:
+        share = strategy.structure.search(job, order[chunk])
+        if on_share:
+            on_share(share)
+        return share
+
+    cost = strategy.seconds_per_query + n_neighbours * costs.NEIGHBOUR
+    return run_chunks(search, len(order), cost, n_threads, at_least=strategy.batch(cost))
+
+
+@np.errstate(divide="ignore", invalid="ignore", over="ignore")
+def _log_scales(nearest: Floats, potential: Potential) -> Floats:
+    """Return the logarithm of the unit that sums are in: the nearest voter's potential."""
+    ratio, power = nearest / potential.width, potential.power
+    match potential.kernel:
+        case "exponential":
+            return -(ratio**power)
+        case "power":
+            return -np.logaddexp(0, power * np.log(ratio))
+        case "inverse":
+            return -power * np.log(np.maximum(ratio, 1))
+    return np.zeros_like(nearest)  # a sum of distances cannot underflow
+
+
+def _exactly_summable(ballots: Ballots) -> tuple[Ballots, int]:
+    """Split amounts into parts that add without rounding, so that order cannot change a sum.
+
+    Return ballots in which each part has columns of its own, and the number of parts.
+    """
+    cells, rest, width = ballots
+    if rest is None or not rest.any():
+        return ballots, 1
+    parts = []
+    while rest.any():
+        exponent = np.frexp(np.abs(rest).max())[1] + rest.size.bit_length() - 52
+        parts.append(np.ldexp(np.trunc(np.ldexp(rest, -exponent)), exponent))
+        rest = rest - parts[-1]
+    if len(parts) == 1:
+        return ballots, 1
+    if cells.min() < 0 or cells.max() >= width:  # or it would pass as a cell of another part
+        raise ValueError("The search was given ballots with a cell outside the tally.")
+    spread = np.hstack([cells + place * width for place in range(len(parts))])
+    return Ballots(spread, np.hstack(parts), len(parts) * width), len(parts)

@@ -1,0 +1,116 @@
+"""The ways to search, and how each is built. All give the same answers, to the bit."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from nearkin.core import _core, costs
+from nearkin.core.arrays import Floats, Points, sample_rows
+from nearkin.core.base_distance import BaseDistance, Norm
+from nearkin.core.threads import run_chunks, run_tasks
+from nearkin.search.native.layout import RowNumbers, distinct_rows, put_in_kd_order
+from nearkin.search.native.principal import WIDTHS, Shortener
+
+_KEY_SAMPLE = 128
+_ROWS_TO_WAIT_FOR = 2**18  # a larger tree is built on another thread, so that Ctrl-C is heard
+_ROWS_IN_CACHE = 20_000  # of a tree; with fewer, the order of the queries does not matter
+
+
+@dataclass(frozen=True)
+class Strategy:
+    name: str
+    structure: _core.Structure
+    seconds_per_query: float
+    query_cell: int = 0  # if not 0, queries go in k-d order, down to runs of this many
+    shortener: Shortener | None = None
+
+    def batch(self, seconds_per_query: float) -> int:
+        """How many queries should go together, to share each block's trip from memory."""
+        if self.name == "tree":
+            return 1
+        if self.name == "scan":
+            return max(1, min(costs.SCAN_QUERIES, int(0.15 / seconds_per_query)))
+        return max(24, min(384, int(0.15 / seconds_per_query)))
+
+
+def possible(references: Points, base: BaseDistance) -> list[str]:
+    """The strategies that can search these references."""
+    width, names = references.shape[1], ["scan"]
+    if base.name in ("unequal", "given"):
+        return names
+    if base.norm != Norm.BITS and width <= _core.TREE_MAX_FEATURES:
+        names.append("tree")
+    if width <= _core.SCREEN_MAX_FEATURES:
+        names.append("screen")
+    if base.norm == Norm.L2 and width >= WIDTHS[0]:
+        names.append("principal")
+    return names
+
+
+def scan(space: _core.Space, n_queries: int = 1) -> Strategy:
+    """Look at every reference, for a batch of so many queries."""
+    n_rows, width = space.references.shape
+    cost = costs.scan_query(n_rows, width, space.base, n_queries)
+    return Strategy("scan", _core.Structure(space), cost)
+
+
+def tree(space: _core.Space, n_threads: int) -> Strategy:
+    """Descend a tree of boxes."""
+    rows, next_twin = distinct_rows(space.references)
+    put_in_kd_order(space.references, space.factors, rows, _core.TREE_LEAF_ROWS, n_threads)
+    cost = costs.tree_query(space.references.shape[1])
+    build = partial(_core.Tree, space, next_twin)
+    (structure,) = run_tasks(build, [rows], 1, long=len(rows) > _ROWS_TO_WAIT_FOR)
+    return Strategy("tree", structure, cost, 256 if len(rows) > _ROWS_IN_CACHE else 0)
+
+
+def screen(space: _core.Space, n_threads: int, shortener: Shortener | None = None) -> Strategy:
+    """Rule pairs out by 8-bit codes of the features, or of their principal components."""
+    rows, next_twin = distinct_rows(space.references)
+    coordinates, slacks, factors = space.references, None, space.factors
+    if shortener is not None:
+        coordinates, slacks = shortener.apply(coordinates, n_threads)
+        factors = None  # the shortener has applied them
+    width, bits = coordinates.shape[1], space.base.norm == Norm.BITS
+    if bits:
+        keys, block_rows = np.empty(0, np.int32), 2048
+    else:
+        keys, block_rows = _keys_and_block_rows(coordinates, factors, len(rows))
+    structure = _core.Screen(space, next_twin, width, keys, block_rows, shortener is not None)
+    cost = costs.screen_query(len(rows), width, space.base)
+
+    def encode(blocks: slice) -> None:
+        part = rows[blocks.start * block_rows : blocks.stop * block_rows]
+        structure.encode(coordinates, slacks, part, first_block + blocks.start)
+
+    query_cell = 0 if bits or len(rows) <= 2 * block_rows else 96
+    while len(rows):  # the outliers that one round of blocks refuses go into the next
+        if bits:
+            rows = rows[np.bitwise_count(coordinates).sum(axis=1, dtype=np.int32)[rows].argsort()]
+        else:
+            put_in_kd_order(coordinates, factors, rows, block_rows, n_threads)
+        first_block = structure.reserve(len(rows))
+        n_blocks = -(-len(rows) // block_rows)
+        run_chunks(encode, n_blocks, block_rows * costs.encoded_row(width), n_threads)
+        rows = rows[rows >= 0]
+    name = "screen" if shortener is None else "principal"
+    return Strategy(name, structure, cost, query_cell, shortener)
+
+
+def _keys_and_block_rows(
+    coordinates: Points, factors: Floats | None, n_rows: int
+) -> tuple[RowNumbers, int]:
+    """Choose the features on which blocks keep a box, and small blocks if boxes will prune."""
+    sample = coordinates.take(sample_rows(len(coordinates), _KEY_SAMPLE), 0).astype(np.float64)
+    with np.errstate(all="ignore"):
+        gaps = np.abs(sample[1:] - sample[:-1]) * (1 if factors is None else factors)
+        spreads = np.minimum(gaps[1:], gaps[:-1]).sum(axis=0)
+        variances = np.fmin(spreads / spreads.max(), 1) ** 2
+    keys = np.argsort(-variances, kind="stable")[: _core.SCREEN_MAX_KEYS].astype(np.int32)
+    keys = keys[variances[keys] > 1e-4]
+    dimension = variances.sum() ** 2 / (variances**2).sum()
+    wanted = math.sqrt(n_rows) * max(2.5, dimension / 4)
+    fewest = max(512, 16 * _core.PANEL_ROWS)  # to repay coding the query for the block
+    return keys, min(2048, max(fewest, 1 << round(math.log2(wanted))))
