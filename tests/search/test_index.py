@@ -1,4 +1,5 @@
 import pickle
+import sys
 import tracemalloc
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from nearkin import Holdout, Index, Potential, pairwise_distances, reference
 from nearkin.core import limits
-from nearkin.search import references
+from nearkin.search import Ballots, references
 
 X = np.random.default_rng(0).normal(size=(20, 3))
 LABELS = np.arange(20) % 2
@@ -164,3 +165,15 @@ def test_counts_grow_with_each_search():
     first = index.counts.scored
     index.query(X, 3)
     assert index.counts.scored > first >= 3 * len(X)
+
+
+def test_one_row_takes_few_python_calls():
+    rows = np.random.default_rng(0).normal(size=(1500, 30))
+    index, ballots, calls = Index(rows), Ballots(np.zeros((1500, 1), np.intp), None, 1), []
+    index.query(rows, 5)
+    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_name))
+    try:
+        index.query_ties(rows[:1], 5, ballots)
+    finally:
+        sys.setprofile(None)
+    assert len(calls) <= 12, calls

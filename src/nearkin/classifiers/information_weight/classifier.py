@@ -28,7 +28,6 @@ from nearkin.metrics import fit_metric, needs_labels
 from nearkin.metrics.fitted import MappedMetric, Metric
 from nearkin.search import Holdout, Index, Potential
 from nearkin.search.native.searcher import NativeSearcher
-from nearkin.threads import thread_count
 
 _WIDTHS = (np.inf, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)  # times the mean distance
 _WEIGHING_WIDTH = _WIDTHS.index(1 / 8)
