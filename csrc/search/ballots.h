@@ -68,7 +68,7 @@ static int64_t add_chain_sum(const Space *space, Job *job, int64_t query, int64_
 }
 
 /* Add a row and its later twins, but for those left out, and return how many were added. */
-INLINE int64_t add_chain(const Space *space, Job *job, int64_t query, int64_t row, double *tally) {
+static int64_t add_chain(const Space *space, Job *job, int64_t query, int64_t row, double *tally) {
     /* A sum has to be added column by column, which repays only on a chain that is longer. */
     int64_t summed_from = job->ballots.width / 8, count = 0;
     for (int64_t place = 0; row >= 0; row = next_twin(space, row), place++) {

@@ -62,10 +62,15 @@ static void keep_within(Collector *collector, Ranked pair) {
     if (collector->capacity >= 0) collector->found[collector->count++] = pair;
 }
 
-static void cast_votes(const Space *space, Job *job, int64_t query, double distance, int64_t row) {
+INLINE void cast_votes(const Space *space, Job *job, int64_t query, double distance, int64_t row) {
     int64_t ring = 0;
     for (int64_t i = 0; i < job->k; i++) ring += job->radii[i] < distance;
-    add_chain(space, job, query, row, job->tallies + (query * job->k + ring) * job->ballots.width);
+    double *tally = job->tallies + (query * job->k + ring) * job->ballots.width;
+    if (space->next_twin) {
+        add_chain(space, job, query, row, tally);
+    } else if (!is_left_out(&job->exclusion, query, number_of(space, row))) {
+        add_ballot(job, number_of(space, row), 1, tally);
+    }
 }
 
 /* Offer a reference, and its twins in ascending order for as long as they are wanted. */

@@ -1,6 +1,7 @@
 """The kinds of arrays that pass between the layers, and the plain ones that the kernels read."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -73,7 +74,12 @@ def sample_rows(n_rows: int, most: int) -> Rows:
     """Return all rows, or a repeatable random `most` of them, in order."""
     if n_rows <= most:
         return np.arange(n_rows)
-    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+    return _drawn(n_rows, most).copy()
+
+
+@lru_cache(16)  # seeding takes as long as a small search
+def _drawn(n_rows: int, size: int) -> Rows:
+    return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
 
 
 def _lossless_dtype(dtype: np.dtype[np.generic]) -> np.dtype[np.generic]:

@@ -65,6 +65,8 @@ def _usable_cores() -> int:
 
 def thread_count(n_jobs: int | None) -> int:
     """Return the threads that `n_jobs` stands for: None is every core that we may use."""
+    if type(n_jobs) is int and 0 < n_jobs <= _MAX_THREADS:  # a count passed on, so be quick
+        return n_jobs
     if n_jobs is None:
         return max(1, min(_usable_cores(), _Controller.limit))
     if not isinstance(n_jobs, Integral) or n_jobs == 0:

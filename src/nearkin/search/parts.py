@@ -36,7 +36,7 @@ class PerClassSearcher:
         return Counts(*map(sum, zip(*(part.counts for _, part in self._parts), strict=True)))
 
     def check(self, rows: Points) -> None:
-        """Any finite rows will do."""
+        """All finite rows will do."""
 
     def matrix(self, queries: Points | None, n_threads: int = 1) -> Floats:
         places = np.argsort(np.concatenate([own for own, _ in self._parts]))

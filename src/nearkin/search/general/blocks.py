@@ -41,7 +41,7 @@ class BlockSearcher(ABC):
         return self._given.counts
 
     def check(self, rows: Table) -> None:  # noqa: B027
-        """Any finite rows will do."""
+        """All finite rows will do."""
 
     @abstractmethod
     def _block(self, queries: Table) -> Floats:

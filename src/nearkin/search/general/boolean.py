@@ -27,7 +27,7 @@ RATIOS: dict[str, Callable[[Floats, Floats, Floats, int], tuple[Floats, Floats |
 
 
 class BooleanSearcher(BlockSearcher):
-    """One of `RATIOS` on dense references, counted by the Hamming kernel. Any non-zero is a 1."""
+    """One of `RATIOS` on dense references, counted by the Hamming kernel. Every non-zero is a 1."""
 
     def __init__(self, references: Table, name: str) -> None:
         super().__init__(references)

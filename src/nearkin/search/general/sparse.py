@@ -23,7 +23,7 @@ def sparse_searcher(references: Csr, metric: MappedMetric) -> BlockSearcher:
 
 
 class _MappedTileSearcher(TileSearcher):
-    """Any native metric, on the kernels."""
+    """Whichever native metric has no formula here, on the kernels."""
 
     def __init__(self, references: Csr, metric: MappedMetric) -> None:
         super().__init__(references)

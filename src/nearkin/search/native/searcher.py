@@ -43,7 +43,7 @@ class NativeSearcher:
         return Counts(self._space.screened, self._space.scored)
 
     def check(self, rows: Points) -> None:
-        """Any finite rows will do."""
+        """All finite rows will do."""
 
     def matrix(self, queries: Points | None, n_threads: int = 1, *, exact: bool = False) -> Floats:
         """If `exact`, distances have the bits that a search reports. That takes longer."""
