@@ -25,7 +25,7 @@ _NAMES = {
     "evaluation.testing": "evaluate",
     "model.file": "load save",
     "neighbors.kneighbors": "KNeighborsClassifier KNeighborsRegressor",
-    "neighbors.nearest_neighbors": "KNeighborsTransformer NearestNeighbors",
+    "neighbors.unsupervised": "KNeighborsTransformer NearestNeighbors",
     "neighbors.radius": "RadiusNeighborsClassifier RadiusNeighborsRegressor",
     "search": "Holdout Index Potential pairwise_distances",
     "selection.cluster": "ClusterSelector",
@@ -59,10 +59,10 @@ if TYPE_CHECKING:
     from nearkin.model.file import save as save
     from nearkin.neighbors.kneighbors import KNeighborsClassifier as KNeighborsClassifier
     from nearkin.neighbors.kneighbors import KNeighborsRegressor as KNeighborsRegressor
-    from nearkin.neighbors.nearest_neighbors import KNeighborsTransformer as KNeighborsTransformer
-    from nearkin.neighbors.nearest_neighbors import NearestNeighbors as NearestNeighbors
     from nearkin.neighbors.radius import RadiusNeighborsClassifier as RadiusNeighborsClassifier
     from nearkin.neighbors.radius import RadiusNeighborsRegressor as RadiusNeighborsRegressor
+    from nearkin.neighbors.unsupervised import KNeighborsTransformer as KNeighborsTransformer
+    from nearkin.neighbors.unsupervised import NearestNeighbors as NearestNeighbors
     from nearkin.selection.cluster import ClusterSelector as ClusterSelector
     from nearkin.selection.condensed import CondensedSelector as CondensedSelector
     from nearkin.selection.edited import EditedSelector as EditedSelector

@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils import get_tags
 
 from nearkin.batch.job import Search
 from nearkin.batch.judge import Judge, Outcome
@@ -27,8 +28,7 @@ from nearkin.metrics.fitted import PerClassMetric
 from nearkin.model.table_model import TableModel
 from nearkin.neighbors.kneighbors import KNeighborsClassifier
 from nearkin.search import Index
-from nearkin.search.merge import merge_ties
-from nearkin.search.terms import Ballots, Neighbors
+from nearkin.search.terms import Neighbors
 from nearkin.tables.block import Numbers
 
 with extra("dask", "Running on Dask"):
@@ -197,7 +197,7 @@ class _Parcel:
 
 
 class _Shard(_Parcel):
-    """The state of an index over a run of the references, its first row, k, and what votes."""
+    """The state of an index over a run of the references, its first row, k, and how it votes."""
 
     def __sizeof__(self) -> int:
         return sizeof(self.value[0]["references"])  # so that Dask moves the queries, not the shard
@@ -209,8 +209,8 @@ class _Shard(_Parcel):
         return index
 
     def nearest(self, matrix: Numbers) -> Neighbors:
-        _, first_row, k, ballots, where = self.value
-        found = self.index.query_ties(matrix, min(k, len(self.index)), ballots, where=where)
+        _, first_row, k, voting = self.value
+        found = voting.nearest(self.index, matrix, min(k, len(self.index)))
         return found._replace(rows=np.where(found.rows < 0, -1, found.rows + first_row))
 
 
@@ -227,25 +227,24 @@ def _split(classifier: Any, n_shards: int, n_explained: int) -> tuple[Any, list[
     voter = copy(classifier)
     state = vars(voter).pop("index_").__getstate__()
     n_rows, metric = state["references"].shape[0], state["metric"]
-    if voter._k() > n_rows:
-        raise ValueError(f"k is {voter._k()}, but there are only {n_rows} references.")
+    if voter.n_neighbors_ > n_rows:
+        raise ValueError(f"k is {voter.n_neighbors_}, but there are only {n_rows} references.")
     n_shards = min(n_shards, n_rows)
     shards = []
     for start, stop in pairwise(n_rows * edge // n_shards for edge in range(n_shards + 1)):
         part = {**state, "references": state["references"][start:stop]}
         if isinstance(metric, PerClassMetric):
             part["metric"] = replace(metric, classes=metric.classes[start:stop])
-        cells, amounts, width = voter._ballots
-        ballots = Ballots(
-            cells[start:stop], amounts if amounts is None else amounts[start:stop], width
-        )
-        where = None if voter.where_ is None else voter.where_[start:stop]
-        shards.append(_Shard((part, start, max(voter._k(), n_explained), ballots, where)))
+        voting = replace(voter._voting(), targets=voter.targets_.take(slice(start, stop)))
+        shards.append(_Shard((part, start, max(voter.n_neighbors_, n_explained), voting)))
     return voter, shards
 
 
 def _can_split(classifier: Any) -> bool:
-    return isinstance(classifier, KNeighborsClassifier) and classifier.metric != "precomputed"
+    return (
+        isinstance(classifier, KNeighborsClassifier)
+        and not get_tags(classifier).input_tags.pairwise
+    )
 
 
 def _shards_needed(classifier: Any, client: Client) -> int:
@@ -270,12 +269,8 @@ def _nearest(matrix: Numbers, shard: _Shard) -> Neighbors:
 
 def _label(unused: object, model: _Parcel, *found: Neighbors) -> NDArray[np.generic]:
     voter = model.value.classifier
-    return voter.labels_at(voter._classify_neighbors(_merged(voter, found, 0)).positions)
-
-
-def _merged(voter: Any, found: tuple[Neighbors, ...], n_explained: int) -> Neighbors:
-    ballots = voter._ballots if voter.equidistant == "share" else None
-    return merge_ties(found, max(voter._k(), n_explained), ballots)
+    voting = voter._voting()
+    return voter.labels_at(voting.verdict(voting.merged(found, voter.n_neighbors_)).positions)
 
 
 def _indexed(partition: pd.DataFrame, labels: NDArray[np.generic], dtype: object) -> pd.Series:
@@ -292,7 +287,8 @@ def _classify(name: str, matrix: Numbers) -> Outcome:
 
 def _merge(name: str, matrix: Numbers, *found: Neighbors) -> Outcome:
     judge = _resident(name)
-    return judge.by_neighbors(plain(matrix), _merged(judge.classifier, found, judge.n_explained))
+    k = max(judge.classifier.n_neighbors_, judge.n_explained)
+    return judge.by_neighbors(plain(matrix), judge.classifier._voting().merged(found, k))
 
 
 def _resident(name: str) -> Judge:

@@ -7,7 +7,7 @@ from sklearn.datasets import load_wine, make_blobs
 
 from nearkin import InformationWeightClassifier
 from nearkin.classifiers.information_weight import classifier as information_weight
-from nearkin.classifiers.information_weight.classifier import object_weights
+from nearkin.classifiers.information_weight import object_weights
 
 
 def dense_weights(distances_to, y, width):

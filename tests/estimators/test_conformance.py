@@ -1,7 +1,6 @@
 """scikit-learn's own checks, and its tools, on the estimators built on an index."""
 
 import pickle
-from dataclasses import is_dataclass
 
 import numpy as np
 import pytest
@@ -12,7 +11,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     check_estimator,
-    check_param_validation,
 )
 
 from nearkin import (
@@ -59,8 +57,6 @@ def test_passes_the_checks_of_scikit_learn(estimator):
     failed = [result for result in results if result["status"] == "failed"]
     assert {result["check_name"]: repr(result["exception"])[:300] for result in failed} == {}
     name = type(estimator).__name__
-    if not is_dataclass(estimator):
-        check_param_validation(name, estimator)
     check_dataframe_column_names_consistency(name, estimator)
 
 

@@ -15,8 +15,9 @@ from nearkin import (
     RadiusNeighborsClassifier,
     RadiusNeighborsRegressor,
 )
-from nearkin.estimators import indexed
+from nearkin.estimators import metric_choice
 from nearkin.estimators import tuning as choice
+from nearkin.estimators.targets import ValueTargets
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(120, 3))
@@ -116,7 +117,7 @@ def test_unusable_candidates_are_refused(candidates):
 @pytest.mark.parametrize("model", AUTOMATIC[:-1], ids=repr)
 @pytest.mark.parametrize("most_rows", [80, 10_000])
 def test_the_chosen_metric_sees_past_a_loud_useless_feature(model, most_rows, monkeypatch):
-    monkeypatch.setattr(indexed, "_MOST_ROWS_TO_COMPARE_METRICS", most_rows)
+    monkeypatch.setattr(metric_choice, "_MOST_ROWS", most_rows)
     rows, labels = X * [1, 1e4, 1], X[:, 0] > 0
     model = clone(model).fit(rows, labels)
     assert model.metric_errors_[model.metric_] < model.metric_errors_["euclidean"] / 3
@@ -155,7 +156,7 @@ def test_degenerate_data_still_gets_a_choice(model, rows, labels):
 
 def test_a_large_set_is_sampled_in_proportion_to_weight():
     weights = np.r_[np.ones(999_000), np.full(1000, 999.0)]
-    rows, shares = choice.Training(np.zeros((10**6, 1)), weights, None).sample(5000)
+    rows, shares = choice.Examples(ValueTargets.of(np.zeros(10**6), weights), None).sample(5000)
     assert len(rows) <= 2000
     assert shares.sum() == pytest.approx(1)
     assert shares[rows >= 999_000].sum() == pytest.approx(0.5, abs=0.01)

@@ -145,7 +145,7 @@ def test_nor_among_sparse_rows(metric):
 
 @pytest.mark.parametrize(
     ("strategy", "n_features", "n_queries"),
-    [("scan", 9, 2), ("tree", 3, 3000), ("screen", 9, 3000), ("principal", 180, 30_000)],
+    [("scan", 9, 2), ("tree", 3, 3000), ("screen", 9, 3000), ("principal", 360, 20_000)],
 )
 def test_nor_under_any_strategy(strategy, n_features, n_queries):
     X, y, weights, rng = tied_table(2, 9000, min(n_features, 9), levels=2)

@@ -52,19 +52,20 @@ class Judge:
         model, n = self.classifier, self.n_explained
         if not n:
             return self._outcome(matrix, model.classify(matrix), None)
-        if (
-            isinstance(model, KNeighborsClassifier)
-            and len(matrix) * max(n, model._k()) <= _MOST_NEIGHBORS
-        ):
-            neighbors = model._nearest(model._checked(matrix), n)  # one search serves both
-            return self.by_neighbors(matrix, neighbors)
+        if isinstance(model, KNeighborsClassifier):  # one search serves both
+            queries = model._checked(matrix)
+            k = max(model._checked_k(queries), min(n, model.n_samples_fit_))
+            if len(matrix) * k <= _MOST_NEIGHBORS:
+                return self.by_neighbors(matrix, model._voting().nearest(model.index_, queries, k))
         return self._outcome(matrix, model.classify(matrix), explain(model, matrix, n))
 
     def by_neighbors(self, matrix: Numbers, neighbors: Neighbors) -> Outcome:
         """Judge for a k-NN model, given the neighbours. Its index is not used."""
         model, n = self.classifier, self.n_explained
         explanation = explain_neighbors(model, neighbors, n) if n else None
-        return self._outcome(matrix, model._classify_neighbors(neighbors), explanation)
+        voting = model._voting()
+        verdict = voting.verdict(voting.first(neighbors, model.n_neighbors_))
+        return self._outcome(matrix, verdict, explanation)
 
     def _outcome(
         self, matrix: Numbers, verdict: Verdict, explanation: Explanation | None

@@ -1,27 +1,27 @@
 """Aidarkhanov's ensemble: a weighted sum of four measures of closeness to each class."""
 
-from numbers import Integral
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.optimize import linprog
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval
+from sklearn.utils import Tags, check_random_state
 
 from nearkin.classifiers.hypersurface.classifier import HypersurfaceClassifier
 from nearkin.classifiers.potential import PotentialClassifier
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Array, Floats, Rows
 from nearkin.core.blas import one_blas_thread
-from nearkin.estimators.base import BLOCK_VALUES, Classifier, Verdict
+from nearkin.estimators.base import BLOCK_VALUES, Classifier, Verdict, in_blocks
 from nearkin.estimators.copies import held_out_groups
-from nearkin.estimators.inputs import Matrix
+from nearkin.estimators.declaring import Count, Seed, estimator
 from nearkin.estimators.kmeans import cell_means, kmeans_cells
 from nearkin.estimators.shares import fit_sharpness, shares_of_scores
+from nearkin.metrics import MetricLike, record_of
 from nearkin.neighbors.kneighbors import KNeighborsClassifier
 from nearkin.neighbors.radius import RadiusNeighborsClassifier
-from nearkin.search import Holdout, Index
+from nearkin.search import Data, Holdout, Index
 
 ALGORITHMS = ("neighbours", "sphere", "potential", "angle")
 _MARGIN = 0.25
@@ -31,7 +31,8 @@ _FITTING_ROWS_PER_REGION = 500
 _GLOBAL_ROWS = 200  # a region of this many rows is halfway between its own solution and the whole's
 
 
-class AidarkhanovClassifier(Classifier):
+@estimator
+class AidarkhanovClassifier(Classifier[Array]):
     """Add up a neighbour count, a sphere count, a potential and an angle for each class.
 
     The angle grows with the class's score under `HypersurfaceClassifier`. Each algorithm tunes
@@ -72,53 +73,51 @@ class AidarkhanovClassifier(Classifier):
     ['a', 'b']
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "metric": [str, callable],
-        "metric_params": [dict, None],
-        "n_regions": [Interval(Integral, 1, None, closed="left")],
-        "random_state": ["random_state"],
-        "n_jobs": [Integral, None],
-    }
+    metric: MetricLike = "seuclidean"
+    _: KW_ONLY
+    metric_params: dict[str, object] | None = None
+    n_regions: Count = 1
+    random_state: Seed = 0
+    n_jobs: int | None = None
 
-    def __init__(
-        self,
-        metric: Any = "seuclidean",
-        *,
-        metric_params: dict[str, Any] | None = None,
-        n_regions: int = 1,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.metric = metric
-        self.metric_params = metric_params
-        self.n_regions = n_regions
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _saved = (
+        "hypersurface_",
+        "voters_",
+        "coefficients_",
+        "centres_",
+        "region_coefficients_",
+        "sharpness_",
+        "medians_",
+    )
 
     @one_blas_thread()
-    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: Data, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit the four algorithms on the rows `X` and their labels `y`, then the coefficients.
 
         Copies of a row, and rows of one of the `groups`, are held out together to tune it.
         """
-        X, labels = self._start_fit(X, y)
-        if self.metric == "precomputed":
+        table, labels = self._start_fit(X, y)
+        if record_of(self.metric).pairwise:
             raise ValueError('The surfaces need features, so metric cannot be "precomputed".')
-        groups = held_out_groups(X, groups)
+        groups = held_out_groups(table, groups)
         random = check_random_state(self.random_state)
         seed = random.randint(2**31)
         self.hypersurface_ = HypersurfaceClassifier(random_state=seed, n_jobs=self.n_jobs)
-        self.hypersurface_.fit(X, labels, groups)
-        self.voters_ = [voter.fit(X, labels, groups=groups) for voter in self._new_voters()]
+        self.medians_ = None
+        if record_of(self.metric).takes_nan:
+            self.medians_ = np.ma.median(np.ma.masked_invalid(table), axis=0).filled(0)
+        filled = self._filled(table)
+        self.hypersurface_.fit(filled, labels, groups)
+        self.voters_ = [voter.fit(table, labels, groups=groups) for voter in self._new_voters()]
 
         most = max(_FITTING_ROWS, _FITTING_ROWS_PER_REGION * self.n_regions)
         most = min(most, 4 * BLOCK_VALUES // len(self.classes_))
-        rows, scores = self.hypersurface_._held_out_scores(X, labels, groups, most)
+        rows, scores = self.hypersurface_._held_out_scores(filled, labels, groups, most)
         measures = self._measures(Holdout(rows, groups), scores)
         self.coefficients_ = solve_coefficients(measures, labels[rows])
 
-        points = self.hypersurface_.scaling_.apply(X)
-        cells = np.zeros(len(X), np.intp)
+        points = self.hypersurface_.scaling_.apply(filled)
+        cells = np.zeros(len(table), np.intp)
         if self.n_regions > 1:
             cells = kmeans_cells(points, self.n_regions, random, self.n_jobs)
         self.centres_ = cell_means(points, cells)
@@ -136,37 +135,48 @@ class AidarkhanovClassifier(Classifier):
     def region_centres_(self) -> Floats:
         return self.hypersurface_.scaling_.restore(self.centres_)
 
-    def closeness(self, X: Any) -> Floats:
+    def closeness(self, X: Data) -> Floats:
         """Return the weighted sum for each query and class, from 0 to 1. The largest wins."""
-        return np.concatenate([self._closeness(part) for part in self._blocks(self._checked(X))])
+        return in_blocks(self._closeness, self._checked(X), self._values_per_query())
 
-    def _new_voters(self) -> list[Any]:
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = record_of(self.metric).takes_nan
+        return tags
+
+    def _filled(self, table: Array) -> Array:
+        """Fill the gaps for the surfaces. The metric sees them."""
+        return table if self.medians_ is None else np.where(np.isnan(table), self.medians_, table)
+
+    def _new_voters(
+        self,
+    ) -> list[KNeighborsClassifier | RadiusNeighborsClassifier | PotentialClassifier]:
         shared = {"metric": self.metric, "metric_params": self.metric_params, "n_jobs": self.n_jobs}
         return [
-            KNeighborsClassifier("auto", tie_break="nearest", **shared),
-            RadiusNeighborsClassifier("auto", outlier_label="nearest", **shared),
-            PotentialClassifier("power", **shared),
+            KNeighborsClassifier("auto", tie_break="nearest").set_params(**shared),
+            RadiusNeighborsClassifier("auto", outlier_label="nearest").set_params(**shared),
+            PotentialClassifier("power").set_params(**shared),
         ]
 
-    def _measures(self, queries: Any, scores: Floats) -> Floats:
+    def _measures(self, queries: Array | Holdout, scores: Floats) -> Floats:
         """Return queries x classes x algorithms."""
         if not len(scores):
             return np.empty((*scores.shape, len(ALGORITHMS)))
         shares = [voter.predict_proba(queries) for voter in self.voters_]
         return np.stack([*shares, 0.5 + np.arctan(2 * scores) / np.pi], axis=2)
 
-    def _closeness(self, queries: Matrix) -> Floats:
-        coefficients = self.region_coefficients_
+    def _closeness(self, queries: Array) -> Floats:
+        coefficients, filled = self.region_coefficients_, self._filled(queries)
         if len(coefficients) > 1:
             regions = Index(self.centres_, n_jobs=self.n_jobs)
-            coefficients = coefficients[regions.query(self.hypersurface_._points(queries))[1][:, 0]]
-        scores = self.hypersurface_.class_scores(queries)
+            coefficients = coefficients[regions.query(self.hypersurface_._points(filled))[1][:, 0]]
+        scores = self.hypersurface_.class_scores(filled)
         return _combined(self._measures(queries, scores), coefficients)
 
     def _values_per_query(self) -> int:
         return max(len(ALGORITHMS) * len(self.classes_), self.n_features_in_)
 
-    def _classify(self, queries: Matrix) -> Verdict:
+    def _classify(self, queries: Array) -> Verdict:
         return Verdict.of_shares(shares_of_scores(self._closeness(queries), self.sharpness_))
 
 

@@ -1,26 +1,28 @@
 """Linear and piecewise linear boundaries, learnt by correcting one error at a time."""
 
-from numbers import Integral
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY
+from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from nearkin.classifiers.geometric import FARTHEST, GeometricClassifier
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Array, Floats, Rows
 from nearkin.core.maps import project
 from nearkin.core.sequential import perceptron_epoch
 from nearkin.estimators.base import Verdict
-from nearkin.estimators.inputs import Matrix
+from nearkin.estimators.declaring import Count, Seed, estimator
 from nearkin.estimators.shares import fit_sharpness, shares_of_scores
 from nearkin.metrics.scaling import Standardiser
+from nearkin.search import Data
 
 _FIRST_RATE = 0.3
 _RATE_DECAY = 0.6
 _CALIBRATION_ROWS = 4000
 
 
+@estimator
 class PerceptronClassifier(GeometricClassifier):
     """One linear score for each class; the largest wins.
 
@@ -59,30 +61,16 @@ class PerceptronClassifier(GeometricClassifier):
     ['low', 'high']
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **GeometricClassifier._parameter_constraints,
-        "rule": [StrOptions({"sa", "plain", "pocket"})],
-        "max_epochs": [Interval(Integral, 1, None, closed="left")],
-        "shuffle": ["boolean"],
-        "random_state": ["random_state"],
-    }
+    rule: Literal["sa", "plain", "pocket"] = "sa"
+    _: KW_ONLY
+    max_epochs: Count = 50
+    shuffle: bool = True
+    standardize: bool = True
+    random_state: Seed = 0
 
-    def __init__(
-        self,
-        rule: str = "sa",
-        *,
-        max_epochs: int = 50,
-        shuffle: bool = True,
-        standardize: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.rule = rule
-        self.max_epochs = max_epochs
-        self.shuffle = shuffle
-        self.standardize = standardize
-        self.random_state = random_state
+    _saved = ("weights_", "sharpness_", "n_iter_", "converged_")
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Data, y: ArrayLike) -> Self:
         """Learn the weights from the rows `X` and their labels `y`."""
         points, labels = self._start_fit(X, y)
         points = np.column_stack([points, np.ones(len(points))])
@@ -120,7 +108,7 @@ class PerceptronClassifier(GeometricClassifier):
                     kept, fewest_errors = weights.copy(), errors
         return weights if self.converged_ or self.rule == "plain" else kept
 
-    def _plain_scaling(self, X: Matrix) -> Standardiser:
+    def _plain_scaling(self, X: Array) -> Standardiser:
         # The rule depends on the origin and the unit, so here the rows stay exactly as given.
         if float(np.abs(X).max()) > FARTHEST:
             raise ValueError(
@@ -129,7 +117,7 @@ class PerceptronClassifier(GeometricClassifier):
             )
         return Standardiser(np.zeros(X.shape[1]), np.ones(X.shape[1]))
 
-    def _classify(self, queries: Matrix) -> Verdict:
+    def _classify(self, queries: Array) -> Verdict:
         slopes = np.ascontiguousarray(self.weights_[:, :-1].T)
         scores = project(self._points(queries), np.zeros(len(slopes)), slopes)
         return Verdict.of_shares(shares_of_scores(scores + self.weights_[:, -1], self.sharpness_))

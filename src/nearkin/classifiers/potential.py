@@ -1,18 +1,20 @@
 """Classification by potentials: every reference votes, the more the nearer it is."""
 
+from dataclasses import KW_ONLY
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Literal, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
+from numpy.typing import ArrayLike
 
 from nearkin.core.arrays import Floats, Rows
-from nearkin.estimators.base import Verdict
-from nearkin.estimators.indexed import METRIC_CONSTRAINTS, Queries, voters_of
-from nearkin.estimators.targets import CLASS_WEIGHT_CONSTRAINT, IndexedClassifier
-from nearkin.estimators.tuning import Training, Trial, checked_candidates, typical_gap
-from nearkin.estimators.voting import count_votes, vote_losses
-from nearkin.search import Holdout, Index, Potential
+from nearkin.estimators.base import Classifier, Verdict
+from nearkin.estimators.declaring import Auto, Candidates, Positive, estimator
+from nearkin.estimators.indexed import CheckedQueries, IndexedEstimator
+from nearkin.estimators.targets import ClassTargets, ClassWeight, overall_totals
+from nearkin.estimators.tuning import Examples, Trial, checked_candidates, typical_gap
+from nearkin.metrics import MetricLike
+from nearkin.search import Data, Holdout, Index, Potential, Queries
 
 # Widths are in units of the typical gap. The inverse kernel's only keeps it finite at 0.
 _WIDTHS = {
@@ -23,10 +25,10 @@ _WIDTHS = {
 _POWERS = {"exponential": [1], "power": [2, 4, 8, 16], "inverse": [1, 2, 3, 4, 6, 8, 12, 16, 24]}
 _PAIRS_PER_TRIAL = 2**26  # each is summed under every candidate
 _QUERIES_PER_TRIAL = 2000
-_NUMBER_OR_CHOICE = [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"}), "array-like"]
 
 
-class PotentialClassifier(IndexedClassifier):
+@estimator
+class PotentialClassifier(IndexedEstimator, Classifier[CheckedQueries]):
     """Gives a query the class whose references sum to the highest potential there.
 
     At distance r, a reference adds:
@@ -65,45 +67,38 @@ class PotentialClassifier(IndexedClassifier):
     array([[0.909, 0.091]])
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **METRIC_CONSTRAINTS,
-        "kernel": [StrOptions(set(_WIDTHS))],
-        "width": _NUMBER_OR_CHOICE,
-        "power": _NUMBER_OR_CHOICE,
-        "class_weight": CLASS_WEIGHT_CONSTRAINT,
-    }
+    kernel: Literal["exponential", "power", "inverse"] = "exponential"
+    width: Positive | Auto | Candidates = "auto"
+    power: Positive | Auto | Candidates = "auto"
+    _: KW_ONLY
+    metric: MetricLike = "seuclidean"
+    metric_params: dict[str, object] | None = None
+    class_weight: ClassWeight = None
+    n_jobs: int | None = None
 
-    def __init__(
+    _saved = ("width_", "power_")
+
+    def fit(
         self,
-        kernel: Any = "exponential",
-        width: Any = "auto",
-        power: Any = "auto",
-        *,
-        metric: Any = "seuclidean",
-        metric_params: dict[str, Any] | None = None,
-        class_weight: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.width = width
-        self.power = power
-        self.metric = metric
-        self.metric_params = metric_params
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
+        X: Data,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Keep the references and make the automatic choices, as `KNeighborsClassifier` does."""
+        table, labels = self._check_fit(X, y)
+        self.targets_: ClassTargets
+        self.targets_, self.classes_ = ClassTargets.of(labels, sample_weight, self.class_weight)
+        examples = self._fit_index(table, groups, self._try_on)
+        self.width_: float = self.chosen_.get("width") or self._widths(self.index_, examples).item()
+        self.power_: float = self.chosen_.get("power") or self._powers().item()
+        return self
 
-    def _potential(self) -> Potential:
-        return Potential(self.kernel, self.width_, self.power_)
-
-    def _verdicts(self, queries: Queries) -> list[Verdict]:
-        sums = self.index_.potential_sums(
-            queries,
-            [self._potential()],
-            self.targets_[:, 0],
-            self.reference_weights_,
-            where=self.where_,
-        )[0]
-        return [self._or_prior(count_votes(sums[:, 0]))]
+    def _classify(self, queries: CheckedQueries) -> Verdict:
+        sums = _class_sums(self.index_, queries, [self._potential()], self.targets_)[:, 0]
+        if not (heard := sums.any(axis=1)).all():
+            sums[~heard] = overall_totals(self.targets_)
+        return self.targets_.verdict(sums)
 
     def _open_params(self) -> list[str]:
         is_open = {
@@ -112,30 +107,40 @@ class PotentialClassifier(IndexedClassifier):
         }
         return [name for name in is_open if is_open[name]]
 
-    def _powers(self) -> Any:
+    def _potential(self) -> Potential:
+        return Potential(self.kernel, self.width_, self.power_)
+
+    def _powers(self) -> Floats:
         powers = _POWERS[self.kernel] if isinstance(self.power, str) else self.power
         return checked_candidates(powers, "power")
 
-    def _widths(self, index: Index, training: Training) -> Any:
+    def _widths(self, index: Index, examples: Examples) -> Floats:
         if isinstance(self.width, str) or self.kernel == "inverse":
-            return _WIDTHS[self.kernel] * typical_gap(
-                index, training.groups, voters_of(training.weights)
-            )
+            unit = typical_gap(index, examples.groups, examples.targets.where)
+            return _WIDTHS[self.kernel] * unit
         return checked_candidates(self.width, "width")
 
-    def _settle(self, chosen: dict[str, Any], index: Index, training: Training) -> None:
-        self.width_ = chosen.get("width") or self._widths(index, training).item()
-        self.power_ = chosen.get("power") or self._powers().item()
-
-    def _trial(self, index: Index, training: Training) -> Trial:
-        widths, powers = map(np.ravel, np.meshgrid(self._widths(index, training), self._powers()))
+    def _try_on(self, index: Index, examples: Examples) -> Trial:
+        widths, powers = map(np.ravel, np.meshgrid(self._widths(index, examples), self._powers()))
         potentials = [Potential(self.kernel, *pair) for pair in zip(widths, powers, strict=True)]
-        labels, where = training.targets[:, 0], voters_of(training.weights)
+        targets = examples.targets
+        assert isinstance(targets, ClassTargets)
 
         def score(holdout: Holdout, held: Rows) -> Floats:
-            sums = index.potential_sums(holdout, potentials, labels, training.weights, where=where)
-            return vote_losses(sums[0], labels[held])
+            return targets.losses(_class_sums(index, holdout, potentials, targets), held)
 
         most = min(_QUERIES_PER_TRIAL, _PAIRS_PER_TRIAL // len(index))
-        width = len(potentials) * self._n_classes()
-        return training.trial({"width": widths, "power": powers}, score, most, width)
+        width = len(potentials) * len(self.classes_)
+        return examples.trial({"width": widths, "power": powers}, score, most, width)
+
+
+def _class_sums(
+    index: Index, queries: Queries, potentials: list[Potential], targets: ClassTargets
+) -> Floats:
+    """Return queries x potentials x classes, each query in a unit of its own."""
+    labels = targets.labels[:, 0]
+    sums = index.potential_sums(queries, potentials, labels, targets.weights, where=targets.where)[
+        0
+    ]
+    absent = targets.n_classes[0] - sums.shape[2]  # a sample may lack the last classes
+    return np.pad(sums, [(0, 0), (0, 0), (0, absent)]) if absent else sums

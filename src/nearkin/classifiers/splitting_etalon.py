@@ -1,24 +1,23 @@
 """Nested hyperspheres: where the spheres of the classes overlap, look again at the overlap."""
 
 from collections import deque
-from numbers import Integral
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import KW_ONLY
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from nearkin.classifiers.geometric import GeometricClassifier
-from nearkin.core import _core
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Array, Floats, Mask, Rows
 from nearkin.core.maps import project
 from nearkin.estimators.base import Verdict, block_slices
 from nearkin.estimators.classes import class_members
-from nearkin.estimators.inputs import Matrix
+from nearkin.estimators.declaring import Range, Seed, estimator
 from nearkin.estimators.shares import shares_of_distances
-from nearkin.estimators.voting import class_ballots
-from nearkin.search import Index
-from nearkin.search.merge import merge_ties
+from nearkin.estimators.targets import ClassTargets
+from nearkin.estimators.voting import Equidistant, Voting
+from nearkin.search import Data, Index
 
 _RADIUS_SLACK = 1 + 1e-9  # a member stays inside on a CPU that rounds differently
 _LARGEST_OVERLAP = 0.9  # spheres that settle less than a tenth of their rows give way to a cut
@@ -61,6 +60,7 @@ class Store(NamedTuple):
 Node = Leaf | Spheres | Cut | Store
 
 
+@estimator
 class SplittingEtalonClassifier(GeometricClassifier):
     """A sphere around each class, then smaller spheres around the rows where they overlap.
 
@@ -100,36 +100,18 @@ class SplittingEtalonClassifier(GeometricClassifier):
     ['a', 'a', 'b']
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **GeometricClassifier._parameter_constraints,
-        "hybrid": ["boolean"],
-        "max_levels": [Interval(Integral, 0, None, closed="left")],
-        "condense": ["boolean"],
-        "random_state": ["random_state"],
-        "n_jobs": [Integral, None],
-        "equidistant": [StrOptions({"share", "first"})],
-    }
+    _: KW_ONLY
+    hybrid: bool = True
+    max_levels: Annotated[int, Range(0)] = 3
+    condense: bool = False
+    standardize: bool = True
+    random_state: Seed = 0
+    n_jobs: int | None = None
+    equidistant: Equidistant = "share"
 
-    def __init__(
-        self,
-        *,
-        hybrid: bool = True,
-        max_levels: int = 3,
-        condense: bool = False,
-        standardize: bool = True,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        equidistant: str = "share",
-    ) -> None:
-        self.hybrid = hybrid
-        self.max_levels = max_levels
-        self.condense = condense
-        self.standardize = standardize
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.equidistant = equidistant
+    _saved = ("nodes_",)
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Data, y: ArrayLike) -> Self:
         """Build the spheres around the rows `X`, whose labels are `y`."""
         points, labels = self._start_fit(X, y)
         self.nodes_: list[Node] = []
@@ -175,7 +157,9 @@ class SplittingEtalonClassifier(GeometricClassifier):
         below = _along(points, cut.direction) <= cut.threshold
         return cut, [rows[below], rows[~below]]
 
-    def _radii_and_overlap(self, points: Floats, labels: Rows, centres: Floats) -> tuple[Any, Any]:
+    def _radii_and_overlap(
+        self, points: Floats, labels: Rows, centres: Floats
+    ) -> tuple[Floats, Mask]:
         index, radii = Index(centres, n_jobs=self.n_jobs), np.zeros(len(centres))
         blocks = list(block_slices(len(points), len(centres)))
         for part in blocks:
@@ -191,7 +175,7 @@ class SplittingEtalonClassifier(GeometricClassifier):
             points, labels, rows = points[kept], labels[kept], rows[kept]
         return Store(labels, rows, Index(points, n_jobs=self.n_jobs))
 
-    def _classify(self, queries: Matrix) -> Verdict:
+    def _classify(self, queries: Array) -> Verdict:
         points = self._points(queries)
         shares = np.zeros((len(points), len(self.classes_)))
         waiting = [(0, np.arange(len(points)))]
@@ -206,8 +190,7 @@ class SplittingEtalonClassifier(GeometricClassifier):
                 below = _along(points[rows], node.direction) <= node.threshold
                 waiting += [(node.child, rows[below]), (node.child + 1, rows[~below])]
             elif isinstance(node, Store):
-                shared = self.equidistant == "share"
-                shares[rows] = _nearest_shares(node, points[rows], shares.shape[1], shared)
+                shares[rows] = _nearest_shares(node, self._voting(node), points[rows])
             else:
                 distances = Index(node.centres, n_jobs=self.n_jobs).distances(points[rows])
                 if node.child is not None:
@@ -216,6 +199,10 @@ class SplittingEtalonClassifier(GeometricClassifier):
                     rows, distances = rows[~overlap], distances[~overlap]
                 shares[rows[:, None], node.labels] = _sphere_shares(distances, node.radii)
         return Verdict.of_shares(shares)
+
+    def _voting(self, store: Store) -> Voting[ClassTargets]:
+        targets = ClassTargets(store.labels[:, None], (len(self.classes_),))
+        return Voting(targets, equidistant=self.equidistant)
 
 
 def _along(points: Floats, direction: Floats) -> Floats:
@@ -244,16 +231,12 @@ def _sphere_shares(distances: Floats, radii: Floats) -> Floats:
     return shares_of_distances(np.take_along_axis(distances, winners, axis=1) + lead, _SHARE_POWER)
 
 
-def _nearest_shares(store: Store, points: Floats, n_classes: int, shared: bool) -> Floats:
-    ballots = class_ballots(store.labels[:, None], [n_classes], None)
-    found = store.references.query_ties(points, min(_RIVALS, len(store.labels)), ballots)
-    distances, rows = found[:2]
-    by_class = np.full((len(points), n_classes), np.inf)
-    for rank in reversed(range(rows.shape[1])):
-        by_class[np.arange(len(points)), store.labels[rows[:, rank]]] = distances[:, rank]
-    shares = shares_of_distances(by_class, _SHARE_POWER)
-    if shared:
-        votes = _core.Poll(merge_ties([found], 1, ballots), None, ballots, True, False).totals()
-        contested = np.count_nonzero(votes, axis=1) > 1
-        shares[contested] = votes[contested]
-    return shares
+def _nearest_shares(store: Store, voting: Voting[ClassTargets], points: Floats) -> Floats:
+    """Favour each class by its nearest row. Where classes are equally near, their rows vote."""
+    found = voting.nearest(store.references, points, min(_RIVALS, len(store.labels)))
+    votes = voting.verdict(voting.first(found, 1)).shares
+    by_class = np.full(votes.shape, np.inf)
+    for distances, rows in zip(found.distances.T[::-1], found.rows.T[::-1], strict=True):
+        by_class[np.arange(len(points)), store.labels[rows]] = distances
+    contested = np.count_nonzero(votes, axis=1)[:, None] > 1
+    return np.where(contested, votes, shares_of_distances(by_class, _SHARE_POWER))

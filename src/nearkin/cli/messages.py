@@ -161,7 +161,8 @@ def _settings(classifier: BaseEstimator) -> str:
         if name in params:
             value = getattr(classifier, f"{name}_", params[name])
             text = f"{shown} {value:.3g}" if isinstance(value, float) else f"{shown} {value}"
-            stated.append(text + " (chosen)" * (params[name] == "auto"))
+            chosen = params[name] == "auto" or name in getattr(classifier, "chosen_", ())
+            stated.append(text + " (chosen)" * chosen)
     return ", ".join(stated)
 
 

@@ -97,6 +97,7 @@ def perceptron_epoch(
 ) -> int: ...
 
 class Poll:
+    n_silent: int
     def __init__(
         self,
         neighbors: tuple[Array, Array, Array | None, Array | None],

@@ -25,6 +25,7 @@ cdef class Poll:
     cdef int64_t *cells
     cdef bint shared, by_nearest, stray_cell
     cdef tuple arrays
+    cdef readonly int64_t n_silent  # the queries that `totals` found no vote for
 
     def __cinit__(self, neighbors, strengths, ballots, bint shared, bint by_nearest):
         distances, rows, n_unlisted, unlisted = neighbors
@@ -53,8 +54,10 @@ cdef class Poll:
         cdef double *totals = doubles(result, self.n_queries * self.width, True)
         cdef int64_t query
         with nogil:
+            self.n_silent = 0
             for query in range(self.n_queries):
                 add_up(self, query, totals + query * self.width)
+                self.n_silent += are_zeros(totals + query * self.width, self.width)
         require(not self.stray_cell, "a ballot out of range")
         return result
 
@@ -73,6 +76,12 @@ cdef class Poll:
         Cell 0 is the weight, and the others are weighted values. `fallback` stands for no mean.
         """
         return Sweep(self, 0, self.n_slots, 0, self.width).losses(truth, fallback)
+
+
+cdef inline bint are_zeros(double *values, int64_t count) noexcept nogil:
+    while count and values[count - 1] == 0:
+        count -= 1
+    return count == 0
 
 
 cdef inline double strength_at(Poll poll, int64_t at) noexcept nogil:

@@ -1,23 +1,33 @@
-"""What every nearkin classifier shares.
+"""What every classifier shares. It decides one block of queries, and the rest follows from that."""
 
-A classifier writes two methods. `fit` starts with `X, labels = self._start_fit(X, y)`, and
-`_classify` turns a block of checked queries into a `Verdict`. The rest follows from those.
-"""
-
-from collections.abc import Callable, Iterator, Sequence
-from functools import wraps
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable
+from typing import Generic, NamedTuple, Protocol, Self, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Array, Floats, Rows
 from nearkin.core.limits import check_size
-from nearkin.estimators.inputs import Matrix, check_queries, check_training, encode_labels
+from nearkin.core.pieces import Answer, in_pieces
+from nearkin.estimators.declaring import SavedNames
+from nearkin.estimators.inputs import check_queries, check_training, encode_labels
+from nearkin.search import Data, Queries
 
 NO_CLASS = -1
 BLOCK_VALUES = 2**20  # in each temporary array of one block of queries
+
+
+class Sliceable(Protocol):
+    """Checked queries, from which some can be taken."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, part: slice | Rows, /) -> Self: ...
+
+
+Part = TypeVar("Part", bound=Sliceable)
 
 
 class Verdict(NamedTuple):
@@ -42,22 +52,24 @@ class Verdict(NamedTuple):
         """Give each query to its largest share, and a tie to the first class."""
         return cls(shares.argmax(axis=1), shares)
 
-    @classmethod
-    def joined(cls, parts: Sequence["Verdict"]) -> "Verdict":
-        """Put the verdicts on consecutive blocks of queries together."""
-        if len(parts) == 1:
-            return parts[0]
-        fields: Any = zip(*parts, strict=True)
-        return cls._make(None if field[0] is None else np.concatenate(field) for field in fields)
 
-
-def block_slices(n_queries: int, values_per_query: int) -> Iterator[slice]:
-    """Cut the queries into blocks of bounded memory. No queries make one empty block."""
+def block_slices(n_queries: int, values_per_query: int) -> list[slice]:
+    """Return blocks of bounded memory, for a loop that adds its results up as it goes."""
     size = max(1, BLOCK_VALUES // values_per_query)
-    return (slice(start, start + size) for start in range(0, max(1, n_queries), size))
+    return [slice(start, start + size) for start in range(0, max(1, n_queries), size)]
 
 
-def with_extra_label(classes: NDArray[Any], label: Any, name: str) -> NDArray[Any]:
+def in_blocks(answer: Callable[[Part], Answer], queries: Part, values_per_query: int) -> Answer:
+    """Join the answers to such blocks of the queries."""
+    n_queries = queries.shape[0]
+    if n_queries * values_per_query <= BLOCK_VALUES:
+        return answer(queries)
+    return in_pieces(
+        lambda part: answer(queries[part]), n_queries, BLOCK_VALUES // values_per_query
+    )
+
+
+def with_extra_label(classes: Array, label: object, name: str) -> Array:
     """Return `classes` followed by `label`, so that position -1 picks it."""
     if not np.isscalar(label):
         raise TypeError(f"{name} must be a single label, not {label!r}.")
@@ -72,34 +84,22 @@ def with_extra_label(classes: NDArray[Any], label: Any, name: str) -> NDArray[An
     return np.append(classes, np.asarray(label, classes.dtype if fits else None))
 
 
-def _all_or_nothing(fit: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(fit)
-    def guarded(self: BaseEstimator, *args: Any, **kwargs: Any) -> Any:
-        before = dict(vars(self))
-        try:
-            return fit(self, *args, **kwargs)
-        except BaseException:
-            self.__dict__ = before
-            raise
+class Classifier(ClassifierMixin, BaseEstimator, Generic[Part]):
+    """The base of nearkin's classifiers.
 
-    return guarded
+    For several outputs, `classes_` is a list. Its verdicts then have a column of positions for
+    each output, and the shares of all outputs side by side.
+    """
 
+    classes_: Array
 
-class Estimator(BaseEstimator):
-    """The base of nearkin's estimators. A `fit` that fails leaves the earlier model as it was."""
+    _saved: SavedNames = ("classes_",)
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {}
+    @property
+    def outputs_2d_(self) -> bool:
+        return isinstance(self.classes_, list)
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if "fit" in vars(cls):
-            cls.fit = _all_or_nothing(cls.fit)
-
-
-class Classifier(ClassifierMixin, Estimator):
-    """The base of nearkin's classifiers."""
-
-    def classify(self, X: Any) -> Verdict:
+    def classify(self, X: Queries) -> Verdict:
         """Return each query's class and class shares, from one pass.
 
         Parameters
@@ -111,49 +111,63 @@ class Classifier(ClassifierMixin, Estimator):
         Verdict
             With `positions`, `shares` and `nearest`. `labels_at` turns positions into labels.
         """
-        queries = self._checked(X)
-        check_size((self._count(queries), len(self.classes_)), 8, "The class shares")
-        return Verdict.joined([self._classify(block) for block in self._blocks(queries)])
+        if getattr(self, "outputs_2d_", False):
+            raise ValueError("classify takes a model of one output. Use predict or predict_proba.")
+        return self._verdict(X)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Queries) -> Array:
         """Return the label of each query."""
-        parts = [self._classify(block).positions for block in self._blocks(self._checked(X))]
-        return self.labels_at(parts[0] if len(parts) == 1 else np.concatenate(parts))
+        queries, width = self._checked(X), self._values_per_query()
+        return self.labels_at(
+            in_blocks(lambda part: self._classify(part).positions, queries, width)
+        )
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Return each class's share for each query, in the order of `classes_`."""
-        return self.classify(X).shares
+    def predict_proba(self, X: Queries) -> Floats:
+        """Return each class's share for each query; for several outputs, a list of such arrays."""
+        shares = self._verdict(X).shares
+        if not isinstance(self.classes_, list):
+            return shares
+        return np.split(shares, np.cumsum(list(map(len, self.classes_)))[:-1], axis=1)
 
-    def labels_at(self, positions: Rows) -> NDArray[Any]:
+    def labels_at(self, positions: Rows) -> Array:
         """Return the labels that `predict` gives for the positions of a `Verdict`."""
-        return self.classes_[positions]
+        outputs = self._answers()
+        if len(outputs) == 1:
+            return outputs[0][positions]
+        return np.stack([labels[at] for labels, at in zip(outputs, positions.T, strict=True)], 1)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
 
-    def _start_fit(self, X: Any, y: Any) -> tuple[Matrix, Rows]:
-        """Check the parameters and data, and set `classes_`.
+    def _start_fit(self, X: Data, y: ArrayLike) -> tuple[Array, Rows]:
+        """Check the data, and set `classes_`.
 
         Returns `X`, finite but neither copied nor converted, and each row's class position.
         """
-        self._validate_params()
-        X, y = check_training(self, X, y)
-        self.classes_, labels = encode_labels(y)
-        return X, labels
+        table, column = check_training(self, X, y)
+        self.classes_, labels = encode_labels(column)
+        return cast(Array, table), labels
 
-    def _classify(self, queries: Matrix) -> Verdict:
+    def _classify(self, queries: Part) -> Verdict:
         """Decide one block of checked queries, which may be empty."""
         raise NotImplementedError
+
+    def _answers(self) -> list[Array]:
+        """Return, for each output, the labels that positions stand for."""
+        return self._outputs()
+
+    def _outputs(self) -> list[Array]:
+        """Return the classes of each output."""
+        return self.classes_ if isinstance(self.classes_, list) else [self.classes_]
 
     def _values_per_query(self) -> int:
         """Return the width of the widest temporary that `_classify` makes."""
         return max(len(self.classes_), self.n_features_in_)
 
-    def _checked(self, X: Any) -> Matrix:
-        return check_queries(self, X)
+    def _checked(self, X: Queries) -> Part:
+        return cast(Part, check_queries(self, X))
 
-    def _count(self, queries: Matrix) -> int:
-        return queries.shape[0]
-
-    def _blocks(self, queries: Matrix) -> Iterator[Matrix]:
-        return (queries[part] for part in block_slices(queries.shape[0], self._values_per_query()))
+    def _verdict(self, X: Queries) -> Verdict:
+        queries = self._checked(X)
+        check_size((queries.shape[0], sum(map(len, self._outputs()))), 8, "The class shares")
+        return in_blocks(self._classify, queries, self._values_per_query())

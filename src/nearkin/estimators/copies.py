@@ -13,8 +13,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from nearkin.core import _core
-from nearkin.core.arrays import Array, Floats, Mask, Rows
-from nearkin.estimators.inputs import Matrix, encode_groups
+from nearkin.core.arrays import Array, Floats, Mask, Rows, Table
+from nearkin.estimators.inputs import encode_groups
 
 # How many repeats of a row chance would give.
 _NEGLIGIBLE, _RARE, _COMMON = 1e-3, 0.5, 2.0
@@ -103,9 +103,9 @@ def _beyond_chance(repeats: Rows, expected: Floats) -> Mask:
     return expected <= levels[beyond & (levels < _RARE)].max(initial=-1)
 
 
-def _chances(distinct: Matrix, enough: float) -> Floats:
+def _chances(distinct: Table, enough: float) -> Floats:
     """Estimate how likely a new row is to equal each of these. Below `enough`, only roughly."""
-    if sparse.issparse(distinct):
+    if not isinstance(distinct, np.ndarray):
         varying = np.unique(distinct.indices)
     else:
         varying = np.flatnonzero((distinct != distinct[0]).any(axis=0))
@@ -119,7 +119,7 @@ def _chances(distinct: Matrix, enough: float) -> Floats:
     return _shares(distinct, enough, _MOST_HALVINGS) if n_columns else np.ones(n_rows)
 
 
-def _shares(table: Matrix, enough: float, halvings: int) -> Floats:
+def _shares(table: Table, enough: float, halvings: int) -> Floats:
     """Return the share of rows that equal each, or if none does, the product of its halves'.
 
     A product over single columns would make every row look rare where columns go together, as
@@ -134,7 +134,7 @@ def _shares(table: Matrix, enough: float, halvings: int) -> Floats:
     return np.where(counts > 1, counts / n_rows, left * right)
 
 
-def _first_identical(table: Matrix) -> Rows:
+def _first_identical(table: Table) -> Rows:
     """Return for each row the first that has the same bits."""
     values = _row_hashes(table)[:, None] if sparse.issparse(table) else table
     if not values.size:
@@ -145,7 +145,7 @@ def _first_identical(table: Matrix) -> Rows:
     return _roots(firsts)
 
 
-def _first_coinciding(distances: Matrix) -> Rows:
+def _first_coinciding(distances: Table) -> Rows:
     """Return for each row the first at distance 0, give or take a matrix product's rounding."""
     return _roots((distances <= 1e-6 * np.median(distances[0])).argmax(axis=1))
 
@@ -165,13 +165,13 @@ def _row_hashes(table: sparse.csr_array) -> NDArray[np.uint64]:
     return np.diff(np.append(np.uint64(0), hashes.cumsum())[table.indptr])
 
 
-def _holds_distances(table: Matrix) -> bool:
+def _holds_distances(table: Table) -> bool:
     if sparse.issparse(table) or not table.shape[0] == table.shape[1] > _PIVOTS:
         return False
     return not table.diagonal().any() and table.min() == 0 < np.median(table[0])
 
 
-def _as_table(X: object) -> Matrix:
+def _as_table(X: object) -> Table:
     """Return numbers that are equal where the cells of `X` are, which a pipeline may yet encode."""
     if sparse.issparse(X):
         return sparse.csr_array(X)

@@ -37,11 +37,11 @@ class Range:
         return f"{self.ends[0]}{self.low}, {self.high}{self.ends[1]}"
 
 
+SavedNames = tuple[str, ...]  # the fitted attributes that a class adds to a model file
 Auto = Literal["auto"]
 Count = Annotated[int, Range(1)]
 Positive = Annotated[float, Range(0, ends="()")]
 Share = Annotated[float, Range(0, 1, "()")]
-MetricParameter = str | Callable[..., float]
 Candidates = Sequence[float] | np.ndarray
 Seed = Annotated[int, Range(0, 2**32)] | np.random.RandomState | None
 

@@ -11,12 +11,10 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from nearkin.core import inputs
-from nearkin.core.arrays import Array, Csr, Floats, Rows, Table, all_finite
+from nearkin.core.arrays import Array, Floats, Rows, Table, all_finite
 from nearkin.core.frames import column_names, gaps_as_nan, require_present, with_columns
 from nearkin.core.limits import MAX_CLASSES, MAX_REFERENCES, check_count
 from nearkin.metrics import record_of
-
-Matrix = Csr
 
 _FEWEST_ROWS_TO_HASH = 1000
 

@@ -1,231 +1,207 @@
-"""How the estimators on an `Index` take classes, values and weights."""
+"""What is known of each reference beside its features: a class or a value, and a weight.
+
+Each reference has a ballot, which a vote adds to a query's totals. For classes it adds the weight
+to the cell of its class, in each output. For values it adds the weight to cell 0, and the weighted
+values to the others. So one search serves votes and means alike.
+"""
 
 import warnings
-from collections.abc import Iterator
-from typing import Any, Self
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Literal, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.sparse import issparse
-from sklearn.base import RegressorMixin
 from sklearn.exceptions import DataConversionWarning
-from sklearn.utils import Tags
-from sklearn.utils._param_validation import StrOptions
 
-from nearkin.core.arrays import Floats, Rows
-from nearkin.core.limits import check_size
-from nearkin.estimators.base import NO_CLASS, Classifier, Verdict
-from nearkin.estimators.indexed import Queries, SupervisedEstimator
+from nearkin.core import _core
+from nearkin.core.arrays import Array, Floats, Mask, Rows, plain
+from nearkin.estimators.base import Verdict
 from nearkin.estimators.inputs import check_sample_weight, encode_labels
-from nearkin.estimators.voting import count_votes
+from nearkin.search import Ballots
 
-CLASS_WEIGHT_CONSTRAINT = [dict, list, StrOptions({"balanced"}), None]
+ClassWeight = dict | list | Literal["balanced"] | None
 
 
-class IndexedClassifier(SupervisedEstimator, Classifier):
-    """A classifier whose references vote. It may have several outputs, if its tags say so."""
+@dataclass(frozen=True, eq=False)
+class ClassTargets:
+    """Each reference's position among the classes: references x outputs."""
 
-    class_weight: Any
+    labels: Rows
+    n_classes: tuple[int, ...]  # of each output
+    weights: Floats | None = None
+    where: Mask | None = None  # the references that can be neighbours, unless all can
 
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Keep the references, and make the automatic choices.
-
-        Parameters
-        ----------
-        X : array or sparse matrix of shape (rows, features)
-        y : array of shape (rows,) or (rows, outputs)
-        sample_weight : array of shape (rows,), optional
-            Multiplies each row's vote, and its error in the automatic choices. A row of weight 0
-            is no neighbour.
-        groups : array of shape (rows,), optional
-            Rows of one group are left out together in the automatic choices.
-        """
-        X, labels = self._check_fit(X, y)
-        columns = [encode_labels(column) for column in _as_columns(labels).T]
-        self.outputs_2d_ = len(columns) > 1
-        if labels.ndim == 2 and not self.outputs_2d_:
+    @classmethod
+    def of(
+        cls, y: Array, sample_weight: ArrayLike | None, class_weight: ClassWeight
+    ) -> tuple[Self, Array]:
+        """Return the targets for labels that `fit` was given, and its `classes_`."""
+        classes, positions = zip(*map(encode_labels, _as_columns(y).T), strict=True)
+        if y.ndim == 2 and len(classes) == 1:
             message = "A column-vector y was passed when a 1d array was expected; use y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=2)
-        classes, positions = zip(*columns, strict=True)
-        self.classes_: Any = list(classes) if self.outputs_2d_ else classes[0]
-        targets = np.array(positions).T
-        weights = self._with_class_weights(check_sample_weight(sample_weight, len(labels)), targets)
-        self._fit_references(X, targets, weights, groups)
-        return self
+            warnings.warn(message, DataConversionWarning, stacklevel=4)
+        labels, weights = np.column_stack(positions), check_sample_weight(sample_weight, len(y))
+        if class_weight is not None:
+            weights = _with_class_weights(weights, labels, classes, class_weight)
+        targets = cls(labels, tuple(map(len, classes)), weights, _weighted_rows(weights))
+        return targets, cast(Array, classes[0] if len(classes) == 1 else list(classes))
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Return the label of each query.
+    def __len__(self) -> int:
+        return len(self.labels)
 
-        Parameters
-        ----------
-        X : array or sparse matrix of shape (queries, features), None or Holdout
-            None stands for each training row, answered by the others.
+    @cached_property
+    def ballots(self) -> Ballots:
+        starts = [start for start, _ in self._outputs]
+        cells = plain(self.labels + starts if any(starts) else self.labels)
+        amounts = None if self.weights is None else self.weights[:, None].repeat(len(starts), 1)
+        return Ballots(cells, amounts, sum(self.n_classes))
+
+    @cached_property
+    def _outputs(self) -> list[tuple[int, int]]:
+        """Where the cells of each output start and stop."""
+        return list(pairwise(accumulate(self.n_classes, initial=0)))
+
+    def take(self, rows: Rows | slice) -> Self:
+        """Keep these references only."""
+        return type(self)(self.labels[rows], self.n_classes, *_weights_at(self, rows))
+
+    def classes_for_metric(self) -> Rows:
+        """Return one class for each combination of outputs."""
+        if len(self.n_classes) == 1:
+            return self.labels[:, 0]
+        return np.unique(self.labels, axis=0, return_inverse=True)[1].ravel()
+
+    def verdict(self, totals: Floats, poll: _core.Poll | None = None) -> Verdict:
+        """Turn `totals` into shares, in place. A query with no votes gets no class."""
+        if len(self.n_classes) == 1:
+            return Verdict(_core.elect(totals, 0, 0, totals.shape[1], poll), totals)
+        outputs = enumerate(self._outputs)
+        winners = [_core.elect(totals, output, *cells, poll) for output, cells in outputs]
+        return Verdict(np.column_stack(winners), totals)
+
+    def losses(self, totals: Floats, held: Rows) -> Floats:
+        """Score the totals of the `held` rows, queries x candidates x cells.
+
+        Returns the errors and Brier scores, as means over the outputs: 2 x queries x candidates.
         """
-        if not getattr(self, "outputs_2d_", False):
-            return super().predict(X)
-        blocks = self._blocks(self._checked(X))
-        positions = [[verdict.positions for verdict in self._verdicts(block)] for block in blocks]
-        return self.labels_at(np.concatenate(positions, axis=1).T)
+        positions, shares, _ = self.verdict(totals.reshape(-1, totals.shape[2]).copy())
+        shares = shares.reshape(totals.shape)
+        wrong = positions.reshape(*totals.shape[:2], -1) != self.labels[held, None]
+        own = np.take_along_axis(shares, self.ballots.cells[held, None], axis=2).sum(axis=2)
+        squares = np.einsum("qkc,qkc->qk", shares, shares) - 2 * own
+        return np.stack([wrong.mean(axis=2), 1 + squares / len(self.n_classes)])
 
-    def predict_proba(self, X: Any) -> Any:
-        """Return each class's share of the vote; for several outputs, a list of such arrays.
-
-        Parameters
-        ----------
-        X : array or sparse matrix of shape (queries, features), None or Holdout
-            None stands for each training row, answered by the others.
-        """
-        if not getattr(self, "outputs_2d_", False):
-            return super().predict_proba(X)
-        queries = self._checked(X)
-        check_size((self._count(queries), self._n_classes()), 8, "The class shares")
-        outputs = zip(*map(self._verdicts, self._blocks(queries)), strict=True)
-        return [Verdict.joined(parts).shares for parts in outputs]
-
-    def labels_at(self, positions: Rows) -> NDArray[Any]:
-        """Return the labels at these positions, which have a column for each of several outputs."""
-        if not self.outputs_2d_:
-            return self._output_labels(0, positions)
-        return np.stack([self._output_labels(*column) for column in enumerate(positions.T)], axis=1)
-
-    def _output_labels(self, output: int, positions: Rows) -> NDArray[Any]:
-        return self._output_classes()[output][positions]
-
-    def _classify(self, queries: Queries) -> Verdict:
-        if self.outputs_2d_:
-            raise ValueError("classify takes a model of one output. Use predict or predict_proba.")
-        return self._verdicts(queries)[0]
-
-    def _verdicts(self, queries: Queries) -> list[Verdict]:
-        """Decide one block of queries, for each output."""
-        raise NotImplementedError
-
-    def _output_classes(self) -> list[NDArray[Any]]:
-        return self.classes_ if self.outputs_2d_ else [self.classes_]
-
-    def _n_classes(self) -> int:
-        return sum(map(len, self._output_classes()))
-
-    def _values_per_query(self) -> int:
-        return self._n_classes()
-
-    def _or_prior(self, verdict: Verdict, output: int = 0) -> Verdict:
-        """Give the weighted class frequencies to each query that has no voters."""
-        silent = verdict.positions == NO_CLASS
-        if silent.any():
-            totals = np.bincount(self.targets_[:, output], self.reference_weights_)
-            verdict.positions[silent], verdict.shares[silent], _ = count_votes(totals[None])
-        return verdict
-
-    def _metric_labels(self, targets: Rows) -> Rows:
-        if not self.outputs_2d_:
-            return targets[:, 0]
-        return np.unique(targets, axis=0, return_inverse=True)[1].ravel()
-
-    def _with_class_weights(self, weights: Floats | None, targets: Rows) -> Floats | None:
-        if self.class_weight is None:
-            return weights
-        given = np.ones(len(targets)) if weights is None else weights
-        combined = given.copy()
-        for rule, classes, labels in zip(
-            self._class_weight_rules(), self._output_classes(), targets.T, strict=True
-        ):
-            if rule == "balanced":
-                totals = np.bincount(labels, given)
-                factors = totals.mean() / np.where(totals > 0, totals, 1)
-            else:
-                factors = _class_factors(rule or {}, classes.tolist())
-            if not (np.isfinite(factors) & (factors >= 0)).all():
-                raise ValueError(f"class_weight must be finite and not negative, not {rule!r}.")
-            combined *= factors[labels]
-        if not combined.any():
-            raise ValueError("With this class_weight every row weighs zero, so none could vote.")
-        return combined
-
-    def _class_weight_rules(self) -> Iterator[Any]:
-        n_outputs = len(self._output_classes())
-        if not isinstance(self.class_weight, list):
-            return iter([self.class_weight] * n_outputs)
-        if len(self.class_weight) != n_outputs:
-            raise ValueError(
-                f"class_weight has {len(self.class_weight)} entries, but y has {n_outputs} outputs."
-            )
-        return iter(self.class_weight)
+    def running_losses(self, poll: _core.Poll, held: Rows) -> Floats:
+        """Return the same for the first 1, 2, 3... neighbours of the `held` rows."""
+        outputs = [
+            poll.running_errors(output, *cells, self.labels[held, output])
+            for output, cells in enumerate(self._outputs)
+        ]
+        return outputs[0] if len(outputs) == 1 else np.mean(outputs, axis=0)
 
 
-class IndexedRegressor(RegressorMixin, SupervisedEstimator):
-    """A regressor that averages the values of references."""
+@dataclass(frozen=True, eq=False)
+class ValueTargets:
+    """Each reference's values: references x outputs."""
 
-    def fit(
-        self,
-        X: Any,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Keep the references, and make the automatic choices.
+    values: Floats
+    is_column: bool  # whether they came as a 1-D array, as predictions then do
+    weights: Floats | None = None
+    where: Mask | None = None
 
-        Parameters
-        ----------
-        X : array or sparse matrix of shape (rows, features)
-        y : array of shape (rows,) or (rows, outputs)
-        sample_weight : array of shape (rows,), optional
-            Multiplies each row's part in a mean, and its error in the automatic choices. A row of
-            weight 0 is no neighbour.
-        groups : array of shape (rows,), optional
-            Rows of one group are left out together in the automatic choices.
-        """
-        X, values = self._check_fit(X, y)
-        targets = _as_columns(values).astype(np.float64)
-        if not np.isfinite(targets).all():
-            row = np.isfinite(targets).all(axis=1).argmin()
+    @classmethod
+    def of(cls, y: Array, sample_weight: ArrayLike | None) -> Self:
+        """Return the targets for values that `fit` was given."""
+        values = _as_columns(y).astype(np.float64, order="C")
+        if not np.isfinite(values).all():
+            row = np.isfinite(values).all(axis=1).argmin()
             raise ValueError(f"y contains NaN or infinity at row {row}.")
-        self.outputs_2d_ = values.ndim == 2
-        self._fit_references(X, targets, check_sample_weight(sample_weight, len(targets)), groups)
-        return self
+        weights = check_sample_weight(sample_weight, len(values))
+        return cls(values, y.ndim == 1, weights, _weighted_rows(weights))
 
-    def predict(self, X: Any) -> Floats:
-        """Return the weighted mean of the values around each query.
+    def __len__(self) -> int:
+        return len(self.values)
 
-        Parameters
-        ----------
-        X : array or sparse matrix of shape (queries, features), None or Holdout
-            None stands for each training row, answered by the others.
-        """
-        means = np.concatenate([self._means(block) for block in self._blocks(self._checked(X))])
-        return means if self.outputs_2d_ else means[:, 0]
+    @cached_property
+    def ballots(self) -> Ballots:
+        amounts = np.column_stack([np.ones(len(self)), self.values])
+        if self.weights is not None:
+            amounts *= self.weights[:, None]
+        width = amounts.shape[1]
+        return Ballots(np.tile(np.arange(width), (len(self), 1)), amounts, width)
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
+    def take(self, rows: Rows | slice) -> Self:
+        """Keep these references only."""
+        return type(self)(self.values[rows], self.is_column, *_weights_at(self, rows))
 
-    def _means(self, queries: Queries) -> Floats:
-        """Predict one block of queries: queries x outputs."""
-        raise NotImplementedError
-
-    def _values_per_query(self) -> int:
-        return self.targets_.shape[1]
-
-    def _or_overall_mean(self, means: Floats) -> Floats:
-        """Give the mean of all references to each query that has no neighbours."""
-        silent = np.isnan(means[:, 0])
-        if silent.any():
-            means[silent] = np.average(self.targets_, axis=0, weights=self.reference_weights_)
-        return means
-
-    def _metric_labels(self, targets: Floats) -> Rows:
+    def classes_for_metric(self) -> Rows:
         """Let the quartiles of the first output stand in for classes."""
-        return np.searchsorted(np.quantile(targets[:, 0], [0.25, 0.5, 0.75]), targets[:, 0])
+        first = self.values[:, 0]
+        return np.searchsorted(np.quantile(first, [0.25, 0.5, 0.75]), first)
+
+    def means(self, totals: Floats) -> Floats:
+        """Return what `predict` does. A query with no votes gets NaN."""
+        means = totals[:, 1:] / np.where(totals[:, :1] > 0, totals[:, :1], np.nan)
+        return means[:, 0] if self.is_column else means
+
+    def losses(self, totals: Floats, held: Rows) -> Floats:
+        """Return the squared errors in the form of `ClassTargets.losses`."""
+        means = np.broadcast_to(self.values.mean(axis=0), totals[..., 1:].shape).copy()
+        np.divide(totals[..., 1:], totals[..., :1], out=means, where=totals[..., :1] > 0)
+        squares = np.square(means - self.values[held, None]).mean(axis=2)
+        return np.stack([squares, np.zeros_like(squares)])
+
+    def running_losses(self, poll: _core.Poll, held: Rows) -> Floats:
+        """Return the same for the first 1, 2, 3... neighbours of the `held` rows."""
+        return poll.running_squares(self.values[held], self.values.mean(axis=0))
 
 
-def _class_factors(rule: dict[Any, float], classes: list[Any]) -> Floats:
+Targets = ClassTargets | ValueTargets
+
+
+def overall_totals(targets: Targets) -> Floats:
+    """Return the totals of a vote of all references, which a query with no voters gets."""
+    cells, amounts, width = targets.ballots
+    return np.bincount(cells.ravel(), None if amounts is None else amounts.ravel(), width) / 1.0
+
+
+def _weighted_rows(weights: Floats | None) -> Mask | None:
+    return None if weights is None or weights.all() else weights > 0
+
+
+def _weights_at(targets: Targets, rows: Rows | slice) -> tuple[Floats | None, Mask | None]:
+    weights, where = targets.weights, targets.where
+    return None if weights is None else weights[rows], None if where is None else where[rows]
+
+
+def _with_class_weights(
+    weights: Floats | None, labels: Rows, outputs: tuple[Array, ...], class_weight: ClassWeight
+) -> Floats:
+    rules = class_weight if isinstance(class_weight, list) else [class_weight] * len(outputs)
+    if len(rules) != len(outputs):
+        raise ValueError(
+            f"class_weight has {len(rules)} entries, but y has {len(outputs)} outputs."
+        )
+    given = np.ones(len(labels)) if weights is None else weights
+    combined = given.copy()
+    for rule, classes, column in zip(rules, outputs, labels.T, strict=True):
+        if rule == "balanced":
+            totals = np.bincount(column, given)
+            factors = totals.mean() / np.where(totals > 0, totals, 1)
+        else:
+            factors = _class_factors(rule or {}, classes.tolist())
+        if not (np.isfinite(factors) & (factors >= 0)).all():
+            raise ValueError(f"class_weight must be finite and not negative, not {rule!r}.")
+        combined *= factors[column]
+    if not combined.any():
+        raise ValueError("With this class_weight every row weighs zero, so none could vote.")
+    return combined
+
+
+def _class_factors(rule: dict[object, float], classes: list[object]) -> Floats:
     # A fold may lack a class, but a stray name beside a class with no weight is a misspelling.
     strays, unnamed = rule.keys() - set(classes), set(classes) - rule.keys()
     if strays and unnamed:
@@ -233,7 +209,7 @@ def _class_factors(rule: dict[Any, float], classes: list[Any]) -> Floats:
     return np.array([rule.get(label, 1) for label in classes], np.float64)
 
 
-def _as_columns(y: Any) -> NDArray[Any]:
+def _as_columns(y: Array) -> Array:
     if issparse(y):
         raise TypeError("y must be dense, not a sparse matrix. Use y.toarray().")
     return y.reshape(len(y), -1)

@@ -1,16 +1,15 @@
-"""What the automatic choices share: held-out queries, candidate metrics and trials."""
+"""What the automatic choices share: held-out queries, and trials of candidates."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Array, Floats, Mask, Rows, Table, sample_rows
 from nearkin.estimators.base import block_slices
-from nearkin.estimators.inputs import Matrix
-from nearkin.metrics.scaling import Standardiser, reciprocal, sparse_deviations
-from nearkin.search import Holdout, Index
+from nearkin.estimators.targets import Targets, ValueTargets
+from nearkin.metrics import MetricLike, Params
+from nearkin.search import Holdout, Index, build_index
 
 # From held-out queries and their rows to errors and Brier scores: 2 x queries x candidates.
 Score = Callable[[Holdout, Rows], Floats]
@@ -18,7 +17,6 @@ Score = Callable[[Holdout, Rows], Floats]
 _ENOUGH_QUERIES = 2000  # to tell error rates about a point apart
 _FEWEST_QUERIES = 500
 _PAIRS_PER_TRIAL = 10**9
-_MOST_FEATURES_TO_LEARN = 1024  # the learnt metrics cost the cube of this
 
 
 class ErrorCurve(NamedTuple):
@@ -35,14 +33,14 @@ class ErrorCurve(NamedTuple):
     """
 
     parameter: str
-    values: NDArray[Any]
+    values: Array
     errors: Floats
 
 
 class Trial(NamedTuple):
     """Candidates, as a column of values for each parameter, and how each did on held-out rows."""
 
-    candidates: dict[str, NDArray[Any]]
+    candidates: dict[str, Array]
     errors: Floats
     brier_scores: Floats
 
@@ -50,10 +48,9 @@ class Trial(NamedTuple):
         """Return the candidate with the fewest errors; among equals, with the best shares."""
         return int(np.lexsort((self.brier_scores.round(9), self._rounded_errors()))[0])
 
-    def chosen(self) -> dict[str, Any]:
-        """Return the best candidate's parameters."""
-        best = self.best()
-        return {name: column[best].item() for name, column in self.candidates.items()}
+    def chosen(self, parameter: str) -> float:
+        """Return the best candidate's value of a parameter."""
+        return self.candidates[parameter][self.best()].item()
 
     def score(self) -> tuple[float, float]:
         """Return what to compare with another trial: less is better."""
@@ -75,30 +72,35 @@ class Trial(NamedTuple):
         return np.ldexp(fractions.round(10), exponents)
 
 
-class Training(NamedTuple):
-    """What is known of each reference beside its features."""
+class Examples(NamedTuple):
+    """The references' targets, and the groups of rows that are held out together."""
 
-    targets: NDArray[Any]  # rows x outputs: class positions, or a regressor's values
-    weights: Floats | None
+    targets: Targets
     groups: Rows | None
 
-    def take(self, rows: Rows) -> "Training":
+    def take(self, rows: Rows) -> "Examples":
         """Keep these references only."""
-        columns: list[Any] = [None if column is None else column[rows] for column in self]
-        return Training(*columns)
+        return Examples(self.targets.take(rows), None if self.groups is None else self.groups[rows])
+
+    def index_of(self, X: Table, metric: MetricLike, params: Params, n_jobs: int | None) -> Index:
+        """Return an index of these references, whose metric may learn from their targets."""
+        targets = self.targets
+        values = targets.values if isinstance(targets, ValueTargets) else None
+        known = {"values": values, "weights": targets.weights, "groups": self.groups}
+        labels, where = targets.classes_for_metric, targets.where
+        return build_index(X, metric, params, labels, n_jobs, where=where, **known)
 
     def voters(self) -> Rows:
         """Return the rows whose weight is not 0."""
-        return (
-            np.arange(len(self.targets)) if self.weights is None else np.flatnonzero(self.weights)
-        )
+        where = self.targets.where
+        return np.arange(len(self.targets)) if where is None else np.flatnonzero(where)
 
     def reach(self) -> int:
         """Return how many references every held-out row is sure to have left."""
         return _reach(self.voters(), self.groups)
 
     def trial(
-        self, candidates: dict[str, NDArray[Any]], score: Score, most: int, values_per_query: int
+        self, candidates: dict[str, Array], score: Score, most: int, values_per_query: int
     ) -> Trial:
         """Average `score` over about `most` held-out rows, taken in blocks of bounded memory."""
         losses = np.zeros((2, max(map(len, candidates.values()))))
@@ -113,8 +115,8 @@ class Training(NamedTuple):
 
         Large sets are sampled in proportion to weight, so that a rare but heavy class is seen.
         """
-        voters = self.voters()
-        weights = np.ones(len(voters)) if self.weights is None else self.weights[voters]
+        voters, own = self.voters(), self.targets.weights
+        weights = np.ones(len(voters)) if own is None else own[voters]
         most = min(most, max(_ENOUGH_QUERIES, _PAIRS_PER_TRIAL // max(1, len(voters))))
         size = max(_FEWEST_QUERIES, most)
         if len(voters) <= size:
@@ -125,18 +127,15 @@ class Training(NamedTuple):
         return voters[rows], counts / size
 
 
-def sample_rows(n_rows: int, most: int) -> Rows:
-    """Return all rows, or a repeatable random `most` of them, in order."""
-    if n_rows <= most:
-        return np.arange(n_rows)
-    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+# Scores the candidates for an estimator's own parameters, under the metric of an index.
+Trier = Callable[[Index, Examples], Trial]
 
 
 def nearest_gaps(
     index: Index,
     groups: Rows | None,
     most: int,
-    where: NDArray[np.bool_] | None = None,
+    where: Mask | None = None,
     among: Rows | None = None,
 ) -> Floats:
     """Return, for up to `most` references, the distance to the nearest that is not at 0.
@@ -158,47 +157,21 @@ def nearest_gaps(
     return every_gap[np.isfinite(every_gap)]
 
 
-def typical_gap(index: Index, groups: Rows | None, where: NDArray[np.bool_] | None = None) -> float:
+def typical_gap(index: Index, groups: Rows | None, where: Mask | None = None) -> float:
     """Return the unit of radii and widths: the median distance to the nearest different row."""
     gaps = nearest_gaps(index, groups, _ENOUGH_QUERIES, where)
     return float(np.median(gaps)) if len(gaps) else 1.0
 
 
-def checked_candidates(values: Any, name: str, *, whole: bool = False) -> NDArray[Any]:
+def checked_candidates(values: object, name: str, *, whole: bool = False) -> Array:
     """Return a number, or a sequence of them, as ascending candidates for a parameter."""
-    candidates = np.atleast_1d(values)
+    candidates = np.array(values, ndmin=1)
     kinds, noun = ("iu", "whole numbers") if whole else ("iuf", "numbers")
     if candidates.ndim > 1 or not len(candidates) or candidates.dtype.kind not in kinds:
         raise ValueError(f"The candidates for {name} must be {noun}, not {values!r}.")
-    if np.ndim(values) and not (candidates > 0).all():
+    if not np.isscalar(values) and not (candidates > 0).all():
         raise ValueError(f"The candidates for {name} must be above 0, not {values!r}.")
     return np.unique(candidates).astype(np.intp if whole else np.float64)
-
-
-def candidate_metrics(X: Matrix, *, pooled: bool) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Yield a description, name and parameters for each metric that `metric="auto"` tries.
-
-    `pooled` says that there are classes to pool a covariance within.
-    """
-    dense = isinstance(X, np.ndarray)
-    yield "euclidean", "euclidean", {}
-    yield "seuclidean", "seuclidean", {}
-    if dense:
-        factors = Standardiser.fit(X).factors
-    else:
-        factors = reciprocal(sparse_deviations(X.astype(np.float64)))
-    yield "standardised manhattan", "manhattan", {"w": factors}
-    if dense and X.shape[1] <= _MOST_FEATURES_TO_LEARN:
-        yield "mahalanobis", "mahalanobis", {"pooled": pooled, "shrinkage": "ledoit-wolf"}
-        yield "dissipative", "dissipative", {}
-    if not dense:
-        yield "cosine", "cosine", {}
-
-
-def is_binary(X: Matrix) -> bool:
-    """Say whether every value is 0 or 1."""
-    values = X if isinstance(X, np.ndarray) else X.data
-    return all(((part == 0) | (part == 1)).all() for part in (values[:64], values))
 
 
 def _reach(voters: Rows, groups: Rows | None) -> int:

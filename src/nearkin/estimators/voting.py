@@ -1,92 +1,108 @@
-"""The votes of a query's neighbours, for classes and for means alike.
-
-Each reference has a ballot. For classes, it adds the reference's weight to the cell of its class,
-in each output. For means, it adds the weight to cell 0, and the weighted values to the others.
-"""
+"""How a query's neighbours are found and heard, for classes and for means alike."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from nearkin.core import _core
-from nearkin.core.arrays import Floats, Rows, plain
+from nearkin.core.arrays import Array, Floats, Mask, Rows, plain
 from nearkin.estimators.base import Verdict
-from nearkin.search.terms import Ballots, Neighbors
+from nearkin.estimators.targets import ClassTargets, Targets, ValueTargets, overall_totals
+from nearkin.search import Index, Neighbors, Queries
+from nearkin.search.merge import merge_ties
 
-WeightRule = str | Callable[[Any], Any] | None
+WeightRule = Literal["uniform", "distance"] | Callable[[Array], ArrayLike] | None
+Equidistant = Literal["share", "first"]
+TieBreak = Literal["first", "nearest"]
 
-
-def class_ballots(labels: Rows, n_classes: Sequence[int], weights: Floats | None) -> Ballots:
-    """Return the ballots for `labels`, references x outputs, with so many classes in each."""
-    cells = plain(labels + np.cumsum([0, *n_classes[:-1]]))
-    amounts = None if weights is None else weights[:, None].repeat(len(n_classes), axis=1)
-    return Ballots(cells, amounts, sum(n_classes))
-
-
-def value_ballots(values: Floats, weights: Floats | None) -> Ballots:
-    """Return the ballots for `values`, references x outputs."""
-    amounts = np.column_stack([np.ones(len(values)), values])
-    if weights is not None:
-        amounts *= weights[:, None]
-    width = amounts.shape[1]
-    return Ballots(np.tile(np.arange(width), (len(values), 1)), plain(amounts), width)
+Kind = TypeVar("Kind", bound=Targets, covariant=True)
 
 
-def count_votes(votes: ArrayLike) -> Verdict:
-    """Decide by each class's total, queries x classes. A draw goes to the first class."""
-    shares = np.array(votes, np.float64, order="C")
-    return Verdict(_core.elect(shares, 0, 0, shares.shape[1]), shares)
+@dataclass(frozen=True)
+class Voting(Generic[Kind]):
+    """The references' targets, and the parameters of an estimator that rule a vote."""
+
+    targets: Kind
+    weights: WeightRule = "uniform"
+    equidistant: Equidistant = "share"
+    tie_break: TieBreak = "first"
+
+    def nearest(self, index: Index, queries: Queries, k: int) -> Neighbors:
+        """Find the k nearest references and, if they share, count those tied with the last."""
+        if self.equidistant == "share":
+            return index.query_ties(queries, k, self.targets.ballots, where=self.targets.where)
+        return Neighbors(*index.query(queries, k, where=self.targets.where))
+
+    def merged(self, parts: Sequence[Neighbors], k: int) -> Neighbors:
+        """Return what `nearest` would, given its results on parts of the references."""
+        return merge_ties(parts, k, self.targets.ballots if self.equidistant == "share" else None)
+
+    def first(self, neighbors: Neighbors, k: int) -> Neighbors:
+        """Return what a search for fewer neighbours would have found."""
+        return neighbors if k >= neighbors.rows.shape[1] else self.merged([neighbors], k)
+
+    def poll(self, neighbors: Neighbors) -> _core.Poll:
+        """Return the votes of `neighbors`, ready to be added up or scored."""
+        shared, by_nearest = self.equidistant == "share", self.tie_break == "nearest"
+        strengths = self._strengths(neighbors)
+        return _core.Poll(neighbors, strengths, self.targets.ballots, shared, by_nearest)
+
+    def totals(self, poll: _core.Poll) -> Floats:
+        """Add up the votes. All references vote on a query that has no voters of its own."""
+        totals = poll.totals()
+        if poll.n_silent:
+            totals[~totals.any(axis=1)] = overall_totals(self.targets)
+        return totals
+
+    def verdict(self: "Voting[ClassTargets]", neighbors: Neighbors) -> Verdict:
+        """Let each query's neighbours vote for their classes."""
+        poll = self.poll(neighbors)
+        positions, shares, _ = self.targets.verdict(self.totals(poll), poll)
+        return Verdict(positions, shares, neighbors.distances[:, 0].copy())
+
+    def means(self: "Voting[ValueTargets]", neighbors: Neighbors) -> Floats:
+        """Average the values of each query's neighbours."""
+        return self.targets.means(self.totals(self.poll(neighbors)))
+
+    def running_losses(self, neighbors: Neighbors, held: Rows) -> Floats:
+        """Score the first 1, 2, 3... neighbours of the `held` rows: 2 x queries x neighbours."""
+        return self.targets.running_losses(self.poll(neighbors), held)
+
+    def shares(self, neighbors: Neighbors, k: int) -> Floats:
+        """Return each one's part of a vote of the first k and of those tied with them."""
+        voters = self.first(neighbors, k)
+        strengths, last = self._strengths(voters), voters.distances[:, -1:]
+        own = np.isfinite(voters.distances) * (1.0 if strengths is None else strengths)
+        shares = np.pad(own, [(0, 0), (0, neighbors.rows.shape[1] - own.shape[1])])
+        if voters.n_unlisted is not None:
+            tied, n_unlisted = voters.distances == last, voters.n_unlisted[:, None]
+            part = (own * tied).sum(1, keepdims=True) / (tied.sum(1, keepdims=True) + n_unlisted)
+            shares = np.where((neighbors.distances == last) & (n_unlisted > 0), part, shares)
+        if self.targets.weights is not None:
+            shares *= self.targets.weights[neighbors.rows]
+        totals = self.poll(voters).totals()
+        cast = totals[:, :1] if isinstance(self.targets, ValueTargets) else totals.sum(1)[:, None]
+        return shares / np.where(cast > 0, cast, 1)
+
+    def _strengths(self, neighbors: Neighbors) -> Floats | None:
+        """Return how much each place counts, in its query's own unit. None if all are equal."""
+        if self.weights in ("uniform", None):
+            return None
+        distances, own_weights = neighbors.distances, self.targets.weights
+        if own_weights is not None:
+            distances = np.where(own_weights.take(neighbors.rows) > 0, distances, np.inf)
+        if callable(self.weights):
+            return _called(self.weights, neighbors.distances, np.isfinite(distances))
+        nearest = distances[:, :1] if own_weights is None else distances.min(axis=1, keepdims=True)
+        # Unlike 1 / d, this cannot overflow, and at distance 0 it leaves only exact matches.
+        farther = distances > nearest
+        return np.divide(nearest, distances, out=np.ones(distances.shape), where=farther)
 
 
-def vote_losses(votes: Floats, truth: Rows) -> Floats:
-    """Score the totals of each class, queries x candidates x classes.
-
-    Returns 1 where a vote misses `truth`, and its Brier score: 2 x queries x candidates.
-    """
-    verdict = count_votes(votes.reshape(-1, votes.shape[2]))
-    shares = verdict.shares.reshape(votes.shape)
-    own = shares[np.arange(len(truth)), :, truth]
-    wrong = verdict.positions.reshape(own.shape) != truth[:, None]
-    return np.stack([wrong, 1 + np.einsum("qkc,qkc->qk", shares, shares) - 2 * own])
-
-
-def vote_strengths(neighbors: Neighbors, rule: WeightRule, weights: Floats | None) -> Floats | None:
-    """Return how much each place counts, in a unit of its query's own, or None if all are equal.
-
-    The references' own `weights` are in their ballots. Here they only say who has a vote.
-    """
-    distances = neighbors.distances
-    if callable(rule):
-        voting = np.isfinite(distances)
-        if weights is not None:
-            voting &= weights.take(neighbors.rows) > 0
-        return _called(rule, distances, voting)
-    if rule != "distance":
-        return None
-    nearest = distances[:, :1]
-    if weights is not None:
-        voters = np.where(weights.take(neighbors.rows) > 0, distances, np.inf)
-        nearest = voters.min(axis=1, keepdims=True)
-    # Unlike 1 / d, this cannot overflow, and at distance 0 it leaves only exact matches.
-    return np.divide(nearest, distances, out=np.ones(distances.shape), where=distances > nearest)
-
-
-def shared_strengths(voters: Neighbors, strengths: Floats | None, distances: Floats) -> Floats:
-    """Return the strength of each reference at `distances`, a list that starts with `voters`."""
-    k, last = voters.rows.shape[1], voters.distances[:, -1:]
-    listed = np.zeros(distances.shape)
-    listed[:, :k] = np.isfinite(voters.distances) * (1 if strengths is None else strengths)
-    if voters.n_unlisted is None:
-        return listed
-    tied, n_unlisted = voters.distances == last, voters.n_unlisted[:, None]
-    pooled = (listed[:, :k] * tied).sum(axis=1, keepdims=True)
-    part = pooled / (tied.sum(axis=1, keepdims=True) + n_unlisted)
-    return np.where((distances == last) & (n_unlisted > 0), part, listed)
-
-
-def _called(rule: Callable[[Any], Any], distances: Floats, voting: NDArray[np.bool_]) -> Floats:
+def _called(rule: Callable[[Array], ArrayLike], distances: Floats, voting: Mask) -> Floats:
     strengths = np.asarray(rule(distances.copy()), np.float64)
     if strengths.shape != distances.shape:
         raise ValueError(

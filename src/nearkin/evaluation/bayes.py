@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from nearkin.estimators.declaring import MetricParameter
+from nearkin.core.inputs import is_binary
 from nearkin.estimators.inputs import encode_labels
 from nearkin.estimators.labelled import Labelled
-from nearkin.estimators.tuning import is_binary
-from nearkin.metrics import needs_labels, record_of
+from nearkin.metrics import MetricLike, needs_labels, record_of
 from nearkin.search import Holdout, Index
 
 _MOST_QUERIES = 20_000
@@ -23,7 +22,7 @@ def bayes_error_bounds(
     y: ArrayLike,
     groups: ArrayLike | None = None,
     *,
-    metric: MetricParameter | None = None,
+    metric: MetricLike | None = None,
     **metric_params: Any,
 ) -> tuple[float, float]:
     """Estimate the least error that any classifier could have on these features.

@@ -10,18 +10,17 @@ Examples
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 
-from nearkin.core.arrays import Array
+from nearkin.core.arrays import Array, sample_rows
 from nearkin.core.extras import extra
-from nearkin.core.inputs import as_matrix
+from nearkin.core.inputs import as_matrix, is_binary
 from nearkin.estimators.base import block_slices
-from nearkin.estimators.inputs import Matrix
-from nearkin.estimators.tuning import is_binary, sample_rows
 from nearkin.estimators.wrapped import label_positions
 from nearkin.evaluation.comparison import Comparison
 from nearkin.evaluation.errors import Evaluation
@@ -154,7 +153,7 @@ def suspect_rows(
     return ax
 
 
-def decision_regions(model: BaseEstimator, X: Matrix, y: ArrayLike, ax: Axes | None = None) -> Axes:
+def decision_regions(model: BaseEstimator, X: Any, y: ArrayLike, ax: Axes | None = None) -> Axes:
     """Plot the rows, any etalons, and the model's answers in the first two principal components.
 
     The regions are those of that one plane, so a row that lies off it may be classified

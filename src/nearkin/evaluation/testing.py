@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator, clone
 from nearkin.core.arrays import Floats, Mask, Rows
 from nearkin.estimators.base import NO_CLASS, block_slices
 from nearkin.estimators.folds import N_FOLDS
+from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.estimators.inputs import encode_labels
 from nearkin.estimators.labelled import Labelled
-from nearkin.estimators.targets import IndexedClassifier
 from nearkin.estimators.wrapped import (
     classify_any,
     label_positions,
@@ -118,8 +118,8 @@ def summarise(data: Labelled, answers: list[Answers], n_folds: int | None) -> Ev
 
 def _labels_only_vote(estimator: BaseEstimator) -> bool:
     return (
-        isinstance(estimator, IndexedClassifier)
-        and type(estimator).fit is IndexedClassifier.fit  # a subclass may learn anything
+        isinstance(estimator, IndexedEstimator)
+        and type(estimator).fit.__module__.startswith("nearkin.")  # a subclass may learn anything
         and estimator.metric != "auto"
         and not estimator._open_params()
         and not needs_labels(*estimator._stated_metric())

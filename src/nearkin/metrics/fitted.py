@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from nearkin.metrics.row_maps import OVERFLOWS, RowMap
 Params = Mapping[str, Any]
 
 
+@runtime_checkable
 class Pairwise(Protocol):
     """A distance between all rows of two arrays, as `sklearn.metrics.DistanceMetric` is."""
 

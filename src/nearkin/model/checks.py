@@ -8,7 +8,9 @@ from nearkin.classifiers.hypersurface.classifier import HypersurfaceClassifier
 from nearkin.classifiers.hypersurface.polynomials import MonomialSurfaces, count_monomials
 from nearkin.classifiers.ideal_etalon.placement import Etalons
 from nearkin.classifiers.splitting_etalon import SplittingEtalonClassifier
-from nearkin.estimators.targets import IndexedClassifier
+from nearkin.estimators.base import Classifier
+from nearkin.estimators.indexed import IndexedEstimator
+from nearkin.estimators.targets import ClassTargets
 from nearkin.metrics.fitted import PerClassMetric
 
 _HIGHEST_DEGREE = 32  # well above any that can be fitted
@@ -20,14 +22,14 @@ def is_consistent(value: object) -> bool:
         return bool(value.classes.max() < len(value.weights))
     if isinstance(value, Etalons):
         return bool(value.labels.max() < len(value.labels))
-    if isinstance(value, IndexedClassifier) and hasattr(value, "targets_"):
-        outputs = value.classes_ if isinstance(value.classes_, list) else [value.classes_]
-        targets = value.targets_
-        return (
-            targets.shape == (len(value.index_), len(outputs))
-            and value.n_samples_fit_ == len(targets)
-            and bool(((targets >= 0) & (targets < list(map(len, outputs)))).all())
-        )
+    if isinstance(value, ClassTargets):
+        labels = value.labels
+        counted = labels.shape[1:] == (len(value.n_classes),) and labels.min() >= 0
+        return counted and bool((labels < value.n_classes).all())
+    if isinstance(value, IndexedEstimator) and value.targets_ is not None:
+        n_classes = tuple(map(len, value._outputs())) if isinstance(value, Classifier) else None
+        fits = getattr(value.targets_, "n_classes", None) == n_classes
+        return fits and len(value.targets_) == len(value.index_)
     if isinstance(value, HypersurfaceClassifier) and hasattr(value, "surfaces_"):
         surfaces = value.surfaces_
         return surfaces.degree <= _HIGHEST_DEGREE and (

@@ -20,8 +20,8 @@ from nearkin.model.state import put_together, take_apart
 from nearkin.model.table_model import TableModel, without_names
 from nearkin.model.upgrades import from_format_1
 from nearkin.neighbors.kneighbors import KNeighborsRegressor
-from nearkin.neighbors.nearest_neighbors import KNeighborsTransformer, NearestNeighbors
 from nearkin.neighbors.radius import RadiusNeighborsRegressor
+from nearkin.neighbors.unsupervised import KNeighborsTransformer, NearestNeighbors
 from nearkin.search import Index
 from nearkin.tables.atomic import whole_file
 

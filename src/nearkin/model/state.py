@@ -24,6 +24,7 @@ _MODULES = {
         "tables.row_names": "RowNames",
         "model.table_model": "TableModel",
         "classifiers.aidarkhanov": "AidarkhanovClassifier",
+        "estimators.targets": "ClassTargets ValueTargets",
         "estimators.tuning": "ErrorCurve",
         "trust.domain": "ApplicabilityDomain",
         "classifiers.ideal_etalon.placement": "Etalons",
@@ -32,7 +33,7 @@ _MODULES = {
         "classifiers.information_weight.classifier": "InformationWeightClassifier",
         "neighbors.kneighbors": "KNeighborsClassifier KNeighborsRegressor",
         "trust.margins": "RejectionCurve",
-        "neighbors.nearest_neighbors": "KNeighborsTransformer NearestNeighbors",
+        "neighbors.unsupervised": "KNeighborsTransformer NearestNeighbors",
         "classifiers.perceptron": "PerceptronClassifier",
         "classifiers.hypersurface.polynomials": "KernelSurfaces MonomialSurfaces",
         "classifiers.potential": "PotentialClassifier",
@@ -60,8 +61,6 @@ def take_apart(value: Any) -> Saved | None:
         # As in scikit-learn, the plain names are the parameters, and any notes of the user's.
         state = {key: held[key] for key in held if key == key.strip("_")}
         declared = _declared(type(value)).items()
-        if not hasattr(value, "_saved"):
-            state |= {key: held[key] for key in held if not key.startswith("_")}
         return Saved(name, state | {key: held[own] for key, own in declared if own in held})
     if is_dataclass(value):
         return Saved(
@@ -79,8 +78,6 @@ def put_together(saved: Saved) -> object:
             if callable(getattr(kind, key, None)) or (key[:1] == "_" and hasattr(kind, key)):
                 raise ValueError(f"it would replace {saved.name}.{key}")
             vars(value)[declared.get(key, key)] = field
-        if hasattr(value, "_prepare") and "index_" in saved.fields:
-            value._prepare()
     elif is_dataclass(kind) or issubclass(kind, tuple):
         value = kind(**saved.fields)
     else:

@@ -1,94 +1,34 @@
 """Classification and regression by the k nearest references."""
 
 import math
-from typing import Any, ClassVar
+from collections.abc import Callable
+from dataclasses import KW_ONLY, replace
+from functools import partial
+from typing import Literal, Self, cast
 
 import numpy as np
-from sklearn.utils._param_validation import StrOptions
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
 
-from nearkin.core.arrays import Floats, Rows, plain
-from nearkin.estimators.base import NO_CLASS, Verdict
-from nearkin.estimators.indexed import Queries
-from nearkin.estimators.tuning import Training, Trial, checked_candidates
-from nearkin.estimators.voting import WeightRule
-from nearkin.neighbors.nearest_neighbors import COUNT, KNeighborsQueries
-from nearkin.neighbors.neighborhoods import (
-    MEAN_CONSTRAINTS,
-    VOTE_CONSTRAINTS,
-    NeighborsClassifier,
-    NeighborsEstimator,
-    NeighborsRegressor,
-)
-from nearkin.search import Holdout, Index
-from nearkin.search.terms import Neighbors
+from nearkin.core.arrays import Array, Floats, Rows, Table, plain
+from nearkin.estimators.base import Classifier, Verdict, in_blocks
+from nearkin.estimators.declaring import Candidates, Count, estimator
+from nearkin.estimators.indexed import CheckedQueries
+from nearkin.estimators.targets import ClassTargets, ClassWeight, Targets, ValueTargets
+from nearkin.estimators.tuning import Examples, Trial, checked_candidates
+from nearkin.estimators.voting import Equidistant, TieBreak, Voting, WeightRule
+from nearkin.metrics import MetricLike
+from nearkin.neighbors.queries import Algorithm, KNeighborsQueries, Power
+from nearkin.search import Data, Holdout, Index, Neighbors, Queries
 
-_K_CONSTRAINT = [COUNT, StrOptions({"auto", "sqrt"}), "array-like", None]
+NeighborCount = Count | Literal["auto", "sqrt"] | Candidates | None
+
 _LARGEST_AUTOMATIC_K = 256  # a vote's noise costs about 1 / k of the error, so more gains little
 _NEIGHBORS_PER_TRIAL = 2**20
 
 
-class KNeighborsEstimator(KNeighborsQueries, NeighborsEstimator):
-    """Chooses k: the neighbours for the largest candidate start with those for all others."""
-
-    def _k(self) -> int:
-        # As in scikit-learn, a number set after the fit takes effect.
-        stated = isinstance(self.n_neighbors, int | np.integer)
-        return self.n_neighbors if stated else self.n_neighbors_
-
-    def _values_per_query(self) -> int:
-        return max(self._k() or 1, super()._values_per_query())
-
-    def _open_params(self) -> list[str]:
-        k = self.n_neighbors
-        is_open = k == "auto" if isinstance(k, str) else hasattr(k, "__len__")
-        return ["n_neighbors"] if is_open else []
-
-    def _stated_k(self, n_rows: int) -> Any:
-        return round(math.sqrt(n_rows)) if isinstance(self.n_neighbors, str) else self.n_neighbors
-
-    def _settle(self, chosen: dict[str, Any], index: Index, training: Training) -> None:
-        self.n_neighbors_ = chosen.get("n_neighbors") or self._stated_k(len(index))
-
-    def _trial(self, index: Index, training: Training) -> Trial:
-        if isinstance(self.n_neighbors, str) and self.n_neighbors == "auto":
-            largest = min(2 * round(math.sqrt(len(index))), _LARGEST_AUTOMATIC_K)
-            candidates = np.arange(1, largest + 1)
-        else:
-            candidates = checked_candidates(self._stated_k(len(index)), "n_neighbors", whole=True)
-        reach = max(1, training.reach())
-        candidates = candidates[: max(1, np.count_nonzero(candidates <= reach))]
-        counts = np.minimum(candidates, reach)
-
-        def score(holdout: Holdout, held: Rows) -> Floats:
-            neighbors = self._held_out_search(index, holdout, counts[-1], training)
-            if not callable(self.weights):
-                return self._running_losses(neighbors, training, held)[:, :, counts - 1]
-            # A function may weigh a neighbour by the others, so it must see each candidate's own.
-            ballots = self._ballots_of(training)
-            each = (self._first(neighbors, k, ballots) for k in counts)
-            return np.dstack([self._running_losses(own, training, held)[:, :, -1] for own in each])
-
-        width = max(counts[-1], super()._values_per_query())
-        most = _NEIGHBORS_PER_TRIAL // counts[-1]
-        return training.trial({"n_neighbors": candidates}, score, most, width)
-
-    def _nearest(self, queries: Queries, at_least: int = 1) -> Neighbors:
-        """Find the k nearest, or more if there are so many, and count those tied with the last."""
-        most = self.n_samples_fit_ - isinstance(queries, Holdout)
-        k = max(self._checked_k(queries), min(at_least, most))
-        return self._search(self.index_, queries, k, self._ballots, self.where_)
-
-    def _refuse_if_function_is_silent(self, silent: Any, neighbors: Neighbors) -> None:
-        if not callable(self.weights) or self.reference_weights_ is not None:
-            return
-        if np.isfinite(neighbors.distances[silent, 0]).any():
-            raise ValueError(
-                "The weights function gave zero weights to all neighbours of a query, "
-                "which leaves nothing to decide by."
-            )
-
-
-class KNeighborsClassifier(KNeighborsEstimator, NeighborsClassifier):
+@estimator
+class KNeighborsClassifier(KNeighborsQueries, Classifier[CheckedQueries]):
     """Gives a query the class that its k nearest references vote for.
 
     Parameters
@@ -136,58 +76,59 @@ class KNeighborsClassifier(KNeighborsEstimator, NeighborsClassifier):
     (1, ['high'])
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **VOTE_CONSTRAINTS,
-        "n_neighbors": _K_CONSTRAINT,
-    }
+    n_neighbors: NeighborCount = 5
+    _: KW_ONLY
+    weights: WeightRule = "uniform"
+    algorithm: Algorithm = "auto"
+    leaf_size: Count = 30
+    metric: MetricLike = "minkowski"
+    p: Power = 2
+    metric_params: dict[str, object] | None = None
+    n_jobs: int | None = None
+    tie_break: TieBreak = "first"
+    class_weight: ClassWeight = None
+    equidistant: Equidistant = "share"
 
-    def __init__(
+    def fit(
         self,
-        n_neighbors: Any = 5,
-        *,
-        weights: WeightRule = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        tie_break: str = "first",
-        class_weight: Any = None,
-        equidistant: str = "share",
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.p = p
-        self.metric = metric
-        self.metric_params = metric_params
-        self.n_jobs = n_jobs
-        self.tie_break = tie_break
-        self.class_weight = class_weight
-        self.equidistant = equidistant
+        X: Data,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Keep the references, and make the automatic choices.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (rows, features)
+        y : array of shape (rows,) or (rows, outputs)
+        sample_weight : array of shape (rows,), optional
+            Multiplies each row's vote, and its error in the automatic choices. A row of weight 0
+            is no neighbour.
+        groups : array of shape (rows,), optional
+            Rows of one group are left out together in the automatic choices.
+        """
+        table, labels = self._check_fit(X, y)
+        self.targets_: ClassTargets
+        self.targets_, self.classes_ = ClassTargets.of(labels, sample_weight, self.class_weight)
+        _fit_with_k(self, table, groups)
+        return self
 
     def classify_neighbors(self, distances: Floats, rows: Rows) -> Verdict:
         """Let the result of `kneighbors` vote. The index is not used, so no other row shares."""
-        (verdict,) = self._verdicts_of(Neighbors(plain(distances, float), plain(rows, np.intp)))
-        return verdict
+        return self._voting().verdict(Neighbors(plain(distances, float), plain(rows, np.intp)))
 
-    def _classify_neighbors(self, neighbors: Neighbors, k: int | None = None) -> Verdict:
-        """Return what `classify` does, given k neighbours or more. The index is not used."""
-        (verdict,) = self._verdicts_of(self._first(neighbors, k or self._k(), self._ballots))
-        return verdict
+    def _classify(self, queries: CheckedQueries) -> Verdict:
+        voting = self._voting()
+        return voting.verdict(voting.nearest(self.index_, queries, self._checked_k(queries)))
 
-    def _verdicts(self, queries: Queries) -> list[Verdict]:
-        return self._verdicts_of(self._nearest(queries))
-
-    def _verdicts_of(self, neighbors: Neighbors) -> list[Verdict]:
-        verdicts = self._votes(neighbors)
-        self._refuse_if_function_is_silent(verdicts[0].positions == NO_CLASS, neighbors)
-        return [self._or_prior(verdict, output) for output, verdict in enumerate(verdicts)]
+    def _voting(self) -> Voting[ClassTargets]:
+        weights = _never_silent(self) if callable(self.weights) else self.weights
+        return Voting(self.targets_, weights, self.equidistant, self.tie_break)
 
 
-class KNeighborsRegressor(KNeighborsEstimator, NeighborsRegressor):
+@estimator
+class KNeighborsRegressor(RegressorMixin, KNeighborsQueries):
     """Gives a query the weighted mean of the values of its k nearest references.
 
     The parameters and attributes are those of `KNeighborsClassifier`, less the ones about
@@ -199,36 +140,98 @@ class KNeighborsRegressor(KNeighborsEstimator, NeighborsRegressor):
     array([15.])
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **MEAN_CONSTRAINTS,
-        "n_neighbors": _K_CONSTRAINT,
-    }
+    n_neighbors: NeighborCount = 5
+    _: KW_ONLY
+    weights: WeightRule = "uniform"
+    algorithm: Algorithm = "auto"
+    leaf_size: Count = 30
+    metric: MetricLike = "minkowski"
+    p: Power = 2
+    metric_params: dict[str, object] | None = None
+    n_jobs: int | None = None
+    equidistant: Equidistant = "share"
 
-    def __init__(
+    def fit(
         self,
-        n_neighbors: Any = 5,
-        *,
-        weights: WeightRule = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-        equidistant: str = "share",
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.p = p
-        self.metric = metric
-        self.metric_params = metric_params
-        self.n_jobs = n_jobs
-        self.equidistant = equidistant
+        X: Data,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Keep the references and make the automatic choices, as `KNeighborsClassifier` does."""
+        table, values = self._check_fit(X, y)
+        self.targets_: ValueTargets = ValueTargets.of(values, sample_weight)
+        _fit_with_k(self, table, groups)
+        return self
 
-    def _means(self, queries: Queries) -> Floats:
-        neighbors = self._nearest(queries)
-        means = self._weighted_means(neighbors)
-        self._refuse_if_function_is_silent(np.isnan(means[:, 0]), neighbors)
-        return self._or_overall_mean(means)
+    def predict(self, X: Queries) -> Floats:
+        """Return the weighted mean of the values around each query."""
+        queries = self._checked(X)
+        voting, k = self._voting(), self._checked_k(queries)
+
+        def means(part: CheckedQueries) -> Floats:
+            return voting.means(voting.nearest(self.index_, part, k))
+
+        return in_blocks(means, queries, self._values_per_query())
+
+    def _voting(self) -> Voting[ValueTargets]:
+        weights = _never_silent(self) if callable(self.weights) else self.weights
+        return Voting(self.targets_, weights, self.equidistant)
+
+
+KNeighbors = KNeighborsClassifier | KNeighborsRegressor
+
+
+def _fit_with_k(model: KNeighbors, X: Table, groups: ArrayLike | None) -> None:
+    stated = model.n_neighbors
+    try_on = partial(_try_counts, stated, replace(model._voting(), weights=model.weights))
+    model._fit_index(X, groups, try_on)
+    model.fitted_k_ = cast(int, model.chosen_.get("n_neighbors") or _counts(stated, X.shape[0]))
+
+
+def _counts(stated: NeighborCount, n_rows: int) -> ArrayLike | None:
+    """Return the k, or the several, that `n_neighbors` stands for."""
+    if not isinstance(stated, str):
+        return stated
+    root = round(math.sqrt(n_rows))
+    return root if stated == "sqrt" else np.arange(1, min(2 * root, _LARGEST_AUTOMATIC_K) + 1)
+
+
+def _try_counts(
+    stated: NeighborCount, rule: Voting[Targets], index: Index, examples: Examples
+) -> Trial:
+    """Score every k from one search: the neighbours for the largest start with all others'."""
+    voting, reach = replace(rule, targets=examples.targets), max(1, examples.reach())
+    candidates = checked_candidates(_counts(stated, len(index)), "n_neighbors", whole=True)
+    candidates = candidates[: max(1, np.count_nonzero(candidates <= reach))]
+    counts = np.minimum(candidates, reach)
+
+    def score(holdout: Holdout, held: Rows) -> Floats:
+        neighbors = voting.nearest(index, holdout, counts[-1])
+        if not callable(voting.weights):
+            return voting.running_losses(neighbors, held)[:, :, counts - 1]
+        # A function may weigh a neighbour by the others, so it must see each candidate's own.
+        each = (voting.running_losses(voting.first(neighbors, k), held) for k in counts)
+        return np.dstack([losses[:, :, -1] for losses in each])
+
+    width = max(counts[-1], voting.targets.ballots.width)
+    most = _NEIGHBORS_PER_TRIAL // counts[-1]
+    return examples.trial({"n_neighbors": candidates}, score, most, width)
+
+
+def _never_silent(model: KNeighbors) -> Callable[[Array], ArrayLike]:
+    """Return the model's weights function, made to refuse what leaves a query with no vote."""
+    function = model.weights
+    assert callable(function)
+
+    def weigh(distances: Floats) -> ArrayLike:
+        strengths = np.asarray(function(distances))
+        voters = np.isfinite(distances[:, 0])
+        if strengths.shape == distances.shape and not strengths[voters].any(axis=1).all():
+            raise ValueError(
+                "The weights function gave zero weights to all neighbours of a query, "
+                "which leaves nothing to decide by."
+            )
+        return strengths
+
+    return weigh if model.targets_.weights is None else function

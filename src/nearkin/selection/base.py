@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 
-from nearkin.core.arrays import Rows
+from nearkin.core.arrays import Rows, Table
 from nearkin.estimators.declaring import estimator
-from nearkin.estimators.inputs import Matrix, check_training, encode_labels
+from nearkin.estimators.inputs import check_training, encode_labels
 from nearkin.estimators.labelled import take_rows
 from nearkin.metrics import MetricLike, record_of
 from nearkin.search import Index, build_index
@@ -35,7 +35,7 @@ class Selector(BaseEstimator):
 
     def fit_resample(
         self, X: object, y: ArrayLike, groups: ArrayLike | None = None
-    ) -> tuple[Matrix, Matrix]:
+    ) -> tuple[Table, Table]:
         """Return the chosen rows and their labels, in the kinds of container that came in."""
         rows = self.fit(X, y, groups).sample_indices_
         return self._prototypes(X), take_rows(y, rows)
@@ -47,11 +47,11 @@ class Selector(BaseEstimator):
         tags.input_tags.sparse, tags.input_tags.allow_nan = metric.takes_sparse, metric.takes_nan
         return tags
 
-    def _select(self, X: Matrix, labels: Rows, groups: ArrayLike | None) -> Rows:
+    def _select(self, X: Table, labels: Rows, groups: ArrayLike | None) -> Rows:
         raise NotImplementedError
 
-    def _prototypes(self, X: Matrix) -> object:
+    def _prototypes(self, X: Table) -> object:
         return take_rows(X, self.sample_indices_)
 
-    def _index(self, X: Matrix, labels: Rows) -> Index:
+    def _index(self, X: Table, labels: Rows) -> Index:
         return build_index(X, self.metric, self.metric_params, labels, self.n_jobs)

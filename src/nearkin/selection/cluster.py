@@ -2,17 +2,16 @@
 
 from dataclasses import KW_ONLY
 from numbers import Integral
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_random_state
 
-from nearkin.core.arrays import Rows
+from nearkin.core.arrays import Rows, Table
 from nearkin.core.inputs import as_points
 from nearkin.estimators.classes import class_members
 from nearkin.estimators.declaring import Count, Range, Seed, estimator
-from nearkin.estimators.inputs import Matrix
 from nearkin.estimators.kmeans import cell_means, kmeans_cells
 from nearkin.metrics import fit_metric, with_labels
 from nearkin.metrics.fitted import MappedMetric
@@ -66,7 +65,7 @@ class ClusterSelector(Selector):
         tags.input_tags.sparse = False
         return tags
 
-    def _select(self, X: Matrix, labels: Rows, groups: ArrayLike | None) -> Rows:
+    def _select(self, X: Table, labels: Rows, groups: ArrayLike | None) -> Rows:
         points = as_points(X, "X")
         metric = fit_metric(
             self.metric, points, with_labels(self.metric, self.metric_params, labels)
@@ -104,7 +103,7 @@ class ClusterSelector(Selector):
         claims = np.where(held == 0, np.inf, sizes[owners] / (held + 0.5))  # Sainte-Lague's rule
         return np.bincount(owners[np.argsort(-claims, kind="stable")[:total]])
 
-    def _prototypes(self, X: Matrix) -> object:
+    def _prototypes(self, X: Any) -> object:
         if self.real_rows:
             return super()._prototypes(X)
         if hasattr(X, "iloc"):  # pandas, whose index must match that of the labels

@@ -5,9 +5,8 @@ from dataclasses import KW_ONLY
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from nearkin.core.arrays import Rows
+from nearkin.core.arrays import Rows, Table
 from nearkin.estimators.declaring import Seed, estimator
-from nearkin.estimators.inputs import Matrix
 from nearkin.selection.base import Selector
 
 
@@ -43,6 +42,6 @@ class CondensedSelector(Selector):
     _: KW_ONLY
     random_state: Seed = 0
 
-    def _select(self, X: Matrix, labels: Rows, groups: ArrayLike | None) -> Rows:
+    def _select(self, X: Table, labels: Rows, groups: ArrayLike | None) -> Rows:
         order = check_random_state(self.random_state).permutation(len(labels))
         return self._index(X, labels).condense(labels, order)

@@ -3,13 +3,12 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.core import _core
-from nearkin.core.arrays import Rows
+from nearkin.core.arrays import Rows, Table
 from nearkin.estimators.base import block_slices
 from nearkin.estimators.copies import held_out_groups
 from nearkin.estimators.declaring import Count, estimator
-from nearkin.estimators.inputs import Matrix
-from nearkin.estimators.voting import class_ballots
+from nearkin.estimators.targets import ClassTargets
+from nearkin.estimators.voting import Voting
 from nearkin.search import Holdout
 from nearkin.selection.base import Selector
 
@@ -44,16 +43,15 @@ class EditedSelector(Selector):
 
     n_neighbors: Count = 3
 
-    def _select(self, X: Matrix, labels: Rows, groups: ArrayLike | None) -> Rows:
+    def _select(self, X: Table, labels: Rows, groups: ArrayLike | None) -> Rows:
         index, rows = self._index(X, labels), np.arange(len(labels))
         k, n_classes = min(self.n_neighbors, len(rows) - 1), int(labels.max()) + 1
         if n_classes == 1:
             return rows
         kept, groups = np.empty(len(rows), bool), held_out_groups(X, groups)
-        ballots = class_ballots(labels[:, None], [n_classes], None)
+        voting = Voting(ClassTargets(labels[:, None], (n_classes,)))
         for part in block_slices(len(rows), max(k, n_classes)):
-            neighbors = index.query_ties(Holdout(rows[part], groups), k, ballots)
-            votes = _core.Poll(neighbors, None, ballots, True, False).totals()
+            votes = voting.poll(voting.nearest(index, Holdout(rows[part], groups), k)).totals()
             kept[part] = votes[np.arange(len(votes)), labels[part]] == votes.max(axis=1)
         vanished = np.bincount(labels[kept], minlength=n_classes) == 0
         return rows[kept | vanished[labels]]

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
-from nearkin.core.arrays import Array, Floats, Mask, Rows
-from nearkin.core.inputs import as_matrix
+from nearkin.core.arrays import Array, Floats, Mask, Rows, Table, sample_rows
+from nearkin.core.inputs import as_table, is_binary
 from nearkin.estimators.base import Verdict, block_slices
 from nearkin.estimators.copies import Copies
 from nearkin.estimators.indexed import IndexedEstimator
-from nearkin.estimators.inputs import Matrix, check_sample_weight
-from nearkin.estimators.tuning import is_binary, nearest_gaps, sample_rows
+from nearkin.estimators.inputs import check_sample_weight
+from nearkin.estimators.tuning import nearest_gaps
 from nearkin.metrics import record_of
 from nearkin.metrics.scaling import is_constant
 from nearkin.search import Holdout, Index
@@ -89,11 +89,11 @@ class ApplicabilityDomain:
         sample_weight : array of shape (rows,), optional
             Rows of weight 0 are no part of the domain.
         """
-        table: Matrix = None if X is None else _as_table(X)
+        table: Table = None if X is None else _as_table(X)
         copies = Copies(np.arange(len(model.index_)), 0) if table is None else Copies.among(table)
         weights = check_sample_weight(sample_weight, len(copies.originals))
         if weights is None and len(getattr(model, "index_", ())) == len(copies.originals):
-            weights = getattr(model, "reference_weights_", None)
+            weights = getattr(getattr(model, "targets_", None), "weights", None)
         codes, rows = copies.joined(groups), copies.counted_rows(None, weights)
         kept = table if table is None or weights is None or weights.all() else table[rows]
         if isinstance(model, IndexedEstimator):
@@ -144,12 +144,12 @@ class ApplicabilityDomain:
             far |= self._beyond_limits(queries) | self._shares_no_column(queries)
         return far
 
-    def _beyond_limits(self, queries: Matrix) -> Mask:
+    def _beyond_limits(self, queries: Table) -> Mask:
         beyond = np.zeros(queries.shape[0], bool)
         if self.low is None or self.high is None:
             return beyond
         low, high = (np.broadcast_to(limit, queries.shape[1]) for limit in (self.low, self.high))
-        if issparse(queries):
+        if not isinstance(queries, np.ndarray):
             cells = queries.tocoo()
             beyond[cells.row[(cells.data < low[cells.col]) | (cells.data > high[cells.col])]] = True
             return beyond
@@ -158,7 +158,7 @@ class ApplicabilityDomain:
             beyond[part][np.flatnonzero(cells) // queries.shape[1]] = True
         return beyond
 
-    def _shares_no_column(self, queries: Matrix) -> Mask:
+    def _shares_no_column(self, queries: Table) -> Mask:
         strange = np.full(queries.shape[0], self.used_columns is not None)
         if self.used_columns is not None:
             rows, columns = queries.nonzero()
@@ -171,11 +171,11 @@ def as_bits(values: Array) -> NDArray[np.uint8]:
     return (values > 0.5).view(np.uint8)
 
 
-def _as_table(X: object) -> Matrix:
-    return X.tocsr() if hasattr(X, "tocsr") else as_matrix(X, "X")
+def _as_table(X: object) -> Table:
+    return as_table(X, "X")
 
 
-def _are_fingerprints(table: Matrix) -> bool:
+def _are_fingerprints(table: Table) -> bool:
     return not issparse(table) and table.shape[1] >= _FEWEST_FINGERPRINT_BITS and is_binary(table)
 
 
@@ -184,14 +184,14 @@ def _gaps(index: Index, groups: Rows | None, where: Mask | None, rows: Rows | No
     return gaps if len(gaps) or groups is None else _gaps(index, None, where, rows)
 
 
-def _gaps_to_prototypes(index: Index, table: Matrix, rows: Rows) -> Floats:
+def _gaps_to_prototypes(index: Index, table: Table, rows: Rows) -> Floats:
     """Measure from the rows, since prototypes may be spaced quite unlike them."""
     rows = rows[sample_rows(len(rows), _ROWS_TO_MEASURE)]
     distances = index.query(table[rows], min(2, len(index)))[0]
     return np.where(distances[:, 0] > 0, distances[:, 0], distances[:, -1])
 
 
-def _used_columns(table: Matrix, quantile: float) -> Rows | None:
+def _used_columns(table: Table, quantile: float) -> Rows | None:
     rows, columns = table.nonzero()
     if 2 * len(rows) > table.shape[0] * table.shape[1]:  # measurements, of which 0 is one
         return None
@@ -199,7 +199,7 @@ def _used_columns(table: Matrix, quantile: float) -> Rows | None:
     return np.unique(columns).astype(np.intp) if n_filled >= quantile * table.shape[0] else None
 
 
-def _limits(table: Matrix) -> tuple[Floats, Floats]:
+def _limits(table: Table) -> tuple[Floats, Floats]:
     if issparse(table):  # a rare word's own few values say little of its range
         table = np.append(table.data, 0)[:, None]
     least, most = (extreme.reduce(table).astype(np.float64) for extreme in (np.fmin, np.fmax))

@@ -2,28 +2,30 @@
 
 from functools import singledispatch
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from nearkin.classifiers.aidarkhanov import AidarkhanovClassifier
 from nearkin.classifiers.ideal_etalon.classifier import IdealEtalonClassifier
 from nearkin.classifiers.information_weight.classifier import InformationWeightClassifier
 from nearkin.classifiers.potential import PotentialClassifier
-from nearkin.classifiers.splitting_etalon import SplittingEtalonClassifier, Store
-from nearkin.core.arrays import Floats, Rows
+from nearkin.classifiers.splitting_etalon import Spheres, SplittingEtalonClassifier, Store
+from nearkin.core.arrays import Array, Floats, Rows
+from nearkin.core.inputs import Checked
 from nearkin.core.limits import check_size
 from nearkin.estimators.base import Classifier, block_slices
-from nearkin.estimators.indexed import Queries, count_queries, take_queries, voters_of
-from nearkin.estimators.voting import class_ballots, shared_strengths, vote_strengths
+from nearkin.estimators.indexed import CheckedQueries
+from nearkin.estimators.targets import ClassTargets
+from nearkin.estimators.voting import Voting
 from nearkin.estimators.wrapped import last_features, last_step
 from nearkin.neighbors.kneighbors import KNeighborsClassifier
-from nearkin.neighbors.neighborhoods import NeighborsClassifier
 from nearkin.neighbors.radius import RadiusNeighborsClassifier
+from nearkin.neighbors.spheres import list_spheres
 from nearkin.reference import log_potential
-from nearkin.search import Index, Potential
-from nearkin.search.merge import merge_ties
+from nearkin.search import Holdout, Index, Potential, Queries
 from nearkin.search.terms import Neighbors
 from nearkin.trust.rejecting import RejectingClassifier
 
@@ -54,8 +56,8 @@ class Explanation(NamedTuple):
     query: Rows
     rank: Rows
     row: Rows
-    id: NDArray[Any]
-    label: NDArray[Any]
+    id: Array
+    label: Array
     distance: Floats
     share: Floats
 
@@ -74,13 +76,15 @@ class _Votes(NamedTuple):
             np.zeros((n_queries, n), kind) for kind in (np.intp, np.intp, float, float)
         )
 
-    def put(self, positions: Any, votes: "_Votes") -> None:
+    def put(self, positions: Rows | slice, votes: "_Votes") -> None:
         """Copy in as many of the votes on these queries as there is room for."""
         for own, given in zip(self, votes, strict=True):
             own[positions, : given.shape[1]] = given[:, : own.shape[1]]
 
 
-def explain(model: Any, X: Any, n: int = 5, *, ids: ArrayLike | None = None) -> Explanation:
+def explain(
+    model: BaseEstimator, X: Queries, n: int = 5, *, ids: ArrayLike | None = None
+) -> Explanation:
     """List the references that voted on each query, among its `n` nearest.
 
     Parameters
@@ -119,22 +123,22 @@ def explain(model: Any, X: Any, n: int = 5, *, ids: ArrayLike | None = None) -> 
     queries = model._checked(X)
     if getattr(model, "outputs_2d_", False):
         raise ValueError("explain takes a model of one output.")
-    n_queries = count_queries(queries)
+    n_queries = queries.shape[0]
     check_size((n_queries, n), 64, "The explanation")
     votes = _Votes.none(n_queries, n)
     for part in block_slices(n_queries, max(n, model._values_per_query())):
-        votes.put(part, _votes(model, take_queries(queries, part), n))
+        votes.put(part, _votes(model, queries[part], n))
     return _tabulated(model, votes, ids)
 
 
-def can_explain(model: Any) -> bool:
+def can_explain(model: object) -> bool:
     """Say whether references vote in this kind of classifier."""
     return _votes.dispatch(type(model)) is not _votes.dispatch(object)
 
 
 def explain_neighbors(model: KNeighborsClassifier, neighbors: Neighbors, n: int) -> Explanation:
     """Return what `explain` does, given k neighbours and at least n. The index is not used."""
-    votes = _listed(model, neighbors, model._k())
+    votes = _listed(model._voting(), neighbors, model.n_neighbors_)
     return _tabulated(model, _Votes._make(part[:, :n] for part in votes), None)
 
 
@@ -146,7 +150,7 @@ def _tabulated(model: Classifier, votes: _Votes, ids: ArrayLike | None) -> Expla
     return Explanation(query, rank, rows, names, model.classes_[labels], distances, shares)
 
 
-def _names(model: Classifier, ids: ArrayLike, rows: Rows) -> NDArray[Any]:
+def _names(model: Classifier, ids: ArrayLike, rows: Rows) -> Array:
     if isinstance(model, IdealEtalonClassifier):
         return rows  # etalons are free points, not training rows
     names = np.asarray(ids)
@@ -157,55 +161,57 @@ def _names(model: Classifier, ids: ArrayLike, rows: Rows) -> NDArray[Any]:
 
 
 @singledispatch
-def _votes(model: Any, queries: Queries, n: int) -> _Votes:
+def _votes(model: object, queries: object, n: int) -> _Votes:
     """Return the votes of each query's nearest references: `n` of them, or all that voted."""
     raise NotImplementedError
 
 
 @_votes.register
-def _of_nearest(model: KNeighborsClassifier, queries: Queries, n: int) -> _Votes:
-    return _listed(model, model._nearest(queries, n), model._k())
+def _of_nearest(model: KNeighborsClassifier, queries: CheckedQueries, n: int) -> _Votes:
+    voting, k = model._voting(), model._checked_k(queries)
+    found = voting.nearest(model.index_, queries, max(k, _as_many_as(n, model.index_, queries)))
+    return _listed(voting, found, k)
 
 
 @_votes.register
-def _of_sphere(model: RadiusNeighborsClassifier, queries: Queries, n: int) -> _Votes:
-    votes = _Votes.none(count_queries(queries), n)
-    for batch, neighbors in model._spheres(queries):
-        votes.put(batch, _listed(model, neighbors, neighbors.rows.shape[1]))
-    if model._falls_back():
+def _of_sphere(model: RadiusNeighborsClassifier, queries: CheckedQueries, n: int) -> _Votes:
+    votes, spheres, index = _Votes.none(queries.shape[0], n), model._spheres(), model.index_
+    for batch, neighbors in list_spheres(index, queries, model.radius_, model.where_):
+        votes.put(batch, _listed(spheres.voting, neighbors, neighbors.rows.shape[1]))
+    if spheres.falls_back:
         empty = np.flatnonzero(votes.rows[:, 0] < 0)
-        most = model.n_samples_fit_ - (not hasattr(queries, "shape"))
-        votes.put(empty, _listed(model, model._stand_ins(queries, empty, min(n, most)), 1))
+        stand_ins = spheres.voting.nearest(index, queries[empty], _as_many_as(n, index, queries))
+        votes.put(empty, _listed(spheres.voting, stand_ins, 1))
     return votes
 
 
 @_votes.register
-def _of_potentials(model: PotentialClassifier, queries: Queries, n: int) -> _Votes:
-    labels, weights = model.targets_[:, 0], model.reference_weights_
+def _of_potentials(model: PotentialClassifier, queries: CheckedQueries, n: int) -> _Votes:
+    labels, weights = model.targets_.labels[:, 0], model.targets_.weights
     return _summed(model.index_, queries, n, model._potential(), labels, weights)
 
 
 @_votes.register
-def _of_weighted_rows(model: InformationWeightClassifier, queries: Queries, n: int) -> _Votes:
+def _of_weighted_rows(model: InformationWeightClassifier, queries: Array, n: int) -> _Votes:
     if np.isinf(model.width_):  # classes are compared by their mean distance, so no row votes
-        return _Votes.none(count_queries(queries), n)
+        return _Votes.none(queries.shape[0], n)
     potential = Potential("exponential", model.width_)
     return _summed(model.index_, queries, n, potential, model.labels_, model.votes_)
 
 
 @_votes.register
-def _of_ensemble(model: AidarkhanovClassifier, queries: Queries, n: int) -> _Votes:
+def _of_ensemble(model: AidarkhanovClassifier, queries: Array, n: int) -> _Votes:
     # The voters share a metric, so their lists agree as far as each goes. The last lists all.
-    shares, member = np.zeros((count_queries(queries), n)), _Votes.none(0, n)
+    shares, member = np.zeros((queries.shape[0], n)), _Votes.none(0, n)
     for voter, coefficient in zip(model.voters_, model.coefficients_, strict=False):
         member = _Votes.none(len(shares), n)
-        member.put(slice(None), _votes(voter, queries, n))
+        member.put(slice(None), _votes(voter, Checked(queries), n))
         shares += coefficient * member.shares
     return member._replace(shares=shares)
 
 
 @_votes.register
-def _of_etalons(model: IdealEtalonClassifier, queries: Queries, n: int) -> _Votes:
+def _of_etalons(model: IdealEtalonClassifier, queries: Array, n: int) -> _Votes:
     """Give a class's share to its nearest etalon, or under the sum rule split it by weight."""
     etalons = model.placed_
     distances, rows = model.index_.query(model._points(queries), len(etalons.labels))
@@ -219,40 +225,40 @@ def _of_etalons(model: IdealEtalonClassifier, queries: Queries, n: int) -> _Vote
 
 
 @_votes.register
-def _of_store(model: SplittingEtalonClassifier, queries: Queries, n: int) -> _Votes:
+def _of_store(model: SplittingEtalonClassifier, queries: Array, n: int) -> _Votes:
     votes, store = _Votes.none(len(queries), n), model.nodes_[-1]
     if isinstance(store, Store):
         points, undecided = model._points(queries), np.arange(len(queries))
-        levels: list[Any] = model.nodes_[:-1]  # the hybrid is a chain of spheres, then the store
-        for spheres in levels:
+        for spheres in model.nodes_[:-1]:  # the hybrid is a chain of spheres, then the store
+            assert isinstance(spheres, Spheres)
             inside = Index(spheres.centres).distances(points[undecided]) <= spheres.radii
             undecided = undecided[inside.sum(axis=1) > 1]
-        ballots = class_ballots(store.labels[:, None], [len(model.classes_)], None)
-        listed = store.references.query_ties(points[undecided], min(n, len(store.rows)), ballots)
-        distances, found = listed[:2]
-        voters = merge_ties([listed], 1, ballots if model.equidistant == "share" else None)
-        shares = shared_strengths(voters, None, distances)
-        votes.put(undecided, _Votes(store.rows[found], store.labels[found], distances, shares))
+        voting, k = model._voting(store), min(n, len(store.rows))
+        listed = _listed(voting, voting.nearest(store.references, points[undecided], k), 1)
+        votes.put(undecided, listed._replace(rows=store.rows[listed.rows]))
     return votes
 
 
-def _listed(model: NeighborsClassifier, neighbors: Neighbors, k: int) -> _Votes:
+def _listed(voting: Voting[ClassTargets], neighbors: Neighbors, k: int) -> _Votes:
     """Return the votes of `neighbors`, of whom only the first k and those tied with them vote."""
-    ballots, weights = model._ballots, model.reference_weights_
-    voters = model._first(neighbors, k, ballots)
-    strengths = vote_strengths(voters, model._weight_rule(voters), weights)
-    shares = shared_strengths(voters, strengths, neighbors.distances)
-    shares *= 1 if weights is None else weights[neighbors.rows]
-    totals = model._poll(voters, ballots, weights).totals().sum(axis=1, keepdims=True)
-    shares /= np.where(totals > 0, totals, 1)
-    return _Votes(neighbors.rows, model.targets_[neighbors.rows, 0], neighbors.distances, shares)
+    labels = voting.targets.labels[neighbors.rows, 0]
+    return _Votes(neighbors.rows, labels, neighbors.distances, voting.shares(neighbors, k))
+
+
+def _as_many_as(n: int, index: Index, queries: object) -> int:
+    return min(n, len(index) - isinstance(queries, Holdout))  # a held-out row leaves itself out
 
 
 def _summed(
-    index: Index, queries: Queries, n: int, potential: Potential, labels: Rows, weights: Any
+    index: Index,
+    queries: object,
+    n: int,
+    potential: Potential,
+    labels: Rows,
+    weights: Floats | None,
 ) -> _Votes:
-    most = len(index) - (not hasattr(queries, "shape"))  # a held-out row leaves itself out
-    neighbors = Neighbors(*index.query(queries, min(n, most), where=voters_of(weights)))
+    where = None if weights is None else weights > 0
+    neighbors = Neighbors(*index.query(queries, _as_many_as(n, index, queries), where=where))
     sums, log_scales = index.potential_sums(queries, [potential], labels, weights)
     terms = np.exp(log_potential(neighbors.distances, *potential) - log_scales)
     terms *= 1 if weights is None else weights[neighbors.rows]

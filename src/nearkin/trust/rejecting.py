@@ -1,9 +1,9 @@
 """A classifier that declines to answer when it is unsure, or when the query is unfamiliar."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY
-from typing import Annotated, Self
+from typing import Annotated, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,19 +11,18 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.core.arrays import Array, Floats, Mask, Rows
-from nearkin.estimators.base import Classifier, Verdict, with_extra_label
+from nearkin.core.arrays import Array, Floats, Mask, Rows, sample_rows
+from nearkin.core.pieces import Answer
+from nearkin.estimators.base import Classifier, Verdict, in_blocks, with_extra_label
 from nearkin.estimators.copies import Copies
 from nearkin.estimators.declaring import Range, Share, estimator
 from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.estimators.inputs import check_sample_weight
 from nearkin.estimators.labelled import Labelled
-from nearkin.estimators.targets import IndexedClassifier
-from nearkin.estimators.tuning import sample_rows
 from nearkin.estimators.wrapped import Predictor, classify_any, fit_any, last_features, last_step
 from nearkin.metrics import needs_labels
 from nearkin.neighbors.kneighbors import KNeighborsClassifier
-from nearkin.search import Holdout
+from nearkin.search import Holdout, Queries
 from nearkin.trust.assessment import Assessment
 from nearkin.trust.domain import ApplicabilityDomain
 from nearkin.trust.margins import RejectionCurve, leads, safe_margin
@@ -81,6 +80,8 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
     domain_quantile: Annotated[float, Range(0, 1, "(]")] | None = 0.99
     reject_label: float | str | None = None
 
+    _saved = ("estimator_", "reject_label_", "domain_", "margin_", "rejection_curve_")
+
     def fit(
         self,
         X: object,
@@ -125,8 +126,17 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
 
     def assess(self, X: object) -> Assessment:
         """Return the classifier's own verdict and the grounds for declining, from one pass."""
-        verdicts, far, unsure = zip(*map(self._assess, self._blocks(self._checked(X))), strict=True)
-        return Assessment(Verdict.joined(verdicts), np.concatenate(far), np.concatenate(unsure))
+
+        def flat(queries: object) -> tuple[Array | None, ...]:
+            verdict, far, unsure = self._assess(queries)
+            return (*verdict, far, unsure)
+
+        *verdict, far, unsure = self._in_blocks(flat, X)
+        return Assessment(Verdict._make(verdict), cast(Mask, far), cast(Mask, unsure))
+
+    def predict(self, X: Queries) -> Array:
+        """Return the label of each query, or the reject label."""
+        return self.labels_at(self._in_blocks(lambda part: self._assess(part).positions, X))
 
     def accepted(self, X: object) -> Mask:
         """Say which queries `predict` answers."""
@@ -174,7 +184,7 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         best = (grades[:, 0] >= margins[:, None]).sum(axis=1).argmax()
         self.margin_, self.rejection_curve_ = outcomes[best]
         if ks:
-            last_step(self.estimator_).n_neighbors_ = ks[best]
+            last_step(self.estimator_).set_params(n_neighbors=ks[best])
         if np.isinf(self.margin_):
             n_pieces = len(np.unique(groups))
             unit = "rows" if n_pieces == len(rows) else "groups"
@@ -189,7 +199,7 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         """Yield fitted models, each with queries that it has not seen and their rows."""
         model, template = self.estimator_, self._unfitted()
         counted = data.copies.counted_rows(data.y, data.weights)
-        if isinstance(model, IndexedClassifier):
+        if isinstance(model, IndexedEstimator):
             if not needs_labels(model.effective_metric_, model.effective_metric_params_):
                 rows = counted[sample_rows(len(counted), _MOST_HELD_OUT)]
                 yield model, Holdout(rows, data.groups), rows
@@ -211,23 +221,16 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         verdict = model._classify(features) if checked else classify_any(model, features)
         return Assessment.of(model, features, verdict, self.domain_, self.margin_)
 
-    def _classify(self, queries: object) -> Verdict:
-        assessment = self._assess(queries)
+    def _verdict(self, X: Queries) -> Verdict:
+        assessment = self.assess(X)
         return assessment.verdict._replace(positions=assessment.positions)
 
-    # Any other classifier checks the queries itself, and takes them all at once.
-
-    def _checked(self, X: object) -> object:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        return self.estimator_._checked(X) if isinstance(self.estimator_, Classifier) else X
-
-    def _count(self, queries: object) -> int:
-        return self.estimator_._count(queries) if isinstance(self.estimator_, Classifier) else 0
-
-    def _blocks(self, queries: object) -> Iterator[object]:
-        ours = isinstance(self.estimator_, Classifier)
-        return self.estimator_._blocks(queries) if ours else iter([queries])
+    def _in_blocks(self, answer: Callable[[object], Answer], X: Queries) -> Answer:
+        check_is_fitted(self)
+        model = self.estimator_
+        if not isinstance(model, Classifier):  # it checks the queries itself, and takes them all
+            return answer(X)
+        return in_blocks(answer, model._checked(X), model._values_per_query())
 
 
 def deciding(model: BaseEstimator) -> BaseEstimator:
@@ -268,8 +271,9 @@ def _graded(model: BaseEstimator, X: object, y: Array, ks: list[int]) -> Floats:
     """Return the lead of each prediction and whether it is wrong, for each of `ks` if any."""
     final, features = last_step(model), last_features(model, X)
     if ks:
-        found = final._nearest(final._checked(features), ks[-1])
-        verdicts = [final._classify_neighbors(found, k) for k in ks]
+        voting, most = final._voting(), max(1, final.n_samples_fit_ - 1)
+        found = voting.nearest(final.index_, features, min(ks[-1], most))
+        verdicts = [voting.verdict(voting.first(found, k)) for k in ks]
     else:
         verdicts = [classify_any(final, features)]
     return np.array([(leads(each), final.classes_[each.positions] != y) for each in verdicts])

@@ -1,31 +1,30 @@
 """A polynomial surface between each two classes, through the midpoints of their boundary pairs."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
 from itertools import combinations
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.classifiers.geometric import GeometricClassifier
 from nearkin.classifiers.hypersurface import polynomials
 from nearkin.classifiers.hypersurface.boundary import Boundary, compactness
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Array, Floats, Rows, sample_rows
 from nearkin.core.blas import one_blas_thread
 from nearkin.core.limits import check_count, check_size
 from nearkin.core.threads import thread_count
-from nearkin.estimators.base import Verdict, block_slices
+from nearkin.estimators.base import Verdict, block_slices, in_blocks
 from nearkin.estimators.classes import class_members
 from nearkin.estimators.copies import held_out_groups
+from nearkin.estimators.declaring import Auto, Positive, Range, Seed, estimator
 from nearkin.estimators.folds import stratified_folds
-from nearkin.estimators.inputs import Matrix
 from nearkin.estimators.shares import fit_sharpness, shares_of_scores
-from nearkin.estimators.tuning import sample_rows
-from nearkin.search import Holdout, Index
+from nearkin.search import Data, Holdout, Index
 
 MAX_SURFACE_CLASSES = 1000  # each two of them need a surface
 _MAX_EQUATION_TERMS = 5_000_000
@@ -36,6 +35,7 @@ _TUNING_SURFACES = 10
 _TUNING_ROWS = 2000  # of each class
 
 
+@estimator
 class HypersurfaceClassifier(GeometricClassifier):
     """Polynomial surfaces between the classes, with equations that can be read.
 
@@ -76,34 +76,18 @@ class HypersurfaceClassifier(GeometricClassifier):
     [2.0, 2.0]
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **GeometricClassifier._parameter_constraints,
-        "degree": [Interval(Integral, 1, 7, closed="both"), StrOptions({"auto"})],
-        "ridge": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"})],
-        "max_pairs": [Interval(Integral, 1, 5000, closed="both")],
-        "random_state": ["random_state"],
-        "n_jobs": [Integral, None],
-    }
+    degree: Annotated[int, Range(1, 7, "[]")] | Auto = "auto"
+    _: KW_ONLY
+    ridge: Positive | Auto = "auto"
+    max_pairs: Annotated[int, Range(1, 5000, "[]")] = 300
+    standardize: bool = True
+    random_state: Seed = 0
+    n_jobs: int | None = None
 
-    def __init__(
-        self,
-        degree: int | str = "auto",
-        *,
-        ridge: float | str = "auto",
-        max_pairs: int = 300,
-        standardize: bool = True,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.degree = degree
-        self.ridge = ridge
-        self.max_pairs = max_pairs
-        self.standardize = standardize
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _saved = ("degree_", "ridge_", "sharpness_", "surfaces_", "boundary_pairs_", "compactness_")
 
     @one_blas_thread()
-    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: Data, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Fit a surface between each two classes of the rows `X`, whose labels are `y`.
 
         Copies of a row, and rows of one of the `groups`, are held out together to tune it.
@@ -120,17 +104,16 @@ class HypersurfaceClassifier(GeometricClassifier):
         self.compactness_ = compactness(points, members, self.n_jobs)
         return self
 
-    def class_scores(self, X: Any) -> Floats:
+    def class_scores(self, X: Data) -> Floats:
         """Return each class's least surface against the others: queries x classes."""
-        parts = self._blocks(self._checked(X))
-        return np.concatenate([self._scores(self.surfaces_, self._points(part)) for part in parts])
+        return in_blocks(self._own_scores, self._checked(X), self._values_per_query())
 
     def equation(
         self,
-        first: Any = None,
-        second: Any = None,
+        first: object = None,
+        second: object = None,
         *,
-        feature_names: Any = None,
+        feature_names: Sequence[str] | None = None,
         max_terms: int | None = None,
         digits: int = 6,
     ) -> str:
@@ -167,7 +150,7 @@ class HypersurfaceClassifier(GeometricClassifier):
         text = polynomials.written(coefficients[shown] * units, factors[shown], variables, digits)
         return text + " + ..." * (len(shown) < len(order))
 
-    def _surface_between(self, first: Any, second: Any) -> tuple[int, int]:
+    def _surface_between(self, first: object, second: object) -> tuple[int, int]:
         """Return the position of the surface between two labels, and its sign for `first`."""
         known = self.classes_.tolist()
         if first not in known or second not in known or first == second:
@@ -176,7 +159,7 @@ class HypersurfaceClassifier(GeometricClassifier):
         position = low * (2 * len(known) - low - 1) // 2 + high - low - 1
         return position, 1 if known[low] == first else -1
 
-    def _variables(self, names: Any, digits: int) -> list[str]:
+    def _variables(self, names: Sequence[str] | None, digits: int) -> list[str]:
         if names is None:
             numbered = [f"x{column}" for column in range(self.n_features_in_)]
             names = getattr(self, "feature_names_in_", numbered)
@@ -229,7 +212,7 @@ class HypersurfaceClassifier(GeometricClassifier):
         return polynomials.collect(surfaces, points.shape[1], degree), np.concatenate(pairs)
 
     def _held_out_scores(
-        self, X: Matrix, labels: Rows, groups: Rows | None, most: int
+        self, X: Array, labels: Rows, groups: Rows | None, most: int
     ) -> tuple[Rows, Floats]:
         """Return up to `most` training rows, and their scores by surfaces fitted without them."""
         points, random = self.scaling_.apply(X), check_random_state(self.random_state)
@@ -260,9 +243,11 @@ class HypersurfaceClassifier(GeometricClassifier):
     def _values_per_query(self) -> int:
         return max(self.surfaces_.width, self.n_features_in_)
 
-    def _classify(self, queries: Matrix) -> Verdict:
-        scores = self._scores(self.surfaces_, self._points(queries))
-        return Verdict.of_shares(shares_of_scores(scores, self.sharpness_))
+    def _own_scores(self, queries: Array) -> Floats:
+        return self._scores(self.surfaces_, self._points(queries))
+
+    def _classify(self, queries: Array) -> Verdict:
+        return Verdict.of_shares(shares_of_scores(self._own_scores(queries), self.sharpness_))
 
 
 def _degrees(n_features: int) -> list[int]:

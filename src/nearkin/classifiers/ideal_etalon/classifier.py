@@ -1,12 +1,11 @@
 """The ideal etalon: the fewest free points that classify the training rows as well as any."""
 
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from nearkin.classifiers.geometric import GeometricClassifier
 from nearkin.classifiers.ideal_etalon.placement import STEEPNESS, Etalons, Placement
@@ -15,17 +14,18 @@ from nearkin.classifiers.information_weight.object_weights import (
     object_weights,
     vote_weights,
 )
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Array, Floats, Rows
 from nearkin.core.blas import one_blas_thread
 from nearkin.estimators.base import Verdict
 from nearkin.estimators.classes import class_members
-from nearkin.estimators.inputs import Matrix
+from nearkin.estimators.declaring import Count, Range, Seed, estimator
 from nearkin.estimators.shares import shares_of_distances
-from nearkin.search import Index, pairwise_distances
+from nearkin.search import Data, Index, pairwise_distances
 
 _PATIENCE = 2  # rounds in a row that may gain nothing
 
 
+@estimator
 class IdealEtalonClassifier(GeometricClassifier):
     """A few points for each class, moved and multiplied until they classify well.
 
@@ -68,37 +68,19 @@ class IdealEtalonClassifier(GeometricClassifier):
     ['out', 'in', 'out']
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **GeometricClassifier._parameter_constraints,
-        "rule": [StrOptions(set(STEEPNESS))],
-        "max_etalons": [Interval(Integral, 1, None, closed="left"), None],
-        "max_rounds": [Interval(Integral, 1, None, closed="left")],
-        "tol": [Interval(Real, 0, 1, closed="left")],
-        "random_state": ["random_state"],
-        "n_jobs": [Integral, None],
-    }
+    rule: Literal["nearest", "sum"] = "nearest"
+    _: KW_ONLY
+    max_etalons: Count | None = None
+    max_rounds: Count = 15
+    tol: Annotated[float, Range(0, 1)] = 0.005
+    standardize: bool = True
+    random_state: Seed = 0
+    n_jobs: int | None = None
 
-    def __init__(
-        self,
-        rule: str = "nearest",
-        *,
-        max_etalons: int | None = None,
-        max_rounds: int = 15,
-        tol: float = 0.005,
-        standardize: bool = True,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.rule = rule
-        self.max_etalons = max_etalons
-        self.max_rounds = max_rounds
-        self.tol = tol
-        self.standardize = standardize
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _saved = ("placed_", "index_", "sizes_", "accuracies_")
 
     @one_blas_thread()
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Data, y: ArrayLike) -> Self:
         """Place the etalons for the rows `X` and their labels `y`."""
         points, labels = self._start_fit(X, y)
         if self.max_etalons is not None and self.max_etalons < len(self.classes_):
@@ -123,7 +105,7 @@ class IdealEtalonClassifier(GeometricClassifier):
         return self.scaling_.restore(self.placed_.points)
 
     @property
-    def etalon_labels_(self) -> NDArray[Any]:
+    def etalon_labels_(self) -> Array:
         return self.classes_[self.placed_.labels]
 
     def _search(self, placement: Placement) -> list[tuple[Etalons, float]]:
@@ -158,7 +140,7 @@ class IdealEtalonClassifier(GeometricClassifier):
     def _values_per_query(self) -> int:
         return max(len(self.placed_.labels), self.n_features_in_)
 
-    def _classify(self, queries: Matrix) -> Verdict:
+    def _classify(self, queries: Array) -> Verdict:
         distances = self.placed_.class_distances(self.index_.distances(self._points(queries)))
         # Near a boundary, the loss of the fit is the rival's share under these powers.
         power = STEEPNESS["nearest"] if self.placed_.weights is None else STEEPNESS["sum"] / 2

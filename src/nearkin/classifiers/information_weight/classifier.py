@@ -1,37 +1,35 @@
 """The least weighted sum of distances to a class wins; the weights expose doubtful rows."""
 
 from collections.abc import Callable
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY
+from typing import Annotated, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from nearkin.classifiers.information_weight.object_weights import (
     Columns,
     object_weights,
     vote_weights,
 )
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Array, Floats, Rows
 from nearkin.core.blas import one_blas_thread
 from nearkin.core.inputs import as_points
 from nearkin.core.threads import thread_count
 from nearkin.estimators.base import Classifier, Verdict, block_slices
 from nearkin.estimators.classes import class_members
 from nearkin.estimators.copies import held_out_groups
-from nearkin.estimators.inputs import Matrix
+from nearkin.estimators.declaring import Auto, Count, Range, Seed, estimator
 from nearkin.estimators.shares import shares_of_distances
-from nearkin.metrics import fit_metric, needs_labels
-from nearkin.metrics.fitted import MappedMetric, Metric
-from nearkin.search import Holdout, Index, Potential
+from nearkin.metrics import MetricLike, fit_metric, record_of, with_labels
+from nearkin.metrics.fitted import MappedMetric, Metric, PerClassMetric
+from nearkin.search import Data, Holdout, Index, Potential
 from nearkin.search.native.searcher import NativeSearcher
 
 _WIDTHS = (np.inf, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)  # times the mean distance
 _WEIGHING_WIDTH = _WIDTHS.index(1 / 8)
-_NOT_FEATURES = ("precomputed", "nan_euclidean")
 _TUNING_ROWS = 2000
 _FEWEST_COMPARED = 4000
 _MEAN_DISTANCE_ROWS = 200
@@ -39,7 +37,8 @@ _SUSPECT_WEIGHT = 0.5
 _LITERAL_SHARE_POWER = 8
 
 
-class InformationWeightClassifier(Classifier):
+@estimator
+class InformationWeightClassifier(Classifier[Array]):
     """Give a query to the class whose rows are nearest on a weighted average.
 
     A distance d counts as `1 - exp(-d / width)`. A row's weight is high where it is far from
@@ -87,59 +86,52 @@ class InformationWeightClassifier(Classifier):
     ['a', 'b']
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "metric": [str, callable],
-        "width": [Interval(Real, 0, np.inf, closed="right"), StrOptions({"auto"})],
-        "metric_params": [dict, None],
-        "max_pairs": [Interval(Integral, 1, None, closed="left"), None],
-        "random_state": ["random_state"],
-        "n_jobs": [Integral, None],
-    }
+    metric: MetricLike = "auto"
+    _: KW_ONLY
+    width: Annotated[float, Range(0, ends="(]")] | Auto = "auto"
+    metric_params: dict[str, object] | None = None
+    max_pairs: Count | None = 400_000_000
+    random_state: Seed = 0
+    n_jobs: int | None = None
 
-    def __init__(
-        self,
-        metric: Any = "auto",
-        *,
-        width: float | str = "auto",
-        metric_params: dict[str, Any] | None = None,
-        max_pairs: int | None = 400_000_000,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.metric = metric
-        self.width = width
-        self.metric_params = metric_params
-        self.max_pairs = max_pairs
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    _saved = (
+        "index_",
+        "labels_",
+        "votes_",
+        "object_weights_",
+        "feature_weights_",
+        "metric_",
+        "metric_params_",
+        "width_",
+    )
 
     @one_blas_thread()
-    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+    def fit(self, X: Data, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Weigh the rows `X`, whose labels are `y`, and their features.
 
         Copies of a row, and rows of one of the `groups`, are held out together to tune it.
         """
-        X, self.labels_ = self._start_fit(X, y)
-        groups = held_out_groups(X, groups) if "auto" in (self.metric, self.width) else None
-        if groups is not None and len(X) > 1 and not groups.any():
+        table, self.labels_ = self._start_fit(X, y)
+        groups = held_out_groups(table, groups) if "auto" in (self.metric, self.width) else None
+        if groups is not None and len(table) > 1 and not groups.any():
             raise ValueError("All rows are in one group, so none can be held out to choose by.")
-        shuffled = check_random_state(self.random_state).permutation(len(X))
+        shuffled = check_random_state(self.random_state).permutation(len(table))
         sample = shuffled[:_TUNING_ROWS]
-        per_class: Any = None
-        if self.metric not in _NOT_FEATURES:
-            per_class = fit_metric("dissipative", X, {"labels": self.labels_, "per_class": True})
-        self.feature_weights_ = per_class and per_class.weights
-        if self.metric == "auto":
-            metric = self._choose_metric(X, per_class, sample, groups)
+        record, per_class = record_of(self.metric), None
+        if not (record.pairwise or record.takes_nan):  # or else the columns are no plain features
+            per_class = fit_metric(
+                "dissipative", table, {"labels": self.labels_, "per_class": True}
+            )
+        self.feature_weights_ = per_class.weights if isinstance(per_class, PerClassMetric) else None
+        if self.metric == "auto" and isinstance(per_class, PerClassMetric):
+            metric = self._choose_metric(table, per_class, sample, groups)
         else:
             self.metric_, self.metric_params_ = self.metric, dict(self.metric_params or {})
-            params = self.metric_params_
-            if needs_labels(self.metric, params):
-                params = {**params, "labels": self.labels_}
-            self.index_ = Index(X, self.metric, n_jobs=self.n_jobs, **params)
-            metric = fit_metric(self.metric, X, params)
+            params = with_labels(self.metric, self.metric_params_, self.labels_)
+            metric = fit_metric(self.metric, table, params)
+            self.index_ = Index(table, metric, n_jobs=self.n_jobs)
         widths = self._widths(self.index_, sample)
-        self._weigh(X, metric, widths[_WEIGHING_WIDTH if self.width == "auto" else 0], shuffled)
+        self._weigh(table, metric, widths[_WEIGHING_WIDTH if self.width == "auto" else 0], shuffled)
         self.width_ = widths[0]
         if len(widths) > 1:
             errors = self._errors(self.index_, widths, self.votes_, sample, groups)
@@ -155,9 +147,8 @@ class InformationWeightClassifier(Classifier):
         return self._rows_below(_SUSPECT_WEIGHT)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.metric == "precomputed"
-        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        tags, record = super().__sklearn_tags__(), record_of(self.metric)
+        tags.input_tags.pairwise, tags.input_tags.allow_nan = record.pairwise, record.takes_nan
         return tags
 
     def _rows_below(self, limit: float) -> Rows:
@@ -165,7 +156,7 @@ class InformationWeightClassifier(Classifier):
         return order[self.object_weights_[order] < limit]
 
     def _choose_metric(
-        self, X: Matrix, per_class: Any, sample: Rows, groups: Rows | None
+        self, X: Array, per_class: PerClassMetric, sample: Rows, groups: Rows | None
     ) -> Metric:
         """Try each metric with equal weights, which are free and err as often as solved ones."""
         if self.metric_params:
@@ -180,7 +171,7 @@ class InformationWeightClassifier(Classifier):
             errors = self._errors(index, self._widths(index, sample), equal, sample, groups).min()
             if errors < fewest:
                 fewest, best = errors, metric
-                self.index_, self.metric_, self.metric_params_ = index, name, params
+                self.index_, self.metric_, self.metric_params_ = index, name, dict(params)
         return best
 
     def _widths(self, index: Index, sample: Rows) -> list[float]:
@@ -189,7 +180,7 @@ class InformationWeightClassifier(Classifier):
         unit = _mean_distance(index, sample[:_MEAN_DISTANCE_ROWS])
         return [unit * width for width in _WIDTHS]
 
-    def _weigh(self, X: Matrix, metric: Metric, width: float, shuffled: Rows) -> None:
+    def _weigh(self, X: Array, metric: Metric, width: float, shuffled: Rows) -> None:
         points = metric.apply(as_points(X, "X")) if isinstance(metric, MappedMetric) else X
         self.object_weights_, self.votes_ = np.empty(len(X)), np.empty(len(X))
         n_columns = self.max_pairs and max(_FEWEST_COMPARED, self.max_pairs // len(X))
@@ -200,14 +191,14 @@ class InformationWeightClassifier(Classifier):
             weights = object_weights(columns)
             self.object_weights_[own], self.votes_[own] = weights, vote_weights(weights)
 
-    def _distances_to(self, own: Rows, points: Matrix, metric: Metric) -> Callable[[Rows], Floats]:
+    def _distances_to(self, own: Rows, points: Array, metric: Metric) -> Callable[[Rows], Floats]:
         """Return a function from training rows to their distances to the rows of one class."""
         if isinstance(metric, MappedMetric):
             searcher = NativeSearcher(points[own], metric.base_at(own[0]))
             return lambda rows: searcher.matrix(points[rows])
-        if metric.function == "precomputed":
+        if record_of(metric).pairwise:
             return lambda rows: points[np.ix_(rows, own)].astype(np.float64)
-        index = Index(points[own], metric.function, n_jobs=1, **metric.params)
+        index = Index(points[own], metric, n_jobs=1)
         return lambda rows: index.distances(points[rows])
 
     def _errors(
@@ -232,7 +223,7 @@ class InformationWeightClassifier(Classifier):
             errors += (closeness.argmax(axis=2) != self.labels_[rows, None]).sum(axis=0)
         return errors
 
-    def _classify(self, queries: Matrix) -> Verdict:
+    def _classify(self, queries: Array) -> Verdict:
         potentials = [_potential(self.width_)]
         sums = self.index_.potential_sums(queries, potentials, self.labels_, self.votes_)[0][:, 0]
         if np.isinf(self.width_):

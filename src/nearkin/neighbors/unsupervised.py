@@ -1,0 +1,118 @@
+"""The neighbour searches that need no targets."""
+
+from dataclasses import KW_ONLY
+from typing import Self, cast
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from nearkin.core.arrays import Array
+from nearkin.estimators.declaring import Count, estimator
+from nearkin.estimators.indexed import IndexedEstimator
+from nearkin.metrics import MetricLike
+from nearkin.neighbors.queries import (
+    Algorithm,
+    Graph,
+    GraphMode,
+    KNeighborsQueries,
+    Power,
+    Radius,
+    RadiusQueries,
+)
+from nearkin.search import Data, Queries
+
+
+@estimator
+class NearestNeighbors(KNeighborsQueries, RadiusQueries):
+    """Exact neighbour queries, with the interface of scikit-learn's class of this name.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=5
+        The default of `kneighbors`.
+    radius : float, default=1.0
+        The default of `radius_neighbors`.
+    algorithm, leaf_size
+        Checked, and otherwise ignored: the index picks its own strategy.
+    metric : str or callable, default="minkowski"
+        Any metric of `Index`.
+    p : float, default=2
+        The power of the Minkowski metric.
+    metric_params : dict, optional
+    n_jobs : int, optional
+        The number of threads; every core by default.
+
+    Examples
+    --------
+    >>> NearestNeighbors(n_neighbors=2).fit([[0], [3], [4]]).kneighbors([[5]])
+    (array([[1., 2.]]), array([[2, 1]]))
+    """
+
+    _: KW_ONLY
+    n_neighbors: Count | None = 5
+    radius: Radius | None = 1.0
+    algorithm: Algorithm = "auto"
+    leaf_size: Count = 30
+    metric: MetricLike = "minkowski"
+    p: Power = 2
+    metric_params: dict[str, object] | None = None
+    n_jobs: int | None = None
+
+    def fit(self, X: Data, y: object = None) -> Self:
+        """Keep the rows of `X` as references. `y` is ignored."""
+        self._fit_unsupervised(X)
+        self.fitted_k_, self.fitted_radius_ = cast(int, self.n_neighbors), cast(float, self.radius)
+        return self
+
+
+@estimator
+class KNeighborsTransformer(TransformerMixin, KNeighborsQueries):
+    """Turns rows into the sparse graph of their nearest references.
+
+    Parameters
+    ----------
+    mode : {"distance", "connectivity"}, default="distance"
+        What the graph holds. A graph of distances has one more neighbour, because each training
+        row is its own nearest.
+    n_neighbors : int, default=5
+    algorithm, leaf_size, metric, p, metric_params, n_jobs
+        As in `NearestNeighbors`.
+
+    Examples
+    --------
+    >>> KNeighborsTransformer(n_neighbors=1).fit_transform([[0], [3], [4]]).toarray()
+    array([[0., 3., 0.],
+           [0., 0., 1.],
+           [0., 1., 0.]])
+    """
+
+    _: KW_ONLY
+    mode: GraphMode = "distance"
+    n_neighbors: Count = 5
+    algorithm: Algorithm = "auto"
+    leaf_size: Count = 30
+    metric: MetricLike = "minkowski"
+    p: Power = 2
+    metric_params: dict[str, object] | None = None
+    n_jobs: int | None = None
+
+    def fit(self, X: Data, y: object = None) -> Self:
+        """Keep the rows of `X` as references. `y` is ignored."""
+        self._fit_unsupervised(X)
+        self.fitted_k_ = self.n_neighbors
+        return self
+
+    def transform(self, X: Queries) -> Graph:
+        """Return the CSR graph of queries x references."""
+        return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
+
+    def get_feature_names_out(self, input_features: object = None) -> Array:
+        """Name the graph's columns, which are the references."""
+        return reference_names(self)
+
+
+def reference_names(model: IndexedEstimator) -> Array:
+    check_is_fitted(model)
+    prefix = type(model).__name__.lower()
+    return np.array([f"{prefix}{row}" for row in range(model.n_samples_fit_)], object)
