@@ -36,7 +36,10 @@ class Copies(NamedTuple):
         table = _as_table(X)
         rows = np.arange(table.shape[0])
         pairwise = _holds_distances(table)
-        firsts = _first_coinciding(table) if pairwise else _first_identical(table)
+        if pairwise:  # the first at distance 0, give or take a matrix product's rounding
+            firsts = _roots((table <= 1e-6 * np.median(table[0])).argmax(axis=1))
+        else:
+            firsts = _first_identical(table)
         distinct = np.flatnonzero(firsts == rows)
         if len(distinct) == len(rows):
             return cls(rows, 0)
@@ -52,14 +55,9 @@ class Copies(NamedTuple):
         return cls(np.where(copied[firsts], firsts, rows), int(n_doubtful))
 
     @property
-    def original_rows(self) -> Rows:
-        """The rows that are no copy of an earlier one."""
-        return np.flatnonzero(self.originals == np.arange(len(self.originals)))
-
-    @property
     def n_copies(self) -> int:
         """The number of rows that are copies of an earlier one."""
-        return len(self.originals) - len(self.original_rows)
+        return int(np.count_nonzero(self.originals != np.arange(len(self.originals))))
 
     def counted_rows(self, y: Array | None, weights: Floats | None) -> Rows:
         """Return the rows that are evidence: one of each set of copies, and none of weight 0.
@@ -79,7 +77,7 @@ class Copies(NamedTuple):
         if not self.n_copies:
             return codes
         if codes is None:
-            return np.searchsorted(self.original_rows, self.originals)
+            return encode_groups(self.originals, len(self.originals))
         links = np.ones(len(codes), bool), (codes, codes[self.originals])
         n_joined, joined = connected_components(
             sparse.coo_array(links, shape=(codes.max() + 1,) * 2), directed=False
@@ -143,11 +141,6 @@ def _first_identical(table: Table) -> Rows:
     firsts, linked = np.arange(len(values)), np.flatnonzero(following >= 0)
     firsts[following[linked]] = linked
     return _roots(firsts)
-
-
-def _first_coinciding(distances: Table) -> Rows:
-    """Return for each row the first at distance 0, give or take a matrix product's rounding."""
-    return _roots((distances <= 1e-6 * np.median(distances[0])).argmax(axis=1))
 
 
 def _roots(parents: Rows) -> Rows:

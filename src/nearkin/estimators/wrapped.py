@@ -49,17 +49,13 @@ def fit_any(
     if not columns:
         return model.fit(X, y)
     with config_context(enable_metadata_routing=False):
-        _fit(model, X, y, columns)
+        if hasattr(model, "steps"):
+            _fit_steps(model, X, y, columns)
+        elif _is_search(model) and groups is not None:
+            _fit_search(model, X, y, columns)
+        else:
+            model.fit(X, y, **_fit_params(model, columns))
     return model
-
-
-def _fit(model: BaseEstimator, X: object, y: object, columns: _Columns) -> None:
-    if hasattr(model, "steps"):
-        _fit_steps(model, X, y, columns)
-    elif _is_search(model) and "groups" in columns:
-        _fit_search(model, X, y, columns)
-    else:
-        model.fit(X, y, **_fit_params(model, columns))
 
 
 def _fit_steps(pipeline: BaseEstimator, X: object, y: object, columns: _Columns) -> None:
@@ -81,7 +77,7 @@ def _fit_steps(pipeline: BaseEstimator, X: object, y: object, columns: _Columns)
                 message = f"{name} makes new rows, so the steps after it get no {missing}."
                 warnings.warn(message, stacklevel=2)
             columns = {}
-    _fit(classifier, X, y, columns)
+    fit_any(classifier, X, y, columns.get("sample_weight"), columns.get("groups"))
 
 
 def _fit_search(search: BaseEstimator, X: object, y: object, columns: _Columns) -> None:

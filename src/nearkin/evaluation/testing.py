@@ -1,12 +1,10 @@
 """Test a classifier on rows that it has not seen."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
-from nearkin.core.arrays import Floats, Mask, Rows
+from nearkin.core.arrays import Array, Rows
 from nearkin.estimators.base import NO_CLASS, block_slices
 from nearkin.estimators.folds import N_FOLDS
 from nearkin.estimators.indexed import IndexedEstimator
@@ -25,14 +23,7 @@ from nearkin.trust.assessment import Assessment
 from nearkin.trust.margins import leads
 from nearkin.trust.rejecting import RejectingClassifier
 
-
-class Answers(NamedTuple):
-    """What a model made of some held-out rows. The columns are those of `Evaluation`."""
-
-    rows: Rows
-    favoured: Rows
-    leads: Floats
-    accepted: Mask
+_Answers = list[tuple[Array, ...]]  # for each block, its rows and then the columns of `Evaluation`
 
 
 def evaluate(
@@ -83,9 +74,10 @@ def run_test(estimator: BaseEstimator, data: Labelled, n_folds: int | None = Non
     return summarise(data, answers, len(folds))
 
 
-def ask(model: BaseEstimator, data: Labelled, test: Rows, train: Rows | None) -> list[Answers]:
+def ask(model: BaseEstimator, data: Labelled, test: Rows, train: Rows | None) -> _Answers:
     """Answer `test` in blocks. A model that was fitted on all rows leaves each one's group out."""
-    final, answers = last_step(model), []
+    final = last_step(model)
+    answers: _Answers = []
     # A fold may lack a class, so its positions are not those of the whole.
     places = np.append(label_positions(final.classes_, encode_labels(data.y)[0]), NO_CLASS)
     for part in block_slices(len(test), len(places)):
@@ -100,11 +92,11 @@ def ask(model: BaseEstimator, data: Labelled, test: Rows, train: Rows | None) ->
             assessment = Assessment.of(final, features, classify_any(final, features), None, None)
         favoured = places[assessment.verdict.positions]
         accepted = assessment.accepted & (favoured != NO_CLASS)
-        answers.append(Answers(rows, favoured, leads(assessment.verdict), accepted))
+        answers.append((rows, favoured, leads(assessment.verdict), accepted))
     return answers
 
 
-def summarise(data: Labelled, answers: list[Answers], n_folds: int | None) -> Evaluation:
+def summarise(data: Labelled, answers: _Answers, n_folds: int | None) -> Evaluation:
     """Put the answers of all folds, or of one leave-one-out pass, in the order of the rows."""
     rows, *columns = map(np.concatenate, zip(*answers, strict=True))
     favoured, lead, accepted = (column[rows.argsort()] for column in columns)

@@ -22,7 +22,7 @@ from nearkin.search import Holdout, Index
 _ROWS_TO_MEASURE = 2000
 _MOST_OWN_REFERENCES = 5000
 _RANGES_BEYOND = 3
-_FEWEST_FINGERPRINT_BITS = 64
+_FEWEST_BITS = 64  # in a fingerprint
 _NEARLY_ONE = 1 - 1e-6
 
 
@@ -89,7 +89,7 @@ class ApplicabilityDomain:
         sample_weight : array of shape (rows,), optional
             Rows of weight 0 are no part of the domain.
         """
-        table: Table = None if X is None else _as_table(X)
+        table: Table = None if X is None else as_table(X, "X")
         copies = Copies(np.arange(len(model.index_)), 0) if table is None else Copies.among(table)
         weights = check_sample_weight(sample_weight, len(copies.originals))
         if weights is None and len(getattr(model, "index_", ())) == len(copies.originals):
@@ -104,7 +104,8 @@ class ApplicabilityDomain:
             else:
                 gaps = _gaps_to_prototypes(model.index_, table, rows)
         else:
-            rows, bits = rows[sample_rows(len(rows), _MOST_OWN_REFERENCES)], _are_fingerprints(kept)
+            rows = rows[sample_rows(len(rows), _MOST_OWN_REFERENCES)]
+            bits = not issparse(kept) and kept.shape[1] >= _FEWEST_BITS and is_binary(kept)
             name = "jaccard" if bits else "seuclidean"
             metric, own_references = record_of(name), Index(table[rows], name)
             gaps = _gaps(own_references, None if codes is None else codes[rows], None, None)
@@ -128,7 +129,7 @@ class ApplicabilityDomain:
         verdict : Verdict, optional
             `model.classify(X)`. If it has the nearest distances, there is no second search.
         """
-        queries = X if X is None or isinstance(X, Holdout) else _as_table(X)
+        queries = X if X is None or isinstance(X, Holdout) else as_table(X, "X")
         strays: Mask | bool = False
         if self.bits and isinstance(queries, np.ndarray):
             given, queries = queries, as_bits(queries)
@@ -169,14 +170,6 @@ class ApplicabilityDomain:
 def as_bits(values: Array) -> NDArray[np.uint8]:
     """Return the nearer of 0 and 1 for each value."""
     return (values > 0.5).view(np.uint8)
-
-
-def _as_table(X: object) -> Table:
-    return as_table(X, "X")
-
-
-def _are_fingerprints(table: Table) -> bool:
-    return not issparse(table) and table.shape[1] >= _FEWEST_FINGERPRINT_BITS and is_binary(table)
 
 
 def _gaps(index: Index, groups: Rows | None, where: Mask | None, rows: Rows | None) -> Floats:

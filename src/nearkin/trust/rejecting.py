@@ -14,10 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin.core.arrays import Array, Floats, Mask, Rows, sample_rows
 from nearkin.core.pieces import Answer
 from nearkin.estimators.base import Classifier, Verdict, in_blocks, with_extra_label
-from nearkin.estimators.copies import Copies
+from nearkin.estimators.copies import held_out_groups
 from nearkin.estimators.declaring import Range, Share, estimator
 from nearkin.estimators.indexed import IndexedEstimator
-from nearkin.estimators.inputs import check_sample_weight
 from nearkin.estimators.labelled import Labelled
 from nearkin.estimators.wrapped import Predictor, classify_any, fit_any, last_features, last_step
 from nearkin.metrics import needs_labels
@@ -103,10 +102,8 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         """
         if self.margin is not None and self.max_error is not None:
             raise ValueError("max_error sets the margin, so pass only one of the two.")
-        copies = Copies.among(X)
-        codes = copies.joined(groups)
-        weights = check_sample_weight(sample_weight, len(copies.originals))
-        self.estimator_ = fit_any(self._unfitted(), X, y, weights, codes)
+        codes = held_out_groups(X, groups)
+        self.estimator_ = fit_any(self._unfitted(), X, y, sample_weight, codes)
         classes = self.estimator_.classes_
         if isinstance(classes, list) or np.shape(np.asarray(y))[1:] not in ((), (1,)):
             raise ValueError("RejectingClassifier takes one column of labels.")
@@ -115,12 +112,12 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         if self.domain_quantile is not None:
             model, features = last_step(self.estimator_), last_features(self.estimator_, X)
             self.domain_ = ApplicabilityDomain.fit(
-                model, features, codes, quantile=self.domain_quantile, sample_weight=weights
+                model, features, codes, quantile=self.domain_quantile, sample_weight=sample_weight
             )
         self.margin_ = _DEFAULT_MARGIN if self.margin is None else float(self.margin)
         self.rejection_curve_: RejectionCurve | None = None
         if self.max_error is not None:
-            self._set_margin(Labelled.of(X, y, codes, weights), self.max_error)
+            self._set_margin(Labelled.of(X, y, codes, sample_weight), self.max_error)
         self.classes_ = classes
         return self
 
@@ -146,10 +143,6 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         """Return "out of domain" or "low margin" for each declined query, and "" for the rest."""
         return self.assess(X).reasons
 
-    def labels_at(self, positions: Rows) -> Array:
-        """Return the labels at these positions, with the reject label for -1."""
-        return with_extra_label(self.classes_, self.reject_label_, "reject_label")[positions]
-
     @property
     def n_features_in_(self) -> int:
         return self.estimator_.n_features_in_
@@ -162,6 +155,9 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self._unfitted()).input_tags
         return tags
+
+    def _answers(self) -> list[Array]:
+        return [with_extra_label(self.classes_, self.reject_label_, "reject_label")]
 
     def _unfitted(self) -> BaseEstimator:
         if self.estimator is not None:
