@@ -1,8 +1,9 @@
-"""Imports point down, and the lower layers stay light."""
+"""Imports point down and form no cycle, and the lower layers stay light."""
 
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,6 @@ import pytest
 import nearkin
 
 PACKAGE = Path(nearkin.__file__).parent
-# Modules that are not listed lie below all of these.
 LAYERS = [
     "core",
     "config",
@@ -32,30 +32,70 @@ LAYERS = [
 ]
 
 
-def height(name):
-    return LAYERS.index(name) if name in LAYERS else -1
+def module_name(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(
+        ".__init__"
+    )
 
 
-def imported_parts(path):
+SOURCES = {module_name(path): path for path in [*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.pyi")]}
+
+
+def imported_names(path):
+    """Yield every import, even one inside a function or for type checkers only."""
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
+            yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            names = [f"{node.module}.{alias.name}" for alias in node.names]
-        else:
-            continue
-        yield from (name.split(".")[1] for name in names if name.startswith("nearkin."))
+            assert not node.level, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def imported_modules(path):
+    found = (name if name in SOURCES else name.rpartition(".")[0] for name in imported_names(path))
+    return SOURCES.keys() & found
+
+
+# The top module only gathers the public names.
+IMPORTS = {name: imported_modules(path) for name, path in SOURCES.items()} | {"nearkin": set()}
+
+
+def layer(module):
+    return module.split(".")[1]
+
+
+def test_every_folder_and_module_has_its_layer():
+    assert {layer(module) for module in SOURCES if module != "nearkin"} == set(LAYERS)
 
 
 def test_imports_point_down():
     upward = [
-        f"{path.relative_to(PACKAGE)} imports {part}"
-        for path in PACKAGE.rglob("*.py")
-        if path != PACKAGE / "__init__.py"
-        for part in imported_parts(path)
-        if height(part) > height(path.relative_to(PACKAGE).with_suffix("").parts[0])
+        f"{module} imports {other}"
+        for module, others in IMPORTS.items()
+        for other in others - {"nearkin"}
+        if LAYERS.index(layer(other)) > LAYERS.index(layer(module))
     ]
     assert not upward
+
+
+def test_only_the_version_is_taken_from_the_top_module():
+    paths = [path for module, path in SOURCES.items() if module != "nearkin"]
+    taken = {name for path in paths for name in imported_names(path)}
+    assert not taken & {f"nearkin.{name}" for name in nearkin.__all__}
+
+
+def test_no_imports_form_a_cycle():
+    TopologicalSorter(IMPORTS).prepare()  # raises CycleError, which lists the modules
+
+
+def test_the_reference_shares_no_code_with_what_it_judges():
+    assert not IMPORTS["nearkin.reference"]
+    assert not [module for module, others in IMPORTS.items() if "nearkin.reference" in others]
+
+
+def test_no_private_module_or_name_of_scikit_learn_is_imported():
+    names = {name for path in SOURCES.values() for name in imported_names(path)}
+    assert not [name for name in names if name.startswith("sklearn.") and "._" in name]
 
 
 def test_search_imports_neither_scikit_learn_nor_scipy():
