@@ -35,7 +35,7 @@ Model: TypeAlias = (
     | TableModel
 )
 Kind = TypeVar("Kind")
-Path: TypeAlias = str | os.PathLike[str]
+Path = str | os.PathLike[str]
 
 VERSION = 2
 _MAGIC = b"\x89NEARKIN"
@@ -45,7 +45,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _PIECE_BYTES = 2**20
 
 
-def save(model: BaseEstimator | Index | TableModel, path: Path) -> None:
+def save(model: Model, path: Path) -> None:
     """Write a fitted model to a file that any later release opens, on any CPU.
 
     The file appears whole or not at all.
@@ -65,7 +65,7 @@ def save(model: BaseEstimator | Index | TableModel, path: Path) -> None:
     ...     nearkin.load(f"{folder}/model.nearkin").predict([[8]]).tolist()
     ['high']
     """
-    if not isinstance(model, BaseEstimator | Index | TableModel):
+    if not (hasattr(model, "_saved") or isinstance(model, Index | TableModel)):
         raise TypeError(f"save takes a fitted model and then a path, not {model!r:.80}.")
     if isinstance(model, BaseEstimator):
         check_is_fitted(model)
