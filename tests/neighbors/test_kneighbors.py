@@ -1,3 +1,4 @@
+import sys
 import tracemalloc
 
 import numpy as np
@@ -122,3 +123,13 @@ def test_predict_holds_no_table_of_all_queries_by_classes():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 40e6
+
+
+def test_one_row_takes_few_python_calls():
+    model, calls = KNeighborsClassifier().fit(X, y), []
+    for _ in range(3):
+        calls.clear()
+        sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code))
+        model.predict(Q[:1])
+        sys.setprofile(None)
+    assert 0 < len(calls) <= 30

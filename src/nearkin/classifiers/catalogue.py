@@ -9,57 +9,44 @@ class Method(NamedTuple):
     """An estimator, and the settings with which it does best unattended."""
 
     summary: str
-    module: str
     class_name: str
     settings: Mapping[str, Any] = {}
 
     def make(self, **params: Any) -> Any:
         """Return a new estimator. `params` go before the settings."""
-        estimator = getattr(import_module(f"nearkin.{self.module}"), self.class_name)()
+        estimator = getattr(import_module("nearkin"), self.class_name)()
         return estimator.set_params(**{**self.settings, **params})
 
 
 METHODS = {
     "knn": Method(
         "the k nearest references vote",
-        "neighbors.kneighbors",
         "KNeighborsClassifier",
         {"n_neighbors": "auto", "metric": "auto", "weights": "distance", "tie_break": "nearest"},
     ),
     "radius": Method(
         "the references within a radius vote",
-        "neighbors.radius",
         "RadiusNeighborsClassifier",
         {"radius": "auto", "metric": "auto", "weights": "distance"},
     ),
     "potential": Method(
         "every reference votes, less with distance",
-        "classifiers.potential",
         "PotentialClassifier",
         {"metric": "auto"},
     ),
     "information-weight": Method(
         "summed distances, with weights on rows and features",
-        "classifiers.information_weight.classifier",
         "InformationWeightClassifier",
     ),
-    "ideal-etalon": Method(
-        "a few optimised prototypes", "classifiers.ideal_etalon.classifier", "IdealEtalonClassifier"
-    ),
+    "ideal-etalon": Method("a few optimised prototypes", "IdealEtalonClassifier"),
     "splitting-etalon": Method(
         "nested spheres, and the nearest row where they overlap",
-        "classifiers.splitting_etalon",
         "SplittingEtalonClassifier",
     ),
     "hypersurface": Method(
         "a polynomial surface between the classes",
-        "classifiers.hypersurface.classifier",
         "HypersurfaceClassifier",
     ),
-    "perceptron": Method(
-        "piecewise linear boundaries", "classifiers.perceptron", "PerceptronClassifier"
-    ),
-    "aidarkhanov": Method(
-        "a weighted vote of four methods", "classifiers.aidarkhanov", "AidarkhanovClassifier"
-    ),
+    "perceptron": Method("piecewise linear boundaries", "PerceptronClassifier"),
+    "aidarkhanov": Method("a weighted vote of four methods", "AidarkhanovClassifier"),
 }

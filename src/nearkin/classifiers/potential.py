@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from nearkin.core.arrays import Floats, Rows
 from nearkin.estimators.base import Classifier, Verdict
-from nearkin.estimators.declaring import Auto, Candidates, Positive, estimator
+from nearkin.estimators.declaring import Auto, Candidates, PerRow, Positive, estimator
 from nearkin.estimators.indexed import CheckedQueries, IndexedEstimator
 from nearkin.estimators.targets import ClassTargets, ClassWeight, overall_totals
 from nearkin.estimators.tuning import Examples, Trial, checked_candidates, typical_gap
@@ -79,16 +79,11 @@ class PotentialClassifier(IndexedEstimator, Classifier[CheckedQueries]):
     _saved = ("width_", "power_")
 
     def fit(
-        self,
-        X: Data,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
+        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
     ) -> Self:
         """Keep the references and make the automatic choices, as `KNeighborsClassifier` does."""
-        table, labels = self._check_fit(X, y)
         self.targets_: ClassTargets
-        self.targets_, self.classes_ = ClassTargets.of(labels, sample_weight, self.class_weight)
+        table = self._fit_targets(X, y, sample_weight)
         examples = self._fit_index(table, groups, self._try_on)
         self.width_: float = self.chosen_.get("width") or self._widths(self.index_, examples).item()
         self.power_: float = self.chosen_.get("power") or self._powers().item()

@@ -69,6 +69,13 @@ def in_blocks(answer: Callable[[Part], Answer], queries: Part, values_per_query:
     )
 
 
+def labels_of(outputs: list[Array], positions: Rows) -> Array:
+    """Return the labels at `positions`, which has a column for each of several `outputs`."""
+    if len(outputs) == 1:
+        return outputs[0][positions]
+    return np.stack([labels[at] for labels, at in zip(outputs, positions.T, strict=True)], axis=1)
+
+
 def with_extra_label(classes: Array, label: object, name: str) -> Array:
     """Return `classes` followed by `label`, so that position -1 picks it."""
     if not np.isscalar(label):
@@ -117,10 +124,11 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Part]):
 
     def predict(self, X: Queries) -> Array:
         """Return the label of each query."""
-        queries, width = self._checked(X), self._values_per_query()
-        return self.labels_at(
-            in_blocks(lambda part: self._classify(part).positions, queries, width)
-        )
+        queries = self._checked(X)
+        if queries.shape[0] == 1:  # a service's usual call, with nothing to cut
+            return self.labels_at(self._classify(queries).positions)
+        winners = in_blocks(lambda part: self._classify(part)[0], queries, self._values_per_query())
+        return self.labels_at(winners)
 
     def predict_proba(self, X: Queries) -> Floats:
         """Return each class's share for each query; for several outputs, a list of such arrays."""
@@ -131,10 +139,8 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Part]):
 
     def labels_at(self, positions: Rows) -> Array:
         """Return the labels that `predict` gives for the positions of a `Verdict`."""
-        outputs = self._answers()
-        if len(outputs) == 1:
-            return outputs[0][positions]
-        return np.stack([labels[at] for labels, at in zip(outputs, positions.T, strict=True)], 1)
+        classes = self.classes_
+        return labels_of(classes, positions) if isinstance(classes, list) else classes[positions]
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
@@ -151,10 +157,6 @@ class Classifier(ClassifierMixin, BaseEstimator, Generic[Part]):
     def _classify(self, queries: Part) -> Verdict:
         """Decide one block of checked queries, which may be empty."""
         raise NotImplementedError
-
-    def _answers(self) -> list[Array]:
-        """Return, for each output, the labels that positions stand for."""
-        return self._outputs()
 
     def _outputs(self) -> list[Array]:
         """Return the classes of each output."""

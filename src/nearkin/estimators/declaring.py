@@ -12,6 +12,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Literal, TypeVar, Union, dataclass_transform, get_args, get_origin
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 Declared = TypeVar("Declared", bound=BaseEstimator)
@@ -38,6 +39,7 @@ class Range:
 
 
 SavedNames = tuple[str, ...]  # the fitted attributes that a class adds to a model file
+PerRow = ArrayLike | None  # a weight or a group for each row
 Auto = Literal["auto"]
 Count = Annotated[int, Range(1)]
 Positive = Annotated[float, Range(0, ends="()")]

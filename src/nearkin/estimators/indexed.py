@@ -7,17 +7,17 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.core.arrays import Array, Mask, Rows, Table
+from nearkin.core.arrays import Mask, Rows, Table
 from nearkin.core.inputs import Checked
 from nearkin.estimators.copies import held_out_groups
-from nearkin.estimators.declaring import SavedNames
+from nearkin.estimators.declaring import PerRow, SavedNames
 from nearkin.estimators.inputs import check_queries, check_training, encode_groups
 from nearkin.estimators.metric_choice import choose_metric
-from nearkin.estimators.targets import Targets
+from nearkin.estimators.targets import ClassTargets, Targets, ValueTargets
 from nearkin.estimators.tuning import ErrorCurve, Examples, Trier
 from nearkin.metrics import MetricLike, record_of
 from nearkin.search import Data, Holdout, Index, Queries, build_index
@@ -103,15 +103,16 @@ class IndexedEstimator(BaseEstimator):
                 tags.classifier_tags.multi_label = True
         return tags
 
-    def _check_fit(self, X: Data, y: ArrayLike | None) -> tuple[Table, Array]:
-        return check_training(self, X, y, check_values=self.metric == "auto")
+    def _fit_targets(self, X: Data, y: ArrayLike, sample_weight: PerRow) -> Table:
+        """Check the training data, keep the targets, and return the rows."""
+        table, y = check_training(self, X, y, check_values=self.metric == "auto")
+        if isinstance(self, RegressorMixin):
+            self.targets_ = ValueTargets.of(y, sample_weight)
+        else:
+            self.targets_, self.classes_ = ClassTargets.of(y, sample_weight, self.class_weight)
+        return table
 
-    def _fit_index(
-        self,
-        X: Table,
-        groups: ArrayLike | None,
-        try_on: Trier,
-    ) -> Examples:
+    def _fit_index(self, X: Table, groups: PerRow, try_on: Trier) -> Examples:
         """Index `X`. Where the metric or other parameters are left open, `try_on` held-out rows."""
         assert self.targets_ is not None
         open_params = self._open_params()
@@ -141,7 +142,7 @@ class IndexedEstimator(BaseEstimator):
         return examples
 
     def _fit_unsupervised(self, X: Data) -> None:
-        table = self._check_fit(X, None)[0]
+        table = check_training(self, X, None, check_values=False)[0]
         if self.metric == "auto":
             raise ValueError(
                 'metric="auto" needs targets, so it is for classifiers and regressors.'

@@ -42,7 +42,7 @@ class ClassTargets:
         classes, positions = zip(*map(encode_labels, _as_columns(y).T), strict=True)
         if y.ndim == 2 and len(classes) == 1:
             message = "A column-vector y was passed when a 1d array was expected; use y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=4)
+            warnings.warn(message, DataConversionWarning, stacklevel=5)
         labels, weights = np.column_stack(positions), check_sample_weight(sample_weight, len(y))
         if class_weight is not None:
             weights = _with_class_weights(weights, labels, classes, class_weight)
@@ -74,13 +74,15 @@ class ClassTargets:
             return self.labels[:, 0]
         return np.unique(self.labels, axis=0, return_inverse=True)[1].ravel()
 
-    def verdict(self, totals: Floats, poll: _core.Poll | None = None) -> Verdict:
+    def verdict(
+        self, totals: Floats, poll: _core.Poll | None = None, nearest: Floats | None = None
+    ) -> Verdict:
         """Turn `totals` into shares, in place. A query with no votes gets no class."""
         if len(self.n_classes) == 1:
-            return Verdict(_core.elect(totals, 0, 0, totals.shape[1], poll), totals)
+            return Verdict(_core.elect(totals, 0, 0, totals.shape[1], poll), totals, nearest)
         outputs = enumerate(self._outputs)
         winners = [_core.elect(totals, output, *cells, poll) for output, cells in outputs]
-        return Verdict(np.column_stack(winners), totals)
+        return Verdict(np.column_stack(winners), totals, nearest)
 
     def losses(self, totals: Floats, held: Rows) -> Floats:
         """Score the totals of the `held` rows, queries x candidates x cells.

@@ -18,6 +18,7 @@ WeightRule = Literal["uniform", "distance"] | Callable[[Array], ArrayLike] | Non
 Equidistant = Literal["share", "first"]
 TieBreak = Literal["first", "nearest"]
 
+_UNIFORM = ("uniform", None)
 Kind = TypeVar("Kind", bound=Targets, covariant=True)
 
 
@@ -47,7 +48,7 @@ class Voting(Generic[Kind]):
     def poll(self, neighbors: Neighbors) -> _core.Poll:
         """Return the votes of `neighbors`, ready to be added up or scored."""
         shared, by_nearest = self.equidistant == "share", self.tie_break == "nearest"
-        strengths = self._strengths(neighbors)
+        strengths = None if self.weights in _UNIFORM else self._strengths(neighbors)
         return _core.Poll(neighbors, strengths, self.targets.ballots, shared, by_nearest)
 
     def totals(self, poll: _core.Poll) -> Floats:
@@ -60,8 +61,7 @@ class Voting(Generic[Kind]):
     def verdict(self: "Voting[ClassTargets]", neighbors: Neighbors) -> Verdict:
         """Let each query's neighbours vote for their classes."""
         poll = self.poll(neighbors)
-        positions, shares, _ = self.targets.verdict(self.totals(poll), poll)
-        return Verdict(positions, shares, neighbors.distances[:, 0].copy())
+        return self.targets.verdict(self.totals(poll), poll, neighbors.distances[:, 0].copy())
 
     def means(self: "Voting[ValueTargets]", neighbors: Neighbors) -> Floats:
         """Average the values of each query's neighbours."""
@@ -74,8 +74,8 @@ class Voting(Generic[Kind]):
     def shares(self, neighbors: Neighbors, k: int) -> Floats:
         """Return each one's part of a vote of the first k and of those tied with them."""
         voters = self.first(neighbors, k)
-        strengths, last = self._strengths(voters), voters.distances[:, -1:]
-        own = np.isfinite(voters.distances) * (1.0 if strengths is None else strengths)
+        strengths = 1.0 if self.weights in _UNIFORM else self._strengths(voters)
+        own, last = np.isfinite(voters.distances) * strengths, voters.distances[:, -1:]
         shares = np.pad(own, [(0, 0), (0, neighbors.rows.shape[1] - own.shape[1])])
         if voters.n_unlisted is not None:
             tied, n_unlisted = voters.distances == last, voters.n_unlisted[:, None]
@@ -87,10 +87,8 @@ class Voting(Generic[Kind]):
         cast = totals[:, :1] if isinstance(self.targets, ValueTargets) else totals.sum(1)[:, None]
         return shares / np.where(cast > 0, cast, 1)
 
-    def _strengths(self, neighbors: Neighbors) -> Floats | None:
-        """Return how much each place counts, in its query's own unit. None if all are equal."""
-        if self.weights in ("uniform", None):
-            return None
+    def _strengths(self, neighbors: Neighbors) -> Floats:
+        """Return how much each place counts, in its query's own unit."""
         distances, own_weights = neighbors.distances, self.targets.weights
         if own_weights is not None:
             distances = np.where(own_weights.take(neighbors.rows) > 0, distances, np.inf)

@@ -12,7 +12,7 @@ from sklearn.base import RegressorMixin
 
 from nearkin.core.arrays import Array, Floats, Rows, Table, plain
 from nearkin.estimators.base import Classifier, Verdict, in_blocks
-from nearkin.estimators.declaring import Candidates, Count, estimator
+from nearkin.estimators.declaring import Candidates, Count, PerRow, estimator
 from nearkin.estimators.indexed import CheckedQueries
 from nearkin.estimators.targets import ClassTargets, ClassWeight, Targets, ValueTargets
 from nearkin.estimators.tuning import Examples, Trial, checked_candidates
@@ -90,11 +90,7 @@ class KNeighborsClassifier(KNeighborsQueries, Classifier[CheckedQueries]):
     equidistant: Equidistant = "share"
 
     def fit(
-        self,
-        X: Data,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
+        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
     ) -> Self:
         """Keep the references, and make the automatic choices.
 
@@ -108,10 +104,8 @@ class KNeighborsClassifier(KNeighborsQueries, Classifier[CheckedQueries]):
         groups : array of shape (rows,), optional
             Rows of one group are left out together in the automatic choices.
         """
-        table, labels = self._check_fit(X, y)
         self.targets_: ClassTargets
-        self.targets_, self.classes_ = ClassTargets.of(labels, sample_weight, self.class_weight)
-        _fit_with_k(self, table, groups)
+        _fit_with_k(self, self._fit_targets(X, y, sample_weight), groups)
         return self
 
     def classify_neighbors(self, distances: Floats, rows: Rows) -> Verdict:
@@ -152,16 +146,11 @@ class KNeighborsRegressor(RegressorMixin, KNeighborsQueries):
     equidistant: Equidistant = "share"
 
     def fit(
-        self,
-        X: Data,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
+        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
     ) -> Self:
         """Keep the references and make the automatic choices, as `KNeighborsClassifier` does."""
-        table, values = self._check_fit(X, y)
-        self.targets_: ValueTargets = ValueTargets.of(values, sample_weight)
-        _fit_with_k(self, table, groups)
+        self.targets_: ValueTargets
+        _fit_with_k(self, self._fit_targets(X, y, sample_weight), groups)
         return self
 
     def predict(self, X: Queries) -> Floats:
@@ -182,7 +171,7 @@ class KNeighborsRegressor(RegressorMixin, KNeighborsQueries):
 KNeighbors = KNeighborsClassifier | KNeighborsRegressor
 
 
-def _fit_with_k(model: KNeighbors, X: Table, groups: ArrayLike | None) -> None:
+def _fit_with_k(model: KNeighbors, X: Table, groups: PerRow) -> None:
     stated = model.n_neighbors
     try_on = partial(_try_counts, stated, replace(model._voting(), weights=model.weights))
     model._fit_index(X, groups, try_on)

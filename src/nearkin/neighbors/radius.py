@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from nearkin.core.arrays import Array, Floats, Table
-from nearkin.estimators.base import Classifier, Verdict, in_blocks, with_extra_label
-from nearkin.estimators.declaring import Auto, Candidates, Count, estimator
+from nearkin.core.arrays import Array, Floats, Rows, Table
+from nearkin.estimators.base import Classifier, Verdict, in_blocks, labels_of, with_extra_label
+from nearkin.estimators.declaring import Auto, Candidates, Count, PerRow, estimator
 from nearkin.estimators.indexed import CheckedQueries
 from nearkin.estimators.targets import ClassTargets, ClassWeight, ValueTargets, overall_totals
 from nearkin.estimators.voting import Equidistant, TieBreak, Voting, WeightRule
@@ -72,19 +72,21 @@ class RadiusNeighborsClassifier(RadiusQueries, Classifier[CheckedQueries]):
     _saved = ("outlier_label_",)
 
     def fit(
-        self,
-        X: Data,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
+        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
     ) -> Self:
         """Keep the references and make the automatic choices, as `KNeighborsClassifier` does."""
-        table, labels = self._check_fit(X, y)
         self.targets_: ClassTargets
-        self.targets_, self.classes_ = ClassTargets.of(labels, sample_weight, self.class_weight)
+        table = self._fit_targets(X, y, sample_weight)
         self.outlier_label_ = self._checked_outlier_labels()
         _fit_with_radius(self, table, groups)
         return self
+
+    def labels_at(self, positions: Rows) -> Array:
+        """Return the labels at these positions, with the outlier label for -1."""
+        if self.outlier_label_ is None:
+            return super().labels_at(positions)
+        extended = partial(with_extra_label, name="outlier_label")
+        return labels_of(list(map(extended, self._outputs(), self.outlier_label_)), positions)
 
     def _classify(self, queries: CheckedQueries) -> Verdict:
         batches, verdicts = [], []
@@ -136,12 +138,6 @@ class RadiusNeighborsClassifier(RadiusQueries, Classifier[CheckedQueries]):
                 warnings.warn(message, stacklevel=2)
         return np.concatenate(votes)
 
-    def _answers(self) -> list[Array]:
-        if self.outlier_label_ is None:
-            return self._outputs()
-        outputs = zip(self._outputs(), self.outlier_label_, strict=True)
-        return [with_extra_label(classes, label, "outlier_label") for classes, label in outputs]
-
 
 @estimator
 class RadiusNeighborsRegressor(RegressorMixin, RadiusQueries):
@@ -169,16 +165,11 @@ class RadiusNeighborsRegressor(RegressorMixin, RadiusQueries):
     equidistant: Equidistant = "share"
 
     def fit(
-        self,
-        X: Data,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
+        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
     ) -> Self:
         """Keep the references and make the automatic choices, as `KNeighborsClassifier` does."""
-        table, values = self._check_fit(X, y)
-        self.targets_: ValueTargets = ValueTargets.of(values, sample_weight)
-        _fit_with_radius(self, table, groups)
+        self.targets_: ValueTargets
+        _fit_with_radius(self, self._fit_targets(X, y, sample_weight), groups)
         return self
 
     def predict(self, X: Queries) -> Floats:
@@ -201,7 +192,7 @@ class RadiusNeighborsRegressor(RegressorMixin, RadiusQueries):
 
 
 def _fit_with_radius(
-    model: RadiusNeighborsClassifier | RadiusNeighborsRegressor, X: Table, groups: ArrayLike | None
+    model: RadiusNeighborsClassifier | RadiusNeighborsRegressor, X: Table, groups: PerRow
 ) -> None:
     try_on = partial(try_radii, model.radius, model._spheres())
     model._fit_index(X, groups, try_on)

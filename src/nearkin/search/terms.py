@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from nearkin.core.arrays import Floats, Mask, Rows
 
 
@@ -19,6 +21,18 @@ class Potential(NamedTuple):
     kernel: Literal["exponential", "power", "inverse", "linear"]
     width: float = 1.0
     power: float = 1.0
+
+    def log_at(self, distances: Floats) -> Floats:
+        """Return the logarithm of the potential. It is 0 for "linear", which needs no scale."""
+        ratio = distances / self.width
+        match self.kernel:
+            case "exponential":
+                return -(ratio**self.power)
+            case "power":
+                return -np.logaddexp(0, self.power * np.log(ratio))
+            case "inverse":
+                return -self.power * np.log(np.maximum(ratio, 1))
+        return np.zeros_like(ratio)
 
 
 class Exclusion(NamedTuple):

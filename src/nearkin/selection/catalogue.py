@@ -3,13 +3,7 @@
 from nearkin.classifiers.catalogue import Method
 
 SELECTORS = {
-    "condensed": Method(
-        "keep the rows needed to label the rest", "selection.condensed", "CondensedSelector"
-    ),
-    "edited": Method(
-        "drop the rows that their neighbours contradict", "selection.edited", "EditedSelector"
-    ),
-    "cluster": Method(
-        "replace each class by its cluster centres", "selection.cluster", "ClusterSelector"
-    ),
+    "condensed": Method("keep the rows needed to label the rest", "CondensedSelector"),
+    "edited": Method("drop the rows that their neighbours contradict", "EditedSelector"),
+    "cluster": Method("replace each class by its cluster centres", "ClusterSelector"),
 }

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from nearkin.classifiers.aidarkhanov import AidarkhanovClassifier
 from nearkin.classifiers.ideal_etalon.classifier import IdealEtalonClassifier
@@ -24,7 +25,6 @@ from nearkin.estimators.wrapped import last_features, last_step
 from nearkin.neighbors.kneighbors import KNeighborsClassifier
 from nearkin.neighbors.radius import RadiusNeighborsClassifier
 from nearkin.neighbors.spheres import list_spheres
-from nearkin.reference import log_potential
 from nearkin.search import Holdout, Index, Potential, Queries
 from nearkin.search.terms import Neighbors
 from nearkin.trust.rejecting import RejectingClassifier
@@ -116,7 +116,7 @@ def explain(
         raise ValueError(f"n must be a whole number from 1, not {n!r}.")
     model, X = last_step(model), last_features(model, X)
     if isinstance(model, RejectingClassifier):
-        model._checked(X)
+        check_is_fitted(model)
         return explain(model.estimator_, X, n, ids=ids)
     if not can_explain(model):
         raise TypeError(f"{type(model).__name__} does not decide by a vote of references.")
@@ -260,7 +260,8 @@ def _summed(
     where = None if weights is None else weights > 0
     neighbors = Neighbors(*index.query(queries, _as_many_as(n, index, queries), where=where))
     sums, log_scales = index.potential_sums(queries, [potential], labels, weights)
-    terms = np.exp(log_potential(neighbors.distances, *potential) - log_scales)
+    with np.errstate(divide="ignore"):
+        terms = np.exp(potential.log_at(neighbors.distances) - log_scales)
     terms *= 1 if weights is None else weights[neighbors.rows]
     totals = sums.sum(axis=2)
     shares = terms / np.where(totals > 0, totals, 1)

@@ -107,7 +107,7 @@ class NativeSearcher:
             sums, nearest = self._truncation.sums(self, request, potentials[0], voters)
         else:
             sums, nearest = dense.potential_sums(self._space, request, potentials, voters)
-        log_scales = np.column_stack([_log_scales(nearest, potential) for potential in potentials])
+        log_scales = np.column_stack([potential.log_at(nearest) for potential in potentials])
         log_scales[nearest == np.inf] = 0
         return Sums(sums, log_scales)
 
@@ -174,19 +174,6 @@ def _run(
 
 
 @np.errstate(divide="ignore", invalid="ignore", over="ignore")
-def _log_scales(nearest: Floats, potential: Potential) -> Floats:
-    """Return the logarithm of the unit that sums are in: the nearest voter's potential."""
-    ratio, power = nearest / potential.width, potential.power
-    match potential.kernel:
-        case "exponential":
-            return -(ratio**power)
-        case "power":
-            return -np.logaddexp(0, power * np.log(ratio))
-        case "inverse":
-            return -power * np.log(np.maximum(ratio, 1))
-    return np.zeros_like(nearest)  # a sum of distances cannot underflow
-
-
 def _exactly_summable(ballots: Ballots) -> tuple[Ballots, int]:
     """Split amounts into parts that add without rounding, so that order cannot change a sum.
 
