@@ -1,5 +1,7 @@
 """Seeded data of the kinds that break distance code, and searches with a strategy forced."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
 from nearkin import reference
@@ -103,6 +105,11 @@ def true_distances(queries, references, base):
         return distances**2 if base.name == "sqeuclidean" else distances
 
 
+def settle(searcher, strategy):
+    """Make a searcher use this strategy from now on."""
+    searcher._planner = SimpleNamespace(strategy=strategy, plan=lambda *_: strategy)
+
+
 def forced(references, base, name):
     """A searcher that uses this strategy, or None if the data rule it out."""
     searcher = NativeSearcher(references, base)
@@ -118,7 +125,7 @@ def forced(references, base, name):
         if not survey.survivors:
             return None
         strategy = strategies.screen(space, 1, survey.shortener(16))
-    searcher._planner.settle(strategy)
+    settle(searcher, strategy)
     return searcher
 
 

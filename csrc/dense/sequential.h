@@ -28,6 +28,9 @@ static bool condense(const Space *space, const int64_t *labels, const int64_t *o
     return true;
 }
 
+/* Visit `points` in `order`, correct `weights` in place, and return the number of corrections.
+ * `weights` has a row for each class. Where a point's class leads its best rival (the lowest among
+ * equals) by `margin` or less, `rate` times the point moves from the rival to the class. */
 static int64_t perceptron_epoch(const Matrix *points, const int64_t *labels, const int64_t *order,
                                 int64_t n_order, double *weights, int64_t n_classes, double margin,
                                 double rate) {

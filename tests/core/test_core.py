@@ -10,9 +10,9 @@ import pytest
 
 from nearkin import Index, pairwise_distances, reference, show_config
 from nearkin.core import _core
+from nearkin.core._core import perceptron_epoch
 from nearkin.core.base_distance import BaseDistance
 from nearkin.core.maps import project, unit_rows
-from nearkin.core.sequential import perceptron_epoch
 from nearkin.search.native.searcher import NativeSearcher
 from nearkin.search.searcher import Request
 from nearkin.search.terms import Ballots, Exclusion, Potential, Voters

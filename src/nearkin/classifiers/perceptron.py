@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from nearkin.classifiers.geometric import FARTHEST, GeometricClassifier
-from nearkin.core.arrays import Array, Floats, Rows
+from nearkin.core._core import perceptron_epoch
+from nearkin.core.arrays import Array, Floats, Rows, plain
 from nearkin.core.maps import project
-from nearkin.core.sequential import perceptron_epoch
 from nearkin.estimators.base import Verdict
 from nearkin.estimators.declaring import Count, Seed, estimator
 from nearkin.estimators.shares import fit_sharpness, shares_of_scores
@@ -93,6 +93,7 @@ class PerceptronClassifier(GeometricClassifier):
         self.n_iter_, self.converged_ = 0, len(weights) == 1
         kept, fewest_errors = weights.copy(), len(points) + 1
         first_rate = _FIRST_RATE * np.sqrt(len(points)) / np.linalg.norm(points)
+        points = plain(points, np.float64)
         while not self.converged_ and self.n_iter_ < self.max_epochs:
             self.n_iter_ += 1
             order = random.permutation(len(points)) if self.shuffle else np.arange(len(points))

@@ -114,26 +114,15 @@ def checked_mask(where: ArrayLike, n_references: int) -> Mask:
 
 def checked_ballots(ballots: Ballots, n_references: int) -> Ballots:
     """Return ballots as the kernels read them. A cell's value is checked when it is used."""
-    cells, amounts, width = ballots
-    cells = np.asarray(cells)
-    if cells.ndim != 2 or len(cells) != n_references or cells.dtype.kind not in "iu":
+    cells, amounts, width = np.asarray(ballots.cells), ballots.amounts, ballots.width
+    if cells.ndim != 2 or len(cells) != n_references or cells.dtype.kind not in "iu" or width < 1:
         raise ValueError(
-            f"The ballots' cells must be a row of whole numbers for each of the {n_references} "
-            f"references, not {cells.dtype} of shape {cells.shape}."
+            f"Ballots need a width, and a row of whole numbers for each of the {n_references} "
+            f"references, not {width} and {cells.dtype} of shape {cells.shape}."
         )
-    if amounts is not None:
-        amounts = plain(amounts, np.float64)
-        if amounts.shape != cells.shape:
-            raise ValueError(
-                f"The ballots' amounts have shape {amounts.shape}, but their cells {cells.shape}."
-            )
-    if width < 1:
-        raise ValueError(f"The ballots' width must be 1 or more, not {width}.")
-    if (
-        cells is ballots[0]
-        and amounts is ballots[1]
-        and cells.dtype == np.intp
-        and cells.flags.carray
-    ):
+    if amounts is not None and (amounts := plain(amounts, np.float64)).shape != cells.shape:
+        raise ValueError(f"The amounts have shape {amounts.shape}, but the cells {cells.shape}.")
+    usable = cells is ballots.cells and cells.dtype == np.intp and cells.flags.carray
+    if usable and amounts is ballots.amounts:
         return ballots
     return Ballots(plain(cells, np.intp), amounts, width)

@@ -322,14 +322,13 @@ class Index:
         """
         terms = arguments.checked_potentials(potentials)
         voters = arguments.checked_voters(labels, weights, len(self))
-        sums, log_scales = self._references.reduce(
+        return self._references.reduce(
             lambda searcher, piece: searcher.potential_sums(piece, terms, voters, precise),
             len(terms) * (voters.n_classes + 1),
             Q,
             where,
             self.n_jobs,
         )
-        return sums, log_scales
 
     def condense(self, labels: ArrayLike, order: ArrayLike) -> Rows:
         """Find Hart's condensed subset, whose nearest row has the right label for every other.

@@ -37,10 +37,8 @@ def merge_ties(parts: Sequence[Neighbors], k: int, ballots: Ballots | None) -> N
 
 def merge_pairs(parts: Sequence[Pairs]) -> Pairs:
     """Return the pairs of all `parts`, which answer the same queries."""
-    distances, rows, owners = (
-        np.concatenate([getattr(part, name) for part in parts])
-        for name in ("distances", "rows", "owners")
-    )
+    fields = zip(*((part.distances, part.rows, part.owners) for part in parts), strict=True)
+    distances, rows, owners = map(np.concatenate, fields)
     order = np.lexsort((rows, distances, owners))
     return Pairs(distances[order], rows[order], np.sum([part.offsets for part in parts], axis=0))
 

@@ -80,7 +80,7 @@ class PerClassSearcher:
             totals = np.zeros((*top.shape, voters.n_classes))
             for present, sums, scales in found:
                 totals[..., present] += sums * np.exp(scales - top)[..., None]
-            return Sums(totals, top)
+            return totals, top
 
         width = len(potentials) * max(voters.n_classes, len(self._parts))
         return request.in_pieces(answer, _PIECE_VALUES // width)

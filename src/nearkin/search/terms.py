@@ -90,11 +90,8 @@ class Part(NamedTuple):
     n_references: int
 
 
-class Sums(NamedTuple):
-    """The true sums of potentials are ``sums * exp(log_scales)``, split so that none underflows."""
-
-    sums: Floats  # queries x potentials x classes
-    log_scales: Floats  # queries x potentials
+# Queries x potentials x classes, and the logarithms of their units: see `Index.potential_sums`.
+Sums = tuple[Floats, Floats]
 
 
 class Counts(NamedTuple):

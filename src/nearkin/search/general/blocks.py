@@ -45,7 +45,7 @@ class BlockSearcher(ABC):
 
     @abstractmethod
     def _block(self, queries: Table) -> Floats:
-        """Return a new C-contiguous matrix of distances, in which NaN means no such pair."""
+        """Return a C-contiguous matrix of distances, in which NaN means no such pair."""
 
     def _write_block(self, queries: Table, out: Floats) -> None:
         out[:] = self._block(queries)

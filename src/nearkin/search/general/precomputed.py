@@ -5,7 +5,7 @@ import numpy as np
 from nearkin.core.arrays import Csr, Floats, Table
 from nearkin.core.inputs import is_ranked
 from nearkin.core.pieces import Pairs
-from nearkin.search.general.blocks import BlockSearcher, Doubt, entry_rows, given_searcher
+from nearkin.search.general.blocks import BlockSearcher, entry_rows, given_searcher
 from nearkin.search.merge import merge_ties, tally
 from nearkin.search.searcher import Request
 from nearkin.search.terms import Ballots, Exclusion, Neighbors
@@ -14,9 +14,8 @@ from nearkin.search.terms import Ballots, Exclusion, Neighbors
 class PrecomputedSearcher(BlockSearcher):
     """In a graph only the stored pairs exist, zeros among them; a matrix shows the rest as inf."""
 
-    def matrix(self, queries: Table | None, n_threads: int = 1) -> Floats:
-        distances = super().matrix(queries, n_threads)
-        return np.fmin(distances, np.inf, out=distances)
+    def _write_block(self, queries: Table, out: Floats) -> None:
+        np.fmin(self._block(queries), np.inf, out=out)
 
     def nearest(self, request: Request, k: int, ballots: Ballots | None = None) -> Neighbors:
         graph, (query_groups, groups, mask) = request.points, request.exclusion
@@ -72,15 +71,10 @@ class PrecomputedSearcher(BlockSearcher):
 
     def _block(self, queries: Table) -> Floats:
         if isinstance(queries, np.ndarray):
-            return queries.astype(np.float64)
+            return np.asarray(queries, np.float64)
         block = np.full(queries.shape, np.nan)
         block[entry_rows(queries), queries.indices] = queries.data
         return block
-
-    def _block_to_reduce(self, queries: Table, doubt: Doubt | None) -> Floats:
-        if isinstance(queries, np.ndarray):
-            return np.asarray(queries, np.float64)
-        return self._block(queries)
 
     def _distances_to(self, row: int) -> Floats:
         return self._block(self.references[:, row : row + 1])[:, 0]

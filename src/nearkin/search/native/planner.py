@@ -37,10 +37,6 @@ class Planner:
         # For each survey still to come, its components and the number of queries that repays it.
         self._surveys = {short: self._repays_survey(short) for short in self._widths_to_survey()}
 
-    def settle(self, strategy: Strategy) -> None:
-        """Use this strategy from now on."""
-        self.strategy, self._unpaid, self._surveys = strategy, math.inf, {}
-
     def plan(self, n_queries: int, n_jobs: int | None) -> Strategy:
         """Return the strategy for these queries."""
         total = self._n_queries = self._n_queries + n_queries

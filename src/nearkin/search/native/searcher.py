@@ -109,7 +109,7 @@ class NativeSearcher:
             sums, nearest = dense.potential_sums(self._space, request, potentials, voters)
         log_scales = np.column_stack([potential.log_at(nearest) for potential in potentials])
         log_scales[nearest == np.inf] = 0
-        return Sums(sums, log_scales)
+        return sums, log_scales
 
     def condense(self, labels: Rows, order: Rows) -> Rows:
         first_rows = order[np.unique(labels[order], return_index=True)[1]]
@@ -173,7 +173,6 @@ def _run(
     return run_chunks(search, len(order), cost, n_threads, at_least=strategy.batch(cost))
 
 
-@np.errstate(divide="ignore", invalid="ignore", over="ignore")
 def _exactly_summable(ballots: Ballots) -> tuple[Ballots, int]:
     """Split amounts into parts that add without rounding, so that order cannot change a sum.
 
