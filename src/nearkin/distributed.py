@@ -5,7 +5,6 @@ one fitted metric: every shard finds its nearest, and the nearest of those then 
 """
 
 import math
-import uuid
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -14,7 +13,7 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import cycle, pairwise
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,7 +77,7 @@ def predict(model: object, X: da.Array | dd.DataFrame, *, shards: int = 1) -> da
         if not parts:
             return step(_predict, block, model_key)
         matrix = step(_features, block, model_key)
-        found = [step(_nearest, matrix, shard) for shard in shard_keys]
+        found = [step(lambda rows, part: part.nearest(rows), matrix, shard) for shard in shard_keys]
         return step(_label, _unfused(found), model_key, *found)
 
     if isinstance(X, dd.DataFrame):
@@ -90,13 +89,12 @@ def predict(model: object, X: da.Array | dd.DataFrame, *, shards: int = 1) -> da
     if not isinstance(X, da.Array) or X.ndim != 2:
         raise TypeError(f"X must be a Dask DataFrame or a 2-D Dask array, not {X!r:.80}.")
     X = X if X.numblocks[1] == 1 else X.rechunk({1: -1})
-    blocks = (label(block, _call_later) for block in X.to_delayed().ravel())
+    blocks = (
+        label(block, lambda step, *inputs: dask.delayed(step)(*inputs))
+        for block in X.to_delayed().ravel()
+    )
     sized = zip(blocks, X.chunks[0], strict=True)
     return da.concatenate([da.from_delayed(block, (n,), labels.dtype) for block, n in sized])
-
-
-def _call_later(function: Callable[..., object], *inputs: object) -> object:
-    return dask.delayed(function)(*inputs)
 
 
 def _unfused(found: list[object]) -> dd.Series | None:
@@ -125,18 +123,16 @@ def cluster_search(judge: Judge, address: str, shards: int | None) -> Iterator[S
         summons.result()
         shards = shards or _shards_needed(judge.classifier, client)
         voter, parts = _split(judge.classifier, shards, judge.n_explained)
-        name, submit = f"nearkin-{uuid.uuid4().hex}", partial(client.submit, pure=False)
+        name, submit = f"nearkin-{summons.key}", partial(client.submit, pure=False)
         placed = [
             submit(_itself, part, workers=worker, allow_other_workers=True)
             for part, worker in zip(parts, cycle(client.nthreads() or [None]))
         ]
 
         def start(matrix: Numbers) -> Future:
-            if not placed:
-                return submit(_classify, name, matrix)
-            sent = submit(_itself, matrix)
+            sent = submit(_itself, matrix) if placed else matrix
             found = (submit(_Shard.nearest, part, sent) for part in placed)
-            return submit(_merge, name, sent, *found)
+            return submit(_judge, name, sent, *found)
 
         client.register_plugin(_Resident(replace(judge, classifier=voter)), name)
         try:
@@ -263,10 +259,6 @@ def _predict(block: object, model: _Parcel) -> NDArray[np.generic]:
     return model.value.classifier.predict(_features(block, model))
 
 
-def _nearest(matrix: Numbers, shard: _Shard) -> Neighbors:
-    return shard.nearest(matrix)
-
-
 def _label(unused: object, model: _Parcel, *found: Neighbors) -> NDArray[np.generic]:
     voter = model.value.classifier
     voting = voter._voting()
@@ -281,16 +273,9 @@ def _itself(value: object) -> object:
     return value
 
 
-def _classify(name: str, matrix: Numbers) -> Outcome:
-    return _resident(name)(plain(matrix))
-
-
-def _merge(name: str, matrix: Numbers, *found: Neighbors) -> Outcome:
-    judge = _resident(name)
+def _judge(name: str, matrix: Numbers, *found: Neighbors) -> Outcome:
+    judge: Judge = cast(_Resident, get_worker().plugins[name]).judge
+    if not found:
+        return judge(plain(matrix))
     k = max(judge.classifier.n_neighbors_, judge.n_explained)
     return judge.by_neighbors(plain(matrix), judge.classifier._voting().merged(found, k))
-
-
-def _resident(name: str) -> Judge:
-    plugin: Any = get_worker().plugins[name]
-    return plugin.judge

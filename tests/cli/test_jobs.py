@@ -203,7 +203,6 @@ def test_an_input_that_is_rewritten_during_the_job_gives_no_output(monkeypatch, 
             Path(names[changed]).write_bytes(content)
             os.utime(names[changed], ns=(old.st_atime_ns, old.st_mtime_ns))
 
-    monkeypatch.setattr("nearkin.tables.delimited.BLOCK_ROWS", 100)
     target = Target("out.csv", "csv", list_sources(names))
     with pytest.raises(ValueError, match=f"{names[changed]} changed during the job"):
         run_job(load("m"), Judge.of(load("m")), [target], Settings(), progress=rewrite)

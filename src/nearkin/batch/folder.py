@@ -5,7 +5,6 @@ when it is whole, and is removed before the manifest names a changed input for i
 that exists belongs to the manifest, wherever a run was stopped.
 """
 
-import fcntl
 import json
 import os
 from collections.abc import Iterator, Sequence
@@ -13,6 +12,8 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from nearkin.batch.job import Target
 from nearkin.batch.queries import Settings
@@ -40,7 +41,11 @@ def unfinished_targets(
     }
     folder.mkdir(exist_ok=True)
     _stale_outputs(folder, manifest)  # refuses another's folder before the lock is put in it
-    with _locked(folder):
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise ValueError(f"Another job is writing to {folder}.") from None
+    with lock:
         for leftover in folder.glob(PARTIAL_FILES):
             leftover.unlink()
         for name in _stale_outputs(folder, manifest):
@@ -68,16 +73,6 @@ def _output_names(sources: Sequence[Source], form: str) -> dict[str, Source]:
             )
         named[name] = source
     return named
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    with open(folder / ".lock", "a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise ValueError(f"Another job is writing to {folder}.") from None
-        yield
 
 
 def _stale_outputs(folder: Path, manifest: dict[str, Any]) -> list[str]:

@@ -28,7 +28,7 @@ def check_job(inputs: Sequence[str], learnt_from: str, given: Given) -> None:
         raise click.UsageError("--shards needs --scheduler.")
     if given["scheduler"]:
         import nearkin.distributed  # noqa: F401  (says so if the extra is missing)
-    if (output := _output(given)) is not None:
+    if (output := given["output"]) is not None:
         check_output(output, [*inputs, learnt_from])
         format_of(output)
     if given.get("report"):
@@ -39,7 +39,7 @@ def predict(model: TableModel, inputs: Sequence[str], named: Choice, given: Give
     """Label the inputs, and say how it went."""
     refuses = given["missing"] == "error"
     settings = Settings(named, reading(given), refuses, given["shares"], given["explain"])
-    sources, output, form = list_sources(inputs), _output(given), given["form"]
+    sources, output, form = list_sources(inputs), given["output"], given["form"]
     judge = Judge.of(model, settings.n_explained)
     with ExitStack() as stack:
         if output is not None and (output.endswith(os.sep) or os.path.isdir(output)):
@@ -64,7 +64,3 @@ def predict(model: TableModel, inputs: Sequence[str], named: Choice, given: Give
             summary = run_job(model, judge, targets, settings, search, progress)
         seconds = time.perf_counter() - started
     messages.describe_job(summary, model, output, seconds)
-
-
-def _output(given: Given) -> str | None:
-    return None if given["output"] == "-" else given["output"]

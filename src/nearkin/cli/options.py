@@ -167,6 +167,7 @@ predicting = _together(
         "-o",
         "--output",
         metavar="OUT",
+        type=lambda path: None if path == "-" else path,
         help="A .csv, .csv.gz, .tsv or .parquet file, or a FOLDER/ for a job that can resume. "
         "By default, CSV on standard output.",
     ),

@@ -45,9 +45,8 @@ class Block:
         """Mark the rows in which every cell is empty."""
         blank = np.ones(len(self), bool)
         for column in self.columns.values():
-            if not blank.any():
+            if not (blank := blank & is_empty(column)).any():
                 break
-            blank &= is_empty(column)
         return blank
 
 

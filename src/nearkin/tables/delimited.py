@@ -5,18 +5,15 @@ import io
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
-from typing import TYPE_CHECKING, TextIO
+from typing import Any, TextIO
 
 import pyarrow as pa
 import pyarrow.csv
 
 from nearkin.core.limits import MAX_COLUMNS, MAX_LINE, check_count
-from nearkin.tables.block import BLOCK_ROWS, Block, column_names
+from nearkin.tables.block import Block, column_names
 from nearkin.tables.header import HEAD_CHARACTERS, HEAD_ROWS, Cells, find_start, folded, usual_rows
 from nearkin.tables.numbers import AMBIGUOUS, decimal_mark, is_ambiguous, is_number
-
-if TYPE_CHECKING:
-    from _csv import Reader
 
 _ALIGNED = " "  # any run of spaces and tabs
 _DELIMITERS = ("\t", ";", ",", "|", _ALIGNED)  # the earlier wins a tie
@@ -82,16 +79,14 @@ def read_delimited(
         columns, lines, n_lines = parsed
         lines_read += n_lines
         cells = dict(zip(names, columns, strict=True))
-        block = Block(
+        yield Block(
             source, cells, lines, share_read(), start.has_header, "line", decimal, start.title_rows
         )
-        for first in range(0, max(1, len(block)), BLOCK_ROWS):
-            yield block[first : first + BLOCK_ROWS]
         if not (chunk := text.read()):
             return
 
 
-def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> "Reader":
+def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Any:
     if delimiter == _ALIGNED:
         lines = (line.replace("\t", " ").strip() for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Iterator, Sequence
-from datetime import datetime
 from functools import lru_cache
 from typing import BinaryIO
 from xml.etree.ElementTree import ParseError
@@ -88,6 +87,4 @@ def _has_table(sheet: CalamineSheet) -> bool:
 def _text(cell: object, decimal: str) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0").replace(".", decimal)
-    if isinstance(cell, bool):
-        return str(cell).upper()
-    return cell.isoformat(" ") if isinstance(cell, datetime) else str(cell)
+    return str(cell).upper() if isinstance(cell, bool) else str(cell)
