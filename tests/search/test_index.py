@@ -149,7 +149,7 @@ def test_a_matrix_or_a_holdout_does_not_copy_the_references():
     ("damage", "message"),
     [
         ({"references": X[:, :2]}, "damaged"),
-        ({"references": X[:0]}, "damaged"),
+        ({"references": X[:0]}, "has no rows"),
         ({"references": spoilt(np.nan, 0, 0)}, "contains NaN"),
     ],
 )

@@ -36,9 +36,10 @@ def all_finite(values: Array) -> bool:
     """Say whether no value is NaN or infinite."""
     if values.dtype.kind != "f":
         return True
-    if values.size <= _CACHED_VALUES:  # counting starts quicker than `all` does
-        return int(np.count_nonzero(np.isfinite(values))) == values.size
-    return math.isfinite(values.min()) and math.isfinite(values.max())  # with no temporary
+    if values.size <= _CACHED_VALUES:  # this starts quicker than `all` does
+        return b"\0" not in np.isfinite(values).tobytes()
+    with np.errstate(over="ignore", invalid="ignore"):  # one pass, with no temporary array
+        return math.isfinite(values.sum()) or bool(np.isfinite([values.min(), values.max()]).all())
 
 
 def plain(array: ArrayLike, dtype: DTypeLike | None = None) -> Array:

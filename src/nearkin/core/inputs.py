@@ -1,6 +1,5 @@
 """The door: what users pass as rows is checked here, once, and refused in one wording."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from nearkin.core.arrays import Array, Csr, Points, Rows, Table, all_finite, stored, to_points
 from nearkin.core.frames import as_array, column_names, gaps_as_nan
-from nearkin.core.limits import MAX_FEATURES, check_count
+from nearkin.core.limits import MAX_FEATURES, MAX_REFERENCES, check_count
 from nearkin.core.whole_numbers import first_rounded
 
 _ROUNDED = (
@@ -66,18 +65,38 @@ def check_rows(
     if isinstance(data, Checked):
         return data.table
     table = as_table(data, name, pairwise=pairwise)
-    check_values(table, name, data, takes_nan=takes_nan, pairwise=pairwise)
+    check_values(table, name, data, takes_nan)
     return table
 
 
-def as_points(data: object, name: str, *, copy: bool = False, n_threads: int = 1) -> Points:
-    """Return dense rows in a dtype that the kernels read. Checking and copying share one pass."""
-    table = as_matrix(data, name)
-    try:
-        return to_points(table, copy=copy, check=not isinstance(data, Checked), n_threads=n_threads)
+def as_references(
+    data: object,
+    name: str,
+    *,
+    takes_nan: bool = False,
+    pairwise: bool = False,
+    copy: bool = False,
+    n_threads: int = 1,
+) -> Table:
+    """Return `check_rows` of one or more rows, in a dtype that the searchers read."""
+    table, check = as_table(data, name, pairwise=pairwise), not isinstance(data, Checked)
+    if table.shape[0] == 0:
+        raise ValueError(f"{name} has no rows, but a search needs at least one reference.")
+    check_count(table.shape[0], MAX_REFERENCES, f"rows in {name}")
+    if takes_nan or not isinstance(table, np.ndarray):
+        if check:
+            check_values(table, name, data, takes_nan)
+        return table.astype(np.float64, copy=copy)
+    try:  # checking and copying share one pass
+        return to_points(table, copy=copy, check=check, n_threads=n_threads)
     except FloatingPointError:
         check_values(table, name, data)
         raise
+
+
+def as_points(data: object, name: str) -> Points:
+    """Return dense, finite rows in a dtype that the kernels read."""
+    return to_points(check_rows(as_matrix(data, name), name))
 
 
 def as_matrix(data: object, name: str) -> Array:
@@ -92,24 +111,19 @@ def as_table(data: object, name: str, *, pairwise: bool = False) -> Table:
     """Check the shape and the type of `data`, which is the first half of `check_rows`."""
     if isinstance(data, Checked):
         return data.table
-    sparse = sys.modules.get("scipy.sparse")  # whoever has a sparse array has imported it
     with naming(name, data):
-        if sparse and sparse.issparse(data):
-            return _as_csr(data, name, pairwise)
-        return _as_matrix(data, name)
+        return (
+            _as_csr(data, name, pairwise)
+            if hasattr(type(data), "tocsr")
+            else _as_matrix(data, name)
+        )
 
 
-def check_values(
-    table: Table, name: str, given: object, *, takes_nan: bool = False, pairwise: bool = False
-) -> None:
-    """Check the values of `as_table(given)`, which is the second half of `check_rows`."""
-    values = stored(table)
-    if all_finite(values) and not (pairwise and values.min(initial=0) < 0):
-        return
-    with naming(name, given):
-        require(~np.isinf(values) if takes_nan else np.isfinite(values), table)
-        if pairwise:
-            require(values >= 0, table, ". Negative values in data cannot be distances")
+def check_values(table: Table, name: str, given: object, takes_nan: bool = False) -> None:
+    """Refuse infinity in `as_table(given)`, and NaN unless the metric `takes_nan`."""
+    if not all_finite(values := stored(table)):
+        with naming(name, given):
+            require(~np.isinf(values) if takes_nan else np.isfinite(values), table)
 
 
 def require(usable: NDArray[np.bool_], table: Table, reason: str = "") -> None:
@@ -122,15 +136,6 @@ def require(usable: NDArray[np.bool_], table: Table, reason: str = "") -> None:
         raise UnusableValueError(table[row, column], row, column, reason)
     row = int(np.searchsorted(table.indptr, first, side="right")) - 1
     raise UnusableValueError(table.data[first], row, table.indices[first], reason)
-
-
-def require_explicit_zeros(data: Csr, name: str) -> None:
-    """Refuse a sparse format of distances that drops its zeros."""
-    if (layout := data.format) in ("bsr", "dia", "dok"):
-        raise TypeError(
-            f"Sparse matrix in {layout!r} format is not supported due to its handling of "
-            f"explicit zeros: {name} cannot tell a distance of 0 from none. Use CSR."
-        )
 
 
 def is_binary(table: Table) -> bool:
@@ -181,14 +186,19 @@ def _as_csr(data: Csr, name: str, pairwise: bool) -> Csr:
         raise ValueError(
             f"{name} must be a 2-D table of real numbers, not {data.dtype} of shape {data.shape}."
         )
-    if pairwise:
-        require_explicit_zeros(data, name)
-    table = sys.modules["scipy.sparse"].csr_array(data)
+    if pairwise and data.format in ("bsr", "dia", "dok"):
+        raise TypeError(
+            f"Sparse matrix in {data.format!r} format is not supported due to its handling of "
+            f"explicit zeros: {name} cannot tell a distance of 0 from none. Use CSR."
+        )
+    from scipy.sparse import csr_array
+
+    table = csr_array(data)
     table.check_format()  # SciPy's own loops trust the indices
     entries = table.data[:, None]
     if rounded := first_rounded(entries, entries):
         require(table.data != rounded[0], table, _ROUNDED)
-    table = type(table)(table, dtype=np.float64)
+    table = csr_array(table, dtype=np.float64)
     if not (table.has_canonical_format or (pairwise and is_ranked(table))):
         table = table.copy()
         table.sum_duplicates()

@@ -4,7 +4,6 @@ from typing import TypeGuard, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_array, check_X_y, get_tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -33,7 +32,7 @@ def check_training(
         estimator.n_features_in_ = X.shape[1]
         vars(estimator).pop("feature_names_in_", None)
     else:
-        table = _checked(estimator, _converted(estimator, X, fewest_rows=1))
+        table = _checked(estimator, X, fewest_rows=1)
         validate_data(estimator, X if column_names(X) else table, skip_check_array=True)
         if (names := column_names(X)) and not hasattr(estimator, "feature_names_in_"):
             estimator.column_names_in_ = names  # scikit-learn keeps only text
@@ -49,15 +48,14 @@ def check_queries(estimator: BaseEstimator, X: object) -> Table:
     """Return `X` checked against what `estimator` was fitted on. It may have no rows."""
     fitted = estimator.__dict__
     width = None if "feature_names_in_" in fitted else fitted.get("n_features_in_")
-    if _is_plain(X) and X.shape[1] == width:
-        usual = X.dtype.char in "fd" and not record_of(fitted.get("metric")).pairwise
-        return X if usual and all_finite(X) else _checked(estimator, X)
+    if type(X) is np.ndarray and X.shape[1:] == (width,):
+        return X if X.dtype.char in "fd" and all_finite(X) else _checked(estimator, X)
     check_is_fitted(estimator)
     if names := fitted.get("column_names_in_"):
         X = with_columns(X, names, "X")
-    rows = X if column_names(X) else _converted(estimator, X, fewest_rows=0)
-    validate_data(estimator, rows, reset=False, skip_check_array=True)
-    return _checked(estimator, rows)
+    table = _checked(estimator, X)
+    validate_data(estimator, X if column_names(X) else table, reset=False, skip_check_array=True)
+    return table
 
 
 def encode_labels(y: Array) -> tuple[Array, Rows]:
@@ -142,24 +140,14 @@ def _is_plain_target(y: object, n_rows: int) -> bool:
     return plain and all_finite(cast(Array, y))
 
 
-def _converted(estimator: BaseEstimator, X: object, fewest_rows: int) -> object:
-    """Refuse a wrong shape or type in the words that scikit-learn's users and checks expect."""
-    if column_names(X) and np.shape(cast(Array, X))[0]:
-        return X
-    if record_of(getattr(estimator, "metric", None)).pairwise and issparse(X):
-        inputs.require_explicit_zeros(X, "X")
-    rows = check_array(
-        gaps_as_nan(X) if isinstance(X, np.ndarray) else X,
-        accept_sparse=get_tags(estimator).input_tags.sparse and "csr",
-        ensure_all_finite=False,
-        ensure_min_samples=fewest_rows,
-        estimator=estimator,
-        input_name="X",
-    )
-    # Where floats were made of something else, only that shows whether any was rounded.
-    return X if not issparse(X) and rows.dtype != getattr(X, "dtype", object) else rows
-
-
-def _checked(estimator: BaseEstimator, rows: object) -> Table:
+def _checked(estimator: BaseEstimator, X: object, fewest_rows: int = 0) -> Table:
+    if not (_is_plain(X) and X.size) and not (column_names(X) and np.shape(cast(Array, X))[0]):
+        check_array(  # a wrong shape or type, in the words that scikit-learn's users know
+            gaps_as_nan(X) if isinstance(X, np.ndarray) else X,
+            accept_sparse=get_tags(estimator).input_tags.sparse,
+            ensure_all_finite=False,
+            ensure_min_samples=fewest_rows,
+            input_name="X",
+        )
     record = record_of(getattr(estimator, "metric", None))
-    return inputs.check_rows(rows, "X", takes_nan=record.takes_nan, pairwise=record.pairwise)
+    return inputs.check_rows(X, "X", takes_nan=record.takes_nan, pairwise=record.pairwise)

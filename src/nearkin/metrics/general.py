@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.core.arrays import Table
+from nearkin.core.arrays import Mask, Points, Table, dense
+from nearkin.core.inputs import require
 from nearkin.metrics.fitted import GeneralMetric
-from nearkin.metrics.row_maps import require_radians
 from nearkin.metrics.weighting import per_feature
 
 
@@ -33,3 +33,18 @@ def haversine(points: Table) -> GeneralMetric:
         )
     require_radians(points)
     return GeneralMetric("haversine")
+
+
+def are_radians(places: Points) -> Mask:
+    """Mark the latitudes and longitudes that lie on the globe, give or take float32's rounding."""
+    return np.abs(places, dtype=np.float64) <= np.array([np.pi / 2, 2 * np.pi]) * (1 + 1e-6)
+
+
+def require_radians(points: Table) -> None:
+    """Refuse dense or CSR places that can only be in degrees, or have the longitude first."""
+    places = dense(points)
+    reason = (
+        ", but haversine takes the latitude, then the longitude, in radians. "
+        "Convert degrees with np.radians"
+    )
+    require(are_radians(places), places, reason)

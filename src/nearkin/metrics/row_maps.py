@@ -7,12 +7,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nearkin.core.arrays import Floats, Points, Table
-from nearkin.core.arrays import all_finite as all_finite
-from nearkin.core.inputs import UnusableValueError as UnusableValueError
-from nearkin.core.inputs import require as require
+from nearkin.core.inputs import require
 from nearkin.core.maps import project, unit_rows
 
 OVERFLOWS = ", and that row overflows float64 in the units of this metric"
@@ -29,21 +26,6 @@ def require_bits(values: Points, points: Table) -> None:
     if values.dtype != np.uint8 or values.max(initial=0) > 1:
         reason = ", but this metric takes only 0 and 1. For packed bits, pass packed=True"
         require((values == 0) | (values == 1), points, reason)
-
-
-def are_radians(places: Points) -> NDArray[np.bool_]:
-    """Mark the latitudes and longitudes that lie on the globe, give or take float32's rounding."""
-    return np.abs(places, dtype=np.float64) <= np.array([np.pi / 2, 2 * np.pi]) * (1 + 1e-6)
-
-
-def require_radians(points: Table) -> None:
-    """Refuse dense or CSR places that can only be in degrees, or have the longitude first."""
-    places = points if isinstance(points, np.ndarray) else points.toarray()
-    reason = (
-        ", but haversine takes the latitude, then the longitude, in radians. "
-        "Convert degrees with np.radians"
-    )
-    require(are_radians(places), places, reason)
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,6 +27,7 @@ class MetricRecord:
     pairwise: bool = False  # rows are distances to the references, not features
     sizeless: bool = False  # a distance may say nothing of how large a feature is
     by_overlap: bool = False  # rows with nothing in common are at 1
+    maps_rows: bool = False  # its references are a new array, so need no copy first
     learns: bool = False  # its distances depend on the references that it was fitted on
     labels_if: bool | str = False  # whether it learns from labels, or the parameter that says so
 
@@ -35,32 +36,36 @@ class MetricRecord:
         """The names of the parameters that `fit` takes."""
         return tuple(signature(self.fit).parameters)[1:] if self.fit else ()
 
-    def needs_labels(self, params: Params | None = None) -> bool:
-        """Say whether an estimator should pass its training labels, as `labels`."""
-        params = params or {}
-        learns = params.get(self.labels_if) if isinstance(self.labels_if, str) else self.labels_if
-        return bool(learns) and params.get("labels") is None
-
 
 _RECORDS = (
     MetricRecord("braycurtis", general.of_scipy("braycurtis"), by_overlap=True),
     MetricRecord("canberra", general.of_scipy("canberra")),
     MetricRecord("chebyshev", native.chebyshev, "infinity chebychev cheby cheb ch"),
-    MetricRecord("correlation", native.correlation, "co", sizeless=True, by_overlap=True),
-    MetricRecord("cosine", native.cosine, "cos", sizeless=True, by_overlap=True),
+    MetricRecord(
+        "correlation", native.correlation, "co", maps_rows=True, sizeless=True, by_overlap=True
+    ),
+    MetricRecord("cosine", native.cosine, "cos", maps_rows=True, sizeless=True, by_overlap=True),
     MetricRecord("dice", general.of_scipy("dice"), by_overlap=True),
     MetricRecord(
         "dissipative", dissipative.dissipative, takes_sparse=False, learns=True, labels_if=True
     ),
     MetricRecord("euclidean", native.euclidean, "l2 euclid eu e"),
-    MetricRecord("hamming", native.hamming, "matching hamm ha h", sizeless=True),
+    MetricRecord("hamming", native.hamming, "matching hamm ha h", maps_rows=True, sizeless=True),
     MetricRecord("haversine", general.haversine),
-    MetricRecord("jaccard", native.jaccard, "tanimoto jacc ja j", sizeless=True, by_overlap=True),
+    MetricRecord(
+        "jaccard",
+        native.jaccard,
+        "tanimoto jacc ja j",
+        maps_rows=True,
+        sizeless=True,
+        by_overlap=True,
+    ),
     MetricRecord("jensenshannon", lambda points: GeneralMetric("jensenshannon"), "js"),
     MetricRecord(
         "mahalanobis",
         covariance.mahalanobis,
         "mahal mah",
+        maps_rows=True,
         takes_sparse=False,
         learns=True,
         labels_if="pooled",
@@ -71,7 +76,9 @@ _RECORDS = (
     MetricRecord(
         "precomputed", lambda points: GeneralMetric("precomputed"), pairwise=True, sizeless=True
     ),
-    MetricRecord("principal", covariance.principal, takes_sparse=False, learns=True),
+    MetricRecord(
+        "principal", covariance.principal, maps_rows=True, takes_sparse=False, learns=True
+    ),
     MetricRecord("rogerstanimoto", general.of_scipy("rogerstanimoto"), "sokalmichener"),
     MetricRecord("russellrao", general.of_scipy("russellrao"), by_overlap=True),
     MetricRecord("seuclidean", native.seuclidean, "se s", learns=True),
@@ -90,13 +97,18 @@ def record_of(metric: object) -> MetricRecord:
     if isinstance(metric, Metric):
         name = metric.name if isinstance(metric, MappedMetric) else metric.function
         return replace(record_of(name), fit=None, learns=False, labels_if=False)
-    return _BY_NAME.get(metric.lower(), _UNNAMED) if isinstance(metric, str) else _UNNAMED
+    if isinstance(metric, str):
+        return _BY_NAME.get(metric.lower(), _UNNAMED)
+    # A DistanceMetric of scikit-learn tells its kind by its class, but keeps its parameters hidden.
+    kind = type(metric).__name__.partition("Distance")[0].lower()
+    known = hasattr(metric, "pairwise") and kind not in ("mahalanobis", "minkowski", "seuclidean")
+    return _BY_NAME.get(kind, _UNNAMED) if known else _UNNAMED
 
 
 def canonical_name(metric: MetricLike) -> str | None:
     """Return a metric's main name, or None if it has none. Refuse the unknown."""
     name = record_of(metric).name
-    if name or callable(metric) or isinstance(metric, Metric):
+    if name or callable(metric) or isinstance(metric, Metric) or hasattr(metric, "pairwise"):
         return name
     close = get_close_matches(str(metric).lower(), [*METRIC_NAMES, "cityblock", "tanimoto"], n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
@@ -110,7 +122,9 @@ def needs_labels(metric: object, params: Params | None = None) -> bool:
 
     That is so for "dissipative", and for "mahalanobis" with `pooled=True`.
     """
-    return record_of(metric).needs_labels(params)
+    params, labels_if = params or {}, record_of(metric).labels_if
+    learns = params.get(labels_if) if isinstance(labels_if, str) else labels_if
+    return bool(learns) and params.get("labels") is None
 
 
 def with_labels(

@@ -7,17 +7,29 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearkin.core import _core
-from nearkin.core.arrays import Floats, Table, dense
+from nearkin.core.arrays import Floats, Table, dense, to_points
 from nearkin.core.base_distance import BaseDistance
 from nearkin.core.frames import column_names, with_columns
-from nearkin.core.inputs import Checked, UnusableValueError
-from nearkin.core.limits import MAX_REFERENCES, check_count, check_size
+from nearkin.core.inputs import (
+    Checked,
+    UnusableValueError,
+    as_references,
+    as_table,
+    check_values,
+    naming,
+)
+from nearkin.core.limits import check_size
 from nearkin.core.pieces import Answer
 from nearkin.core.threads import thread_count
-from nearkin.metrics import canonical_name, fit_metric
-from nearkin.metrics.fitted import Metric
+from nearkin.metrics import (
+    Metric,
+    MetricLike,
+    Params,
+    canonical_name,
+    fit_metric,
+    record_of,
+)
 from nearkin.metrics.row_maps import Bits
-from nearkin.search import inputs
 from nearkin.search.arguments import checked_mask, radius_of_each
 from nearkin.search.holdout import Holdout, resolve
 from nearkin.search.native.searcher import NativeSearcher
@@ -30,15 +42,6 @@ Queries: TypeAlias = "Data | Holdout | None"
 
 _PIECE_VALUES = 3 * 2**19  # 12 MB of float64, of which a chain of maps holds a few at once
 _UNCOPIED_VALUES = 8 * _PIECE_VALUES  # larger pieces hold more queries that are near one another
-_USUALLY_UNMAPPED = (
-    "euclidean",
-    "sqeuclidean",
-    "manhattan",
-    "chebyshev",
-    "minkowski",
-    "seuclidean",
-    "dissipative",
-)
 
 
 class References:
@@ -54,6 +57,7 @@ class References:
     ) -> None:
         self.metric_name = metric_name
         self.metric = metric
+        self._record = record_of(metric_name)
         self.n_references: int = references.shape[0]
         self.n_features = n_features
         self.feature_names = feature_names
@@ -66,29 +70,31 @@ class References:
         cls,
         data: Data,
         name: str,
-        metric: Any,
-        params: dict[str, Any],
+        metric: MetricLike,
+        params: Params,
         n_threads: int,
         *,
         own: bool,
     ) -> Self:
         """Check the references and fit the metric. Unless `own`, `data` may be kept uncopied."""
         metric_name = canonical_name(metric)
-        table = inputs.as_table(data, name, metric_name)
-        if table.shape[0] == 0:
-            raise ValueError(f"{name} has no rows, but a search needs at least one reference.")
-        check_count(table.shape[0], MAX_REFERENCES, f"rows in {name}")
-        copied = own and metric_name in _USUALLY_UNMAPPED  # checking and copying share one pass
-        try:
-            points = inputs.checked_values(table, metric_name, n_threads, copy=copied)
+        record = record_of(metric_name)
+        copied = own and not record.maps_rows  # checking and copying share one pass
+        points = as_references(
+            data,
+            name,
+            takes_nan=record.takes_nan,
+            pairwise=record.pairwise,
+            copy=copied,
+            n_threads=n_threads,
+        )
+        with naming(name, data):
             fitted = fit_metric(metric, points, params)
             mapping = dense_mapping(fitted, points)
             references = mapping.apply(points, n_threads) if mapping else points
             if own and not copied and references is points:
                 references = references.copy()
-            return cls(metric_name, fitted, references, table.shape[1], column_names(data))
-        except UnusableValueError as error:
-            raise error.located(name, 0, column_names(data)) from None
+            return cls(metric_name, fitted, references, points.shape[1], column_names(data))
 
     def state(self) -> dict[str, Any]:
         """Return the arguments for `restore`: plain arrays, which suit any CPU."""
@@ -103,23 +109,21 @@ class References:
     @classmethod
     def restore(cls, references: Table, **state: Any) -> Self:
         """Rebuild from a saved state, which may be damaged and so is checked like any input."""
-        name, metric_name = "The saved index", state["metric_name"]
-        table = inputs.as_table(references, name, metric_name)
-        try:
-            references = inputs.checked_values(table, metric_name, 1)
-        except UnusableValueError as error:
-            raise error.located(name, 0, None) from None
+        name, record = "The saved index", record_of(state["metric_name"])
+        references = as_references(
+            references, name, takes_nan=record.takes_nan, pairwise=record.pairwise
+        )
         mapping = dense_mapping(state["metric"], references)
         width = state["n_features"]
         if mapping:
             width = mapping.apply(np.empty((0, width), np.uint8)).shape[1]
-        if references.shape[0] == 0 or references.shape[1] != width:
+        if references.shape[1] != width:
             raise ValueError(f"{name} is damaged: its references do not fit its metric.")
         return cls(references=references, **state)
 
     def require_square(self) -> None:
         """Refuse precomputed distances that are not those among the references."""
-        if self.metric_name == "precomputed" and self.n_features != self.n_references:
+        if self._record.pairwise and self.n_features != self.n_references:
             raise ValueError(
                 "Precomputed matrix must be square: the distances among the references. "
                 f"Its shape is {(self.n_references, self.n_features)}."
@@ -145,7 +149,7 @@ class References:
             exclusion = exclusion._replace(mask=mask)
             table = self.searcher.references if rows is None else rows
         elif not ready:
-            Q, table = self._table_of(Q, "Q")
+            Q, table = self._table_of(Q, "Q", width)
         check_size((table.shape[0], width), 8, "An answer")
         radii = NO_RADII if radii is None else radius_of_each(radii, table.shape[0])
         request = Request(table, exclusion, n_jobs, radii)
@@ -154,7 +158,7 @@ class References:
         if ready and self._unmapped:
             return search(self.searcher, request)
         return request.in_pieces(
-            lambda piece: search(*self._enter(piece, "Q", Q, checked=ready)),
+            lambda piece: search(*self._enter(piece, "Q", Q)),
             self._piece_rows(table, width),
         )
 
@@ -170,31 +174,36 @@ class References:
         if isinstance(Q, Holdout):
             return self.reduce(search, self.n_references, Q, None, n_jobs)
         ready = self._mapping is not None and _core.is_ready(Q, self.n_features)
-        given, table = (Q, Q) if ready else self._table_of(Q, name)
+        given, table = (Q, Q) if ready else self._table_of(Q, name, self.n_references)
         request = Request(table, n_jobs=n_jobs)
         check_size((request.n_queries, self.n_references), 8, "A distance matrix")
         # Pieces cost a copy of the matrix, which repays only if the queries are the larger.
         whole = isinstance(table, np.ndarray) and self.n_features <= self.n_references
         return request.in_pieces(
-            lambda piece: search(*self._enter(piece, name, given, checked=ready)),
+            lambda piece: search(*self._enter(piece, name, given)),
             request.n_queries if whole else self._piece_rows(request.points, self.n_references),
         )
 
-    def _table_of(self, given: Data, name: str) -> tuple[Data, Table]:
-        """Return the queries with their columns in order, and as a table of unchecked values."""
-        precomputed = self.metric_name == "precomputed"
+    def _table_of(self, given: Data, name: str, n_answers: int) -> tuple[Data, Table]:
+        """Return the queries with their columns in order, and as a checked table."""
+        precomputed = self._record.pairwise
         width = self.n_references if precomputed else self.n_features
         if self.feature_names:
             given = with_columns(given, self.feature_names, name)
         if isinstance(given, list) and not given:
             given = np.empty((0, width))
-        table = inputs.as_table(given, name, self.metric_name)
+        table = as_table(given, name, pairwise=precomputed)
         if table.shape[1] != width:
             wanted = (
                 f"there are {width} references" if precomputed else f"the references have {width}"
             )
             what = "distances in a row" if precomputed else "features"
             raise ValueError(f"{name} has {table.shape[1]} {what}, but {wanted}.")
+        check_size(
+            (table.shape[0], n_answers), 8, "An answer"
+        )  # before a long pass over the values
+        if not isinstance(given, Checked):
+            check_values(table, name, given, self._record.takes_nan)
         return given, table
 
     def _piece_rows(self, table: Table, answer_width: int) -> int:
@@ -220,15 +229,14 @@ class References:
             _PIECE_VALUES // max(n_values, width) if is_dense else request.n_queries,
         )
 
-    def _enter(
-        self, request: Request, name: str, given: Queries, *, checked: bool
-    ) -> tuple[Searcher, Request]:
+    def _enter(self, request: Request, name: str, given: Queries) -> tuple[Searcher, Request]:
         """Return the searcher for these queries, and the request as it takes it."""
         points, n_threads = request.points, request.n_threads
+        if self._record.takes_nan:
+            points = points.astype(np.float64, copy=False)
+        elif self._mapping or isinstance(points, np.ndarray):
+            points = to_points(dense(points), n_threads=n_threads)
         try:
-            if not checked:
-                points = dense(points) if self._mapping else points
-                points = inputs.checked_values(points, self.metric_name, n_threads)
             searcher, points = self._mapped(points, n_threads)
         except UnusableValueError as error:
             raise error.located(name, request.start, column_names(given)) from None

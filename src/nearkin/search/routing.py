@@ -39,7 +39,9 @@ def searcher_for(metric: Metric, references: Table) -> Searcher:
     plain = isinstance(references, np.ndarray) and isinstance(metric.function, str)
     if plain and metric.function in RATIOS and metric.params.get("w") is None:
         return BooleanSearcher(references, metric.function)
-    from nearkin.search.general.library import CallableSearcher, SciPySearcher
+    from nearkin.search.general.library import CallableSearcher, PairwiseSearcher, SciPySearcher
 
+    if hasattr(metric.function, "pairwise"):
+        return PairwiseSearcher(references, metric.function)
     kind = CallableSearcher if callable(metric.function) else SciPySearcher
     return kind(references, metric)

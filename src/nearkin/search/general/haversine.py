@@ -5,7 +5,7 @@ import numpy as np
 from nearkin.core.arrays import Floats, Table, dense
 from nearkin.core.base_distance import BaseDistance
 from nearkin.core.pieces import Pairs
-from nearkin.metrics.row_maps import are_radians, require_radians
+from nearkin.metrics.general import are_radians, require_radians
 from nearkin.search.general.blocks import BlockSearcher
 from nearkin.search.native.searcher import NativeSearcher
 from nearkin.search.searcher import Request

@@ -1,4 +1,4 @@
-"""Blocks from SciPy's `cdist`, and from the user's own function."""
+"""Blocks from SciPy's `cdist`, from scikit-learn's metric objects, and from users' functions."""
 
 from functools import partial
 
@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 from nearkin.core.arrays import Floats, Table, dense, stored
-from nearkin.metrics.fitted import GeneralMetric
+from nearkin.metrics.fitted import GeneralMetric, Pairwise
 from nearkin.metrics.row_maps import require_bits
 from nearkin.search.general.blocks import BlockSearcher
 from nearkin.search.general.boolean import RATIOS
@@ -45,6 +45,24 @@ class SciPySearcher(TileSearcher):
         if np.isnan(block.min(initial=0)):
             block[np.isnan(block)] = self._name == "correlation"
         return block
+
+
+class PairwiseSearcher(TileSearcher):
+    """An object that gives whole matrices, as `sklearn.metrics.DistanceMetric` does."""
+
+    _is_deaf = True
+    _uses_threads = False  # such an object may keep scratch space
+
+    def __init__(self, references: Table, metric: Pairwise) -> None:
+        super().__init__(references.astype(np.float64, copy=False))
+        self._metric = metric
+
+    def _between(self, queries: Table, references: Table) -> Floats:
+        if not len(queries):
+            return np.empty((0, len(references)))
+        dtype = np.float32 if type(self._metric).__name__.endswith("32") else np.float64
+        rows = (np.require(each, dtype, ["C", "W"]) for each in (queries, references))
+        return np.asarray(self._metric.pairwise(*rows), np.float64)
 
 
 class CallableSearcher(BlockSearcher):

@@ -15,8 +15,6 @@ class MissingValueSearcher(ExpansionSearcher):
     def __init__(
         self, references: Table, missing_values: float = np.nan, squared: bool = False
     ) -> None:
-        if not isinstance(references, np.ndarray):
-            raise TypeError('metric="nan_euclidean" needs dense references, not sparse ones.')
         super().__init__(references)
         self._missing_values, self._squared = missing_values, squared
         marked = self._marked(references)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nearkin.core.arrays import Csr, Floats, Table
-from nearkin.core.inputs import is_ranked
+from nearkin.core.arrays import Csr, Floats, Table, stored
+from nearkin.core.inputs import is_ranked, require
 from nearkin.core.pieces import Pairs
 from nearkin.search.general.blocks import BlockSearcher, entry_rows, given_searcher
 from nearkin.search.merge import merge_ties, tally
@@ -13,6 +13,14 @@ from nearkin.search.terms import Ballots, Exclusion, Neighbors
 
 class PrecomputedSearcher(BlockSearcher):
     """In a graph only the stored pairs exist, zeros among them; a matrix shows the rest as inf."""
+
+    def __init__(self, references: Table) -> None:
+        super().__init__(references)
+        self.check(references)
+
+    def check(self, rows: Table) -> None:
+        if stored(rows).min(initial=0) < 0:
+            require(stored(rows) >= 0, rows, ". Negative values in data cannot be distances")
 
     def _write_block(self, queries: Table, out: Floats) -> None:
         np.fmin(self._block(queries), np.inf, out=out)
