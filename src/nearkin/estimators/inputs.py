@@ -53,9 +53,9 @@ def check_queries(estimator: BaseEstimator, X: object) -> Table:
     check_is_fitted(estimator)
     if names := fitted.get("column_names_in_"):
         X = with_columns(X, names, "X")
-    table = _checked(estimator, X)
-    validate_data(estimator, X if column_names(X) else table, reset=False, skip_check_array=True)
-    return table
+    rows = X if column_names(X) else _checked(estimator, X)  # names are checked before values
+    validate_data(estimator, rows, reset=False, skip_check_array=True)
+    return _checked(estimator, X) if column_names(X) else rows
 
 
 def encode_labels(y: Array) -> tuple[Array, Rows]:
