@@ -125,7 +125,7 @@ typedef struct {
     const double *factors; /* the space's, or NULL if a projection has applied them */
 } Screen;
 
-typedef enum { EXPONENTIAL, POWER, INVERSE, LINEAR } Kernel;
+typedef enum { EXPONENTIAL, POWER, INVERSE, LINEAR, CAP, QUARTER_COSINE, TOPHAT } Kernel;
 
 typedef struct {
     Kernel kernel;

@@ -90,6 +90,7 @@ def test_no_imports_form_a_cycle():
 
 def test_the_reference_shares_no_code_with_what_it_judges():
     assert not IMPORTS["nearkin.reference"]
+    assert not [module for module, used in IMPORTS.items() if "nearkin.reference" in used]
 
 
 def test_no_private_module_or_name_of_scikit_learn_is_imported():

@@ -1,4 +1,5 @@
-/* exp, log and powers on vectors, to about 1e-15. Unless `fused`, every CPU gives the same bits. */
+/* exp, log, sine and powers on vectors, to about 1e-15. Unless `fused`, every CPU gives the same
+ * bits. */
 #pragma once
 
 #include "common/simd.h"
@@ -48,6 +49,13 @@ INLINE Doubles log_doubles(bool fused, Doubles x) {
     Doubles ratio = (rest - 1) / (rest + 1);
     Doubles small = ratio * polynomial(fused, ratio * ratio, atanh, 10) + twos * LOG2_LOW;
     return twos * LOG2_HIGH + small;
+}
+
+/* sin(x pi / 2), for x from 0 to 1. */
+INLINE Doubles quarter_sine_doubles(Doubles x) {
+    Doubles angle = x * 0x1.921fb54442d18p0, square = angle * angle, rest = doubles_of(1);
+    UNROLLED for (int n = 20; n > 0; n -= 2) rest = 1 - rest * square * (1. / (n * (n + 1)));
+    return angle * rest;
 }
 
 typedef struct {

@@ -2,13 +2,18 @@
  * come in order, so a query's sums do not depend on the batch.
  *
  * Terms are relative to the potential at the nearest reference so far, which keeps a far query from
- * underflowing. When a nearer one turns up, the sums are rescaled. */
+ * underflowing. When a nearer one turns up, the sums are rescaled. Linear and compact terms
+ * cannot underflow, and stay as they are. */
 #pragma once
 
 #include "common/exclusion.h"
 #include "dense/dense.h"
 
 enum { STRIP_ROWS = 96 }; /* a multiple of every TILE_QUERIES */
+
+INLINE bool is_compact(Kernel kernel) {
+    return kernel == CAP || kernel == QUARTER_COSINE || kernel == TOPHAT;
+}
 
 /* A potential as seen from the nearest reference. */
 typedef struct {
@@ -25,6 +30,7 @@ INLINE Relative relative_to(Kernel kernel, const Potential *potential, Doubles n
         self.nearest = choose((Longs)(nearest < INFINITY), nearest, doubles_of(NAN));
     }
     if (kernel == INVERSE) self.top = far;
+    if (is_compact(kernel)) self.top = width;
     if (kernel == POWER) { /* in units of `far`, no power overflows unless its term is 0 */
         self.unit = 1 / far;
         self.start = power_doubles(true, width * self.unit, exponent);
@@ -37,6 +43,13 @@ INLINE Relative relative_to(Kernel kernel, const Potential *potential, Doubles n
  * that is left out has an infinite distance, and a term of 0. */
 INLINE Doubles start_term(Kernel kernel, const Relative *self, Doubles distance) {
     Doubles term;
+    if (is_compact(kernel)) {
+        Doubles ratio = distance / self->top;
+        term = kernel == TOPHAT ? doubles_of(1)
+               : kernel == CAP  ? 1 - power_doubles(true, ratio, self->exponent)
+                                : quarter_sine_doubles(1 - ratio);
+        return (Doubles)((Longs)term & (Longs)(distance < self->top));
+    }
     if (kernel == INVERSE) {
         term = power_doubles(true, self->top / max_doubles(distance, self->top), self->exponent);
     } else if (kernel == LINEAR) {
@@ -65,7 +78,7 @@ typedef struct {
 INLINE void add_terms(Kernel kernel, const Potential *potential, const Strip *strip, int v,
                       Doubles before, Doubles nearest, Lanes *sums) {
     Relative relative = relative_to(kernel, potential, nearest);
-    if (kernel != LINEAR && doubles_above(before, nearest)) {
+    if (kernel != LINEAR && !is_compact(kernel) && doubles_above(before, nearest)) {
         Doubles shrunk = finish_term(kernel, start_term(kernel, &relative, before));
         Doubles factor = choose((Longs)(before > nearest), shrunk, doubles_of(1));
         for (int64_t c = 0; c < strip->n_classes; c++) sums[c][v] *= factor;
@@ -111,8 +124,17 @@ static void add_strip(const Potential *potentials, int64_t n_potentials, const S
                 case INVERSE:
                     add_terms(INVERSE, potential, strip, v, before, now, own);
                     break;
-                default:
+                case LINEAR:
                     add_terms(LINEAR, potential, strip, v, before, now, own);
+                    break;
+                case CAP:
+                    add_terms(CAP, potential, strip, v, before, now, own);
+                    break;
+                case QUARTER_COSINE:
+                    add_terms(QUARTER_COSINE, potential, strip, v, before, now, own);
+                    break;
+                default:
+                    add_terms(TOPHAT, potential, strip, v, before, now, own);
             }
         }
     }

@@ -32,3 +32,8 @@ from .trust.explanation import explain as explain
 from .trust.rejecting import RejectingClassifier as RejectingClassifier
 
 __version__: str
+from .neighbors.density import KernelDensity as KernelDensity
+from .neighbors.graphs import kneighbors_graph as kneighbors_graph
+from .neighbors.graphs import radius_neighbors_graph as radius_neighbors_graph
+from .neighbors.outliers import LocalOutlierFactor as LocalOutlierFactor
+from .neighbors.unsupervised import RadiusNeighborsTransformer as RadiusNeighborsTransformer

@@ -62,6 +62,10 @@ def log_potential(distances: Floats, kernel: str, width: float, power: float) ->
             return -np.logaddexp(0, power * np.log(ratio))
         if kernel == "inverse":
             return -power * np.log(np.maximum(ratio, 1))
+        compact = {"cap": 1 - ratio**power, "cosine": np.cos(np.pi / 2 * ratio)}
+        compact["tophat"] = np.where(np.isnan(ratio), np.nan, 1)
+        if kernel in compact:
+            return np.log(np.where(distances >= width, 0, compact[kernel]))
         return np.log(ratio)
 
 

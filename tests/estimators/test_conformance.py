@@ -14,13 +14,16 @@ from sklearn.utils.estimator_checks import (
 )
 
 from nearkin import (
+    KernelDensity,
     KNeighborsClassifier,
     KNeighborsRegressor,
     KNeighborsTransformer,
+    LocalOutlierFactor,
     NearestNeighbors,
     PotentialClassifier,
     RadiusNeighborsClassifier,
     RadiusNeighborsRegressor,
+    RadiusNeighborsTransformer,
     RejectingClassifier,
     pairwise_distances,
 )
@@ -31,7 +34,11 @@ ESTIMATORS = [
     KNeighborsRegressor(),
     KNeighborsRegressor("auto", metric="auto"),
     KNeighborsTransformer(),
+    KernelDensity(),
+    LocalOutlierFactor(),
+    LocalOutlierFactor(novelty=True),
     NearestNeighbors(),
+    RadiusNeighborsTransformer(),
     PotentialClassifier(),
     RadiusNeighborsClassifier(),
     RadiusNeighborsClassifier("auto"),

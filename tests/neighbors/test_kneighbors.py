@@ -133,3 +133,9 @@ def test_one_row_takes_few_python_calls():
         model.predict(Q[:1])
         sys.setprofile(None)
     assert 0 < len(calls) <= 30
+
+
+@pytest.mark.parametrize("kind", [KNeighborsClassifier, KNeighborsRegressor])
+def test_sparse_targets_give_the_answers_of_dense_ones(kind):
+    sparse = kind().fit(X, csr_array(Y // 2), sample_weight=np.arange(80)).predict(Q)
+    np.testing.assert_array_equal(sparse, kind().fit(X, Y // 2, np.arange(80)).predict(Q))

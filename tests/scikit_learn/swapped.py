@@ -33,9 +33,11 @@ DIFFERENCES = {
     ],
     "VI must define a distance.": [r"(k|radius_)neighbors_brute_backend\[.*-mahalanobis]"],
     "fit takes data, not a tree or an estimator.": ["unsupervised_inputs"],
-    "There is no _fit_method.": ["auto_algorithm"],
+    "Private names are not ours.": ["auto_algorithm", "lof", "lof_precomputed"],
+    "A latitude beyond the poles is refused.": [r"kde_algorithm_metric_choice\[haversine-.*]"],
     "The message is worded differently.": [
         "KNeighborsClassifier_raise_on_all_zero_weights",
+        "lof_duplicate_samples",
         "nearest_neighbors_validate_params",
         "radius_neighbors_regressor",
     ],

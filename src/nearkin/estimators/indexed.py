@@ -141,7 +141,8 @@ class IndexedEstimator(BaseEstimator):
             self.chosen_ = {name: trial.chosen(name) for name in open_params} | self.chosen_
         return examples
 
-    def _fit_unsupervised(self, X: Data) -> None:
+    def _fit_unsupervised(self, X: Data) -> Table:
+        """Index `X`, and return it checked."""
         table = check_training(self, X, None, check_values=False)[0]
         if self.metric == "auto":
             raise ValueError(
@@ -150,6 +151,7 @@ class IndexedEstimator(BaseEstimator):
         metric, params = self._stated_metric()
         self.index_, self.chosen_ = build_index(table, metric, params, None, self.n_jobs), {}
         self.effective_metric_, self.effective_metric_params_ = metric, params
+        return table
 
     def _open_params(self) -> list[str]:
         """Name the parameters, other than the metric, that are left to leave-one-out."""

@@ -13,11 +13,11 @@ from typing import Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
 from nearkin.core import _core
-from nearkin.core.arrays import Array, Floats, Mask, Rows, plain
+from nearkin.core.arrays import Array, Floats, Mask, Rows, dense, plain
+from nearkin.core.limits import check_size
 from nearkin.estimators.base import Verdict
 from nearkin.estimators.inputs import check_sample_weight, encode_labels
 from nearkin.search import Ballots
@@ -43,7 +43,7 @@ class ClassTargets:
         if y.ndim == 2 and len(classes) == 1:
             message = "A column-vector y was passed when a 1d array was expected; use y.ravel()."
             warnings.warn(message, DataConversionWarning, stacklevel=5)
-        labels, weights = np.column_stack(positions), check_sample_weight(sample_weight, len(y))
+        labels, weights = np.column_stack(positions), check_sample_weight(sample_weight, y.shape[0])
         if class_weight is not None:
             weights = _with_class_weights(weights, labels, classes, class_weight)
         targets = cls(labels, tuple(map(len, classes)), weights, _weighted_rows(weights))
@@ -212,6 +212,5 @@ def _class_factors(rule: dict[object, float], classes: list[object]) -> Floats:
 
 
 def _as_columns(y: Array) -> Array:
-    if issparse(y):
-        raise TypeError("y must be dense, not a sparse matrix. Use y.toarray().")
-    return y.reshape(len(y), -1)
+    check_size(y.shape, 16, "The targets")  # sparse ones may be far larger as ballots
+    return dense(y).reshape(y.shape[0], -1)

@@ -19,9 +19,15 @@ from nearkin.model.description import convert, describe, parse
 from nearkin.model.state import put_together, take_apart
 from nearkin.model.table_model import TableModel, without_names
 from nearkin.model.upgrades import from_format_1
+from nearkin.neighbors.density import KernelDensity
 from nearkin.neighbors.kneighbors import KNeighborsRegressor
+from nearkin.neighbors.outliers import LocalOutlierFactor
 from nearkin.neighbors.radius import RadiusNeighborsRegressor
-from nearkin.neighbors.unsupervised import KNeighborsTransformer, NearestNeighbors
+from nearkin.neighbors.unsupervised import (
+    KNeighborsTransformer,
+    NearestNeighbors,
+    RadiusNeighborsTransformer,
+)
 from nearkin.search import Index
 from nearkin.tables.atomic import whole_file
 
@@ -31,6 +37,9 @@ Model: TypeAlias = (
     | RadiusNeighborsRegressor
     | NearestNeighbors
     | KNeighborsTransformer
+    | RadiusNeighborsTransformer
+    | LocalOutlierFactor
+    | KernelDensity
     | Index
     | TableModel
 )

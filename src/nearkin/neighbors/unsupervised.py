@@ -109,10 +109,53 @@ class KNeighborsTransformer(TransformerMixin, KNeighborsQueries):
 
     def get_feature_names_out(self, input_features: object = None) -> Array:
         """Name the graph's columns, which are the references."""
-        return reference_names(self)
+        return _reference_names(self)
 
 
-def reference_names(model: IndexedEstimator) -> Array:
+@estimator
+class RadiusNeighborsTransformer(TransformerMixin, RadiusQueries):
+    """Turns rows into the sparse graph of the references within a radius, nearest first.
+
+    Parameters
+    ----------
+    mode : {"distance", "connectivity"}, default="distance"
+        What the graph holds.
+    radius : float, default=1.0
+    algorithm, leaf_size, metric, p, metric_params, n_jobs
+        As in `NearestNeighbors`.
+
+    Examples
+    --------
+    >>> RadiusNeighborsTransformer(radius=2).fit([[0], [3], [4]]).transform([[5]]).toarray()
+    array([[0., 2., 1.]])
+    """
+
+    _: KW_ONLY
+    mode: GraphMode = "distance"
+    radius: Radius = 1.0
+    algorithm: Algorithm = "auto"
+    leaf_size: Count = 30
+    metric: MetricLike = "minkowski"
+    p: Power = 2
+    metric_params: dict[str, object] | None = None
+    n_jobs: int | None = None
+
+    def fit(self, X: Data, y: object = None) -> Self:
+        """Keep the rows of `X` as references. `y` is ignored."""
+        self._fit_unsupervised(X)
+        self.fitted_radius_ = self.radius
+        return self
+
+    def transform(self, X: Queries) -> Graph:
+        """Return the CSR graph of queries x references."""
+        return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)
+
+    def get_feature_names_out(self, input_features: object = None) -> Array:
+        """Name the graph's columns, which are the references."""
+        return _reference_names(self)
+
+
+def _reference_names(model: IndexedEstimator) -> Array:
     check_is_fitted(model)
     prefix = type(model).__name__.lower()
     return np.array([f"{prefix}{row}" for row in range(model.n_samples_fit_)], object)

@@ -13,9 +13,7 @@ from numpy.typing import ArrayLike
 from nearkin.core.arrays import Array, Floats, Mask, Rows, plain
 from nearkin.core.frames import require_present
 from nearkin.core.limits import MAX_CLASSES, check_count
-from nearkin.search.terms import Ballots, Potential, Voters
-
-_KERNELS = ("exponential", "power", "inverse", "linear")
+from nearkin.search.terms import KERNELS, Ballots, Potential, Voters
 
 
 def checked_k(k: int, n_references: int, held_out: bool) -> int:
@@ -45,8 +43,8 @@ def checked_potentials(given: Sequence[Potential]) -> list[Potential]:
     if not potentials:
         raise ValueError("potentials is empty. Pass at least one Potential.")
     for kernel, width, power in potentials:
-        if kernel not in _KERNELS:
-            raise ValueError(f"kernel must be one of {', '.join(_KERNELS)}, not {kernel!r}.")
+        if kernel not in KERNELS:
+            raise ValueError(f"kernel must be one of {', '.join(KERNELS)}, not {kernel!r}.")
         if not (0 < width < np.inf and 0 < power < np.inf):
             raise ValueError(
                 f"A potential's width and power must be positive and finite, not {width}, {power}."

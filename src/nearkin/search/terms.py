@@ -1,29 +1,41 @@
 """What a reduction is given beside the distances, and what it returns."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from nearkin.core.arrays import Floats, Mask, Rows
 
+KernelName = Literal["exponential", "power", "inverse", "linear", "cap", "cosine", "tophat"]
+KERNELS = get_args(KernelName)  # in the order of the enum in csrc/nearkin.h
+
 
 class Potential(NamedTuple):
     """How a reference's vote depends on its distance r.
 
-    ===============  =====================================
+    ===============  ====================================================
     ``exponential``  ``exp(-(r / width) ** power)``
     ``power``        ``1 / (1 + (r / width) ** power)``
     ``inverse``      ``max(r / width, 1) ** -power``
     ``linear``       ``r / width``, for summed distances
-    ===============  =====================================
+    ``cap``          ``1 - (r / width) ** power``, for r below the width
+    ``cosine``       ``cos(pi / 2 * r / width)``, likewise
+    ``tophat``       1, likewise
+    ===============  ====================================================
     """
 
-    kernel: Literal["exponential", "power", "inverse", "linear"]
+    kernel: KernelName
     width: float = 1.0
     power: float = 1.0
 
+    @property
+    def is_compact(self) -> bool:
+        """Whether it is 0 from the width on."""
+        return self.kernel in ("cap", "cosine", "tophat")
+
+    @np.errstate(divide="ignore", over="ignore")
     def log_at(self, distances: Floats) -> Floats:
-        """Return the logarithm of the potential. It is 0 for "linear", which needs no scale."""
+        """Return the logarithm of the potential."""
         ratio = distances / self.width
         match self.kernel:
             case "exponential":
@@ -32,7 +44,19 @@ class Potential(NamedTuple):
                 return -np.logaddexp(0, self.power * np.log(ratio))
             case "inverse":
                 return -self.power * np.log(np.maximum(ratio, 1))
-        return np.zeros_like(ratio)
+            case "cap":
+                return np.log1p(-(np.minimum(ratio, 1) ** self.power))
+            case "cosine":
+                return np.log(np.sin(np.pi / 2 * np.maximum(1 - ratio, 0)))
+            case "tophat":
+                return np.where(distances < self.width, 0, -np.inf)
+        return np.log(ratio)
+
+    def log_scale(self, nearest: Floats) -> Floats:
+        """Return the logarithm of a sum's unit: the nearest voter's term, if that can underflow."""
+        if self.is_compact or self.kernel == "linear":
+            return np.zeros(len(nearest))
+        return np.where(nearest < np.inf, self.log_at(nearest), 0)
 
 
 class Exclusion(NamedTuple):

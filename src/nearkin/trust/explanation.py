@@ -260,8 +260,7 @@ def _summed(
     where = None if weights is None else weights > 0
     neighbors = Neighbors(*index.query(queries, _as_many_as(n, index, queries), where=where))
     sums, log_scales = index.potential_sums(queries, [potential], labels, weights)
-    with np.errstate(divide="ignore"):
-        terms = np.exp(potential.log_at(neighbors.distances) - log_scales)
+    terms = np.exp(potential.log_at(neighbors.distances) - log_scales)
     terms *= 1 if weights is None else weights[neighbors.rows]
     totals = sums.sum(axis=2)
     shares = terms / np.where(totals > 0, totals, 1)

@@ -1,7 +1,6 @@
 """The reductions that need every distance: the matrix, and sums of potentials."""
 
 from collections.abc import Sequence
-from typing import get_args, get_type_hints
 
 import numpy as np
 
@@ -10,9 +9,8 @@ from nearkin.core.arrays import Floats, Points
 from nearkin.core.limits import check_size
 from nearkin.core.threads import run_chunks, run_tasks
 from nearkin.search.searcher import Request
-from nearkin.search.terms import Potential, Voters
+from nearkin.search.terms import KERNELS, Potential, Voters
 
-_KERNELS = get_args(get_type_hints(Potential)["kernel"])
 _PANEL_QUERIES = _core.PANEL_ROWS // 2  # the kernel takes as long for fewer
 _PATCH_SECONDS = 5e-3
 _STRIP_VALUES = 2**18  # of queries, which a patch holds as float64
@@ -61,7 +59,7 @@ def potential_sums(
     queries, (n_rows, n_features) = request.points, space.references.shape
     sums = np.empty((len(queries), len(potentials), voters.n_classes))
     nearest = np.empty(len(queries))
-    terms = [(_KERNELS.index(kernel), width, power) for kernel, width, power in potentials]
+    terms = [(KERNELS.index(kernel), width, power) for kernel, width, power in potentials]
 
     def fill(panels: slice) -> None:
         chunk = slice(panels.start * _PANEL_QUERIES, panels.stop * _PANEL_QUERIES)

@@ -107,8 +107,7 @@ class NativeSearcher:
             sums, nearest = self._truncation.sums(self, request, potentials[0], voters)
         else:
             sums, nearest = dense.potential_sums(self._space, request, potentials, voters)
-        log_scales = np.column_stack([potential.log_at(nearest) for potential in potentials])
-        log_scales[nearest == np.inf] = 0
+        log_scales = np.column_stack([potential.log_scale(nearest) for potential in potentials])
         return sums, log_scales
 
     def condense(self, labels: Rows, order: Rows) -> Rows:

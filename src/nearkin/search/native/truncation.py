@@ -1,4 +1,4 @@
-"""Sums of a narrow exponential potential, from only the references near enough to matter."""
+"""Sums of a narrow potential, from only the references near enough to matter."""
 
 from collections.abc import Sequence
 
@@ -28,7 +28,7 @@ class Truncation:
         """Say whether the bound holds, and leaves few enough of the references."""
         return (
             len(potentials) == 1
-            and potentials[0].kernel == "exponential"
+            and (potentials[0].kernel == "exponential" or potentials[0].is_compact)
             and len(voters.labels) >= _FEWEST_ROWS
             and self._space.base.name not in ("given", "unequal", "minkowski")
             and (voters.weights is None or bool(voters.weights.min() > 0))
@@ -40,16 +40,18 @@ class Truncation:
     ) -> tuple[Floats, Floats]:
         """Return sums relative to the potential of each query's nearest voter, and its distance."""
         labels, n_classes, weights = voters
-        found = searcher.nearest(request, 1)
-        nearest, closest = found.distances[:, 0], self._places(found.rows[:, 0])
-        outweighed = len(labels) if weights is None else weights.sum() / weights[closest]
+        nearest, outweighed = np.zeros(request.n_queries), float(len(labels))
+        if not potential.is_compact:
+            found = searcher.nearest(request, 1)
+            nearest, closest = found.distances[:, 0], self._places(found.rows[:, 0])
+            outweighed = outweighed if weights is None else weights.sum() / weights[closest]
 
         def add_up(piece: Request) -> Floats:
             pairs = searcher.within(piece)
             owners, rows = pairs.owners, self._places(pairs.rows)
             first = nearest[piece.start + owners]
-            with np.errstate(over="ignore", invalid="ignore"):
-                exponents = _raised(first, potential) - _raised(pairs.distances, potential)
+            with np.errstate(invalid="ignore"):
+                exponents = potential.log_at(pairs.distances) - potential.log_at(first)
             terms = np.where(pairs.distances == first, 1.0, np.nan_to_num(np.exp(exponents)))
             terms *= 1 if weights is None else weights[rows]
             sums = np.bincount(
@@ -78,15 +80,13 @@ class Truncation:
         return share
 
 
-def _raised(distances: Floats, potential: Potential) -> Floats:
-    return (distances / potential.width) ** potential.power
-
-
 def _radii(nearest: Floats, potential: Potential, outweighed: Floats | float) -> Floats:
     """Beyond these, all voters together count for NEGLIGIBLE of the nearest one's term.
 
     `outweighed` is their total weight over the nearest voter's.
     """
+    if potential.is_compact:
+        return np.full(len(nearest), potential.width)
     with np.errstate(over="ignore"):
-        exponent = _raised(nearest, potential) + np.log(outweighed / NEGLIGIBLE)
+        exponent = np.log(outweighed / NEGLIGIBLE) - potential.log_at(nearest)
         return np.maximum(potential.width * exponent ** (1 / potential.power), nearest)

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from scipy import integrate, special, stats
+from scipy.spatial.distance import cdist
+from sklearn import neighbors
+
+from nearkin import Index, KernelDensity, Potential, reference
+
+KERNELS = ["gaussian", "exponential", "tophat", "epanechnikov", "linear", "cosine"]
+rng = np.random.default_rng(0)
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("bandwidth", [1.5, "scott", "silverman"])
+def test_agrees_with_scikit_learn(kernel, bandwidth):
+    X, Q, weights = rng.normal(size=(200, 3)), rng.normal(size=(50, 3)), rng.random(200)
+    ours, theirs = (
+        kind(kernel=kernel, bandwidth=bandwidth).fit(X, sample_weight=weights).score_samples(Q)
+        for kind in (KernelDensity, neighbors.KernelDensity)
+    )
+    np.testing.assert_allclose(np.exp(ours), np.exp(theirs), rtol=1e-9, atol=1e-12)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("n", [1, 2, 4, 12])
+def test_the_density_integrates_to_one(kernel, n):
+    model = KernelDensity(kernel=kernel, bandwidth=0.5).fit(np.zeros((1, n)))
+    surface = 2 * np.pi ** (n / 2) / special.gamma(n / 2)
+
+    def shell(r):
+        return surface * r ** (n - 1) * np.exp(model.score_samples(np.eye(1, n) * r)[0])
+
+    assert integrate.quad(shell, 0, 40, points=[0.5])[0] == pytest.approx(1)
+
+
+def test_a_far_query_keeps_its_logarithm():
+    score = KernelDensity().fit([[0.0]]).score_samples([[100.0]])
+    assert score == pytest.approx(stats.norm.logpdf(100))
+
+
+@pytest.mark.parametrize("kernel", ["cap", "cosine", "tophat"])
+@pytest.mark.parametrize("width", [1, 3, 90])  # the first two leave few enough pairs to list
+def test_compact_potentials_end_at_their_width(kernel, width):
+    X, labels = rng.integers(60, size=(9000, 2)), rng.integers(2, size=9000)
+    potential, mask = Potential(kernel, width, 1.5), rng.random(9000) < 0.8
+    sums, log_scales = Index(X).potential_sums(X[:40], [potential], labels, where=mask)
+    terms = np.exp(reference.log_potential(cdist(X[:40], X), *potential))
+    expected = reference.class_sums(terms, labels, 2, mask)
+    np.testing.assert_allclose(sums[:, 0] * np.exp(log_scales), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(("kernel", "mean_square"), [("gaussian", 3 * 4), ("tophat", 3 / 5 * 4)])
+def test_samples_have_the_spread_of_the_kernel(kernel, mean_square):
+    model = KernelDensity(kernel=kernel, bandwidth=2).fit([[0, 0, 0], [99, 0, 0]], None, [1, 0])
+    drawn = model.sample(20_000, random_state=0)
+    assert np.square(drawn).sum(axis=1).mean() == pytest.approx(mean_square, rel=0.02)
