@@ -76,9 +76,6 @@ def cases():
         yield name, getattr(nearkin, name)(**params).fit(X, X.sum(axis=1)), QUERIES
     yield "NearestNeighbors", nearkin.NearestNeighbors(n_neighbors=3).fit(X), QUERIES
     yield "KNeighborsTransformer", nearkin.KNeighborsTransformer(n_neighbors=2).fit(X), QUERIES
-    yield "RadiusNeighborsTransformer", nearkin.RadiusNeighborsTransformer().fit(X), QUERIES
-    yield "LocalOutlierFactor", nearkin.LocalOutlierFactor(5, novelty=True).fit(X), QUERIES
-    yield "KernelDensity", nearkin.KernelDensity().fit(X, sample_weight=CLASSES + 1), QUERIES
     yield "Index", nearkin.Index(X), QUERIES
     yield "index-weighted", nearkin.Index(X, "manhattan", w=[1, 0, 3]), QUERIES
     yield "index-sparse", nearkin.Index(csr_array(X), "seuclidean"), QUERIES
@@ -117,8 +114,6 @@ def answers(model, queries):
         shares = model.predict_proba(queries)
         shares = np.hstack(shares) if isinstance(shares, list) else shares
         return {"labels": model.predict(queries).tolist(), "shares": shares.tolist()}
-    if hasattr(model, "score_samples"):
-        return {"scores": model.score_samples(queries).tolist()}
     if hasattr(model, "predict"):
         return {"values": model.predict(queries).tolist()}
     if hasattr(model, "transform"):

@@ -143,6 +143,10 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         """Return "out of domain" or "low margin" for each declined query, and "" for the rest."""
         return self.assess(X).reasons
 
+    def labels_at(self, positions: Rows) -> Array:
+        """Return the labels at these positions, with the reject label for -1."""
+        return with_extra_label(self.classes_, self.reject_label_, "reject_label")[positions]
+
     @property
     def n_features_in_(self) -> int:
         return self.estimator_.n_features_in_
@@ -155,9 +159,6 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self._unfitted()).input_tags
         return tags
-
-    def _answers(self) -> list[Array]:
-        return [with_extra_label(self.classes_, self.reject_label_, "reject_label")]
 
     def _unfitted(self) -> BaseEstimator:
         if self.estimator is not None:
