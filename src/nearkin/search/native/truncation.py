@@ -86,7 +86,7 @@ def _radii(nearest: Floats, potential: Potential, outweighed: Floats | float) ->
     `outweighed` is their total weight over the nearest voter's.
     """
     if potential.is_compact:
-        return np.full(len(nearest), potential.width)
+        return np.full(len(nearest), potential.width, float)
     with np.errstate(over="ignore"):
         exponent = np.log(outweighed / NEGLIGIBLE) - potential.log_at(nearest)
         return np.maximum(potential.width * exponent ** (1 / potential.power), nearest)
