@@ -30,7 +30,8 @@ def test_outlier_factor(race, contender, n_features):
 @each_width
 def test_density(race, contender, kernel, n_features):
     X, Q = rows(20_000, n_features), rows(1000, n_features, 1)
-    bandwidth = 0.5 if kernel == "gaussian" else {3: 0.5, 12: 3, 50: 8}[n_features]
+    widths = {"gaussian": {3: 0.5, 12: 0.7, 50: 2}, "epanechnikov": {3: 0.5, 12: 3, 50: 8}}
+    bandwidth = widths[kernel][n_features]
     model = LIBRARIES[contender].KernelDensity(kernel=kernel, bandwidth=bandwidth)
     title = f"KernelDensity, {kernel}, {n_features} features"
     scores = race(title, contender, lambda: model.fit(X).score_samples(Q), target=20)

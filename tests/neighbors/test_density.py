@@ -35,6 +35,13 @@ def test_the_density_integrates_to_one(kernel, n):
     assert integrate.quad(shell, 0, 40, points=[0.5])[0] == pytest.approx(1)
 
 
+def test_a_narrow_kernel_in_many_features_keeps_its_digits():
+    X, Q = rng.normal(size=(2000, 50)), rng.normal(size=(9, 50))
+    terms = stats.norm(scale=0.5).logpdf(Q[:, None] - X).sum(axis=2)
+    expected = special.logsumexp(terms, axis=1) - np.log(len(X))
+    np.testing.assert_allclose(KernelDensity(bandwidth=0.5).fit(X).score_samples(Q), expected)
+
+
 def test_a_far_query_keeps_its_logarithm():
     score = KernelDensity().fit([[0.0]]).score_samples([[100.0]])
     assert score == pytest.approx(stats.norm.logpdf(100))

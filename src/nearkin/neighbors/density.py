@@ -89,8 +89,9 @@ class KernelDensity(IndexedEstimator):
         queries, shape = self._checked(X), _KERNELS[self.kernel]
         potential = shape._replace(width=shape.width * self.bandwidth_)
         one_class = np.zeros(len(self.index_), np.intp)
+        precise = self.rtol < _ROUGH and not potential.is_compact  # which skips only zeros
         sums, log_scales = self.index_.potential_sums(
-            queries, [potential], one_class, self.weights_, precise=self.rtol < _ROUGH
+            queries, [potential], one_class, self.weights_, precise=precise
         )
         total = len(one_class) if self.weights_ is None else self.weights_.sum()
         with np.errstate(divide="ignore"):
