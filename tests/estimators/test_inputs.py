@@ -139,3 +139,9 @@ def test_too_many_classes_are_refused(monkeypatch):
 def test_an_unusable_sample_weight_is_named_by_row(weight):
     with pytest.raises(ValueError, match="row 3"):
         KNeighborsClassifier().fit(X, y, sample_weight=[1, 1, 1, weight, 1, 1, 1, 1])
+
+
+def test_a_column_of_words_is_named_with_the_estimators_that_take_it():
+    frame = pd.DataFrame({"size": [1, 2], "colour": ["red", "green"]})
+    with pytest.raises(ValueError, match=r"column 1 \('colour'\).*TableClassifier"):
+        KNeighborsClassifier(1).fit(frame, [0, 1])

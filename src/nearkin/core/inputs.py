@@ -11,6 +11,10 @@ from nearkin.core.frames import as_array, column_names, gaps_as_nan
 from nearkin.core.limits import MAX_FEATURES, MAX_REFERENCES, check_count
 from nearkin.core.whole_numbers import first_rounded
 
+_WORDS = (
+    ", which is not a number. TableClassifier, TableRegressor and TableEncoder take tables with "
+    "words, dates and ids"
+)
 _ROUNDED = (
     ". Distances are computed in float64, which rounds whole numbers beyond 2**53. Subtract an "
     "origin, such as the earliest time, or convert the column to float to accept the rounding"
@@ -213,6 +217,5 @@ def _parse_objects(matrix: Array) -> Array:
             try:
                 float(value)
             except (TypeError, ValueError, OverflowError):
-                reason = ", which is not a number"
-                raise UnusableValueError(repr(str(value)), row, column, reason) from None
+                raise UnusableValueError(repr(str(value)), row, column, _WORDS) from None
         raise
