@@ -84,9 +84,12 @@ typedef struct {
     const int32_t *order; /* the queries of this share */
     int64_t n_queries;
     int64_t part, n_parts; /* the share of the references */
+    const int32_t *chosen; /* the `n_chosen` rows that a scan looks at; NULL: all */
+    int64_t n_chosen;
     Exclusion exclusion;
 
-    int64_t k; /* NEAREST: neighbours of each query; VOTES: radii */
+    int64_t k;    /* NEAREST: neighbours of each query; VOTES: radii */
+    bool resumes; /* NEAREST: the outputs hold the answer for other references, to improve on */
     double *distances;
     int64_t *rows;
     const double *radii; /* WITHIN: one for each query; VOTES: k in ascending order */

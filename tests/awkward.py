@@ -124,7 +124,7 @@ def forced(references, base, name):
         survey = principal.Survey(references, 16, space.factors)
         if not survey.survivors:
             return None
-        strategy = strategies.screen(space, 1, survey.shortener(16))
+        strategy = strategies.screen(space, 1, None, survey.shortener(16))
     settle(searcher, strategy)
     return searcher
 

@@ -15,19 +15,27 @@ enum {
 
 typedef Doubles Lanes[TILE_VECTORS];
 
-/* Pack up to DENSE_LANES rows from `first`, feature by feature. Spare lanes repeat the last. */
-INLINE void pack_typed(ValueType type, const Matrix *points, int64_t first, double *panel) {
+INLINE void pack_typed(ValueType type, const Matrix *points, const int32_t *chosen, double *panel) {
     const void *rows[DENSE_LANES];
-    for (int lane = 0; lane < DENSE_LANES; lane++)
-        rows[lane] = row_at(points, min_int(first + lane, points->n_rows - 1));
+    for (int lane = 0; lane < DENSE_LANES; lane++) rows[lane] = row_at(points, chosen[lane]);
     for (int64_t j = 0; j < points->width; j++) {
         UNROLLED for (int lane = 0; lane < DENSE_LANES; lane++) panel[j * DENSE_LANES + lane] =
             value_at(type, rows[lane], j);
     }
 }
 
+/* Pack DENSE_LANES chosen rows, feature by feature. */
+static void pack_rows(const Matrix *points, const int32_t *chosen, double *panel) {
+    FOR_TYPE(points->type, pack_typed, points, chosen, panel);
+}
+
+/* Pack up to DENSE_LANES rows from `first`. Spare lanes repeat the last. */
 static void pack_panel(const Matrix *points, int64_t first, double *panel) {
-    FOR_TYPE(points->type, pack_typed, points, first, panel);
+    Matrix rest = {row_at(points, first), points->n_rows - first, points->width, points->type};
+    int32_t chosen[DENSE_LANES];
+    for (int lane = 0; lane < DENSE_LANES; lane++)
+        chosen[lane] = (int32_t)min_int(lane, rest.n_rows - 1);
+    pack_rows(&rest, chosen, panel);
 }
 
 /* Read rows for broadcasting, with zero rows up to a whole tile. */

@@ -32,7 +32,8 @@ static void find_leaders(Results results, int32_t *leaders, int32_t *keys) {
         for (int64_t first = 0; first + FEW <= results.count; first += FEW, position += FEW) {
             Floats merits = (Floats)load_words(results.merits + first + v);
             Words better = (Words)(merits > best);
-            leader = (position & better) | (leader & ~better), best = max_floats(merits, best);
+            leader = (position & better) | (leader & ~better),
+            best = (Floats)(((Words)merits & better) | ((Words)best & ~better));
         }
         /* A float sorts as an integer once a negative one has the bits of its magnitude flipped. */
         Words flips = (Words)((Ints)best >> 31) >> 1;
@@ -44,6 +45,8 @@ static void find_leaders(Results results, int32_t *leaders, int32_t *keys) {
  * Their merits become NaN, so that they do not hit again. */
 static void seed(Batch *batch, Results results) {
     int32_t leaders[FEW], keys[FEW], in_order[FEW];
+    for (int64_t i = 0; batch->job->exclusion.mask && i < results.count; i++)
+        if (!is_worth_scoring(batch->space, batch->job, results.rows[i])) results.merits[i] = NAN;
     find_leaders(results, leaders, keys);
     order_few(keys, in_order);
     for (int i = 0; i < min_int(batch->job->k, FEW); i++) {
@@ -102,7 +105,8 @@ static void pass_tile(Batch *batch, const Block *block, int64_t first, int64_t n
         for (stale = seeds; hopeful; hopeful &= hopeful - 1) {
             int q = __builtin_ctz(hopeful);
             Results results = {(float *)pass->merits[q], block->rows + start, count, first + q};
-            if (seeds && count >= FEW) {
+            const Seeker *seeker = batch->seekers + batch->visitors[first + q];
+            if (seeds && count >= FEW && seeker->collector.worst == INFINITY) {
                 seed(batch, results);
                 thresholds[q] = visitor_threshold(batch, block, first + q);
             }

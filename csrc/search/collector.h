@@ -25,6 +25,17 @@ INLINE void set_limit(Collector *collector, Ranked limit) {
     collector->limit = limit, collector->worst = value_of(limit);
 }
 
+static void resume_collector(Collector *collector, const Job *job) {
+    const double *distances = job->distances + collector->query * job->k;
+    const int64_t *rows = job->rows + collector->query * job->k;
+    for (int64_t i = 0; i < job->k && rows[i] >= 0; i++)
+        collector->found[collector->count++] = rank_of(distances[i], rows[i]);
+    if (collector->count < job->k) return;
+    set_limit(collector, collector->found[job->k - 1]);
+    collector->ties.key = collector->limit.key;
+    collector->ties.tallied = job->tallies && job->counts[collector->query] > 0;
+}
+
 /* `storage` has room for nearest_capacity items. */
 static void start_collector(Collector *collector, const Job *job, int64_t query, Ranked *storage) {
     collector->query = query, collector->count = 0, collector->capacity = nearest_capacity(job);
@@ -34,6 +45,7 @@ static void start_collector(Collector *collector, const Job *job, int64_t query,
                    : job->reduction == WITHIN ? job->radii[query]
                                               : job->radii[job->k - 1];
     set_limit(collector, rank_of(worst, INT64_MAX));
+    if (job->resumes) resume_collector(collector, job);
 }
 
 /* Let go of a pair that is not among the k nearest. `entry` is as in Ties. */

@@ -1,13 +1,17 @@
-/* Look at every reference. It needs no preparation, which suits small jobs. */
+/* Look at every reference, or at those chosen. It needs no preparation, which suits small jobs. */
 #pragma once
 
 #include "dense/dense.h"
 #include "search/leaf.h"
 
-enum { SCAN_QUERIES = 96, FEWEST_QUERIES_TO_TILE = 3, SCAN_BYTES = 4 << 20 };
+enum { SCAN_QUERIES = 96, FEWEST_QUERIES_TO_TILE = 3, SCAN_BYTES = 4 << 20, ROWS_AHEAD = 4 };
 
 INLINE int64_t edge_of_part(const Space *space, const Job *job, int64_t part) {
-    return space->references.n_rows * part / job->n_parts;
+    return (job->chosen ? job->n_chosen : space->references.n_rows) * part / job->n_parts;
+}
+
+INLINE int64_t row_in_turn(const Job *job, int64_t turn) {
+    return job->chosen ? job->chosen[turn] : turn;
 }
 
 static void scan_one(const Space *space, const void *nothing, Job *job, Query query,
@@ -15,7 +19,10 @@ static void scan_one(const Space *space, const void *nothing, Job *job, Query qu
     (void)nothing;
     int64_t first = edge_of_part(space, job, job->part);
     int64_t last = edge_of_part(space, job, job->part + 1), n_scored = 0;
-    for (int64_t row = first; row < last; row++) {
+    for (int64_t turn = first; turn < last; turn++) {
+        int64_t row = row_in_turn(job, turn);
+        if (job->chosen && turn + ROWS_AHEAD < last)
+            prefetch_row(&space->references, job->chosen[turn + ROWS_AHEAD]);
         if (!is_worth_scoring(space, job, row)) continue;
         double distance =
             space->base == GIVEN ? query.values[row] : exact_distance(space, query, row);
@@ -38,9 +45,10 @@ INLINE void sweep_leaf(Norm norm, const Space *space, Job *job, Sweep *sweep, in
                        int64_t n_rows) {
     int64_t width = space->references.width, padded = round_up(width, GROUP);
     int32_t rows[LEAF_ROWS];
-    for (int lane = 0; lane < LEAF_ROWS; lane++) rows[lane] = (int32_t)first + lane;
+    for (int lane = 0; lane < LEAF_ROWS; lane++)
+        rows[lane] = (int32_t)row_in_turn(job, first + min_int(lane, n_rows - 1));
     for (int64_t lane = 0; lane < n_rows; lane += DENSE_LANES)
-        pack_panel(&space->references, first + lane, sweep->panels + lane * width);
+        pack_rows(&space->references, rows + lane, sweep->panels + lane * width);
     double sums[TILE_QUERIES][LEAF_ROWS] = {0};
     for (int64_t i = 0; i < sweep->count; i += TILE_QUERIES) {
         for (int64_t lane = 0; lane < n_rows; lane += DENSE_LANES) {
@@ -76,9 +84,9 @@ static bool scan_by_tiles(const Space *space, Job *job) {
             start_collector(sweep.collectors + i, job, query, storage + i * capacity);
             sweep.limits[i] = folded_limit(space->norm, space, sweep.collectors + i);
         }
-        for (int64_t row = edge_of_part(space, job, job->part); row < last; row += LEAF_ROWS)
-            FOR_NORM(space->norm, sweep_leaf, space, job, &sweep, row,
-                     min_int(LEAF_ROWS, last - row));
+        for (int64_t turn = edge_of_part(space, job, job->part); turn < last; turn += LEAF_ROWS)
+            FOR_NORM(space->norm, sweep_leaf, space, job, &sweep, turn,
+                     min_int(LEAF_ROWS, last - turn));
         for (int64_t i = 0; i < sweep.count; i++)
             fine &= finish_collector(sweep.collectors + i, space, job);
     }

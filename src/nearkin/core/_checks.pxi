@@ -70,19 +70,25 @@ cdef Matrix matrix_of(array) except *:
     return matrix
 
 
-cdef Exclusion exclusion_of(exclusion, int64_t n_queries, int64_t n_references) except *:
-    if exclusion is None:
-        return Exclusion(NULL, NULL, NULL)
-    query_groups, reference_groups, mask = exclusion
+cdef int64_t covering(array, int64_t n_numbers) except -1:
+    """The length of an array that is read by number, and may go on to other references."""
+    if array is None:
+        return 0
+    require(len(array) >= n_numbers, "an array of the wrong type or size")
+    return len(array)
+
+
+cdef Exclusion exclusion_of(exclusion, int64_t n_queries, int64_t n_numbers) except *:
+    query_groups, groups, mask = exclusion
     return Exclusion(
-        longs(query_groups, n_queries), longs(reference_groups, n_references),
-        <uint8_t *>address(mask, "?", 1, n_references),
+        longs(query_groups, n_queries), longs(groups, covering(groups, n_numbers)),
+        <uint8_t *>address(mask, "?", 1, covering(mask, n_numbers)),
     )
 
 
-cdef Ballots ballots_of(ballots, int64_t n_references) except *:
+cdef Ballots ballots_of(ballots, int64_t n_numbers) except *:
     cells, amounts, width = ballots
-    cdef int64_t n_cells = cells.shape[1], count = n_references * n_cells
+    cdef int64_t n_cells = cells.shape[1], count = covering(cells, n_numbers) * n_cells
     require(0 < width < INT32_MAX, "a tally of no width")
     return Ballots(longs(cells, count), doubles(amounts, count), n_cells, width)
 

@@ -4,7 +4,8 @@ from typing import TypeAlias
 from nearkin.core.arrays import Array
 from nearkin.core.base_distance import BaseDistance
 
-_Exclusion: TypeAlias = tuple[Array | None, Array | None, Array | None] | None
+_Exclusion: TypeAlias = tuple[Array | None, Array | None, Array | None]
+_Neighbors: TypeAlias = tuple[Array, Array, Array | None, Array | None]
 _Ballots: TypeAlias = tuple[Array, Array | None, int]
 _Voters: TypeAlias = tuple[Array, int, Array | None]
 
@@ -25,8 +26,9 @@ class Space:
     screened: int
     scored: int
     def __init__(
-        self, references: Array, base: BaseDistance, part: tuple[Array, int] | None = None
+        self, references: Array, base: BaseDistance, numbers: Array | None = None
     ) -> None: ...
+    def kept_share(self, mask: Array) -> float: ...
     def matrix(self, points: Array, first: int, last: int, exact: bool, out: Array) -> None: ...
     def potential_sums(
         self,
@@ -44,8 +46,8 @@ class Space:
 class Job:
     def __init__(self, space: Space, queries: Array, exclusion: _Exclusion) -> None: ...
     def collect_nearest(
-        self, k: int, ballots: _Ballots | None
-    ) -> tuple[Array, Array, Array | None, Array | None]: ...
+        self, k: int, ballots: _Ballots | None, so_far: _Neighbors | None = None
+    ) -> _Neighbors: ...
     def collect_within(self, radii: Array, counts: Array) -> None: ...
     def collect_votes(self, radii: Array, ballots: _Ballots, tallies: Array) -> None: ...
     def use_coordinates(self, coordinates: Array, slacks: Array) -> None: ...
@@ -57,6 +59,7 @@ class Share:
 
 class Structure:
     def __init__(self, space: Space) -> None: ...
+    def choose(self, rows: Array) -> None: ...
     def search(
         self, job: Job, order: Array | None = None, part: int = 0, n_parts: int = 1
     ) -> Share: ...
@@ -100,7 +103,7 @@ class Poll:
     n_silent: int
     def __init__(
         self,
-        neighbors: tuple[Array, Array, Array | None, Array | None],
+        neighbors: _Neighbors,
         strengths: Array | None,
         ballots: tuple[Array, Array | None, int],
         shared: bool,

@@ -36,14 +36,14 @@ TREE_MAX_FEATURES = MAX_TREE_FEATURES
 SCREEN_MAX_FEATURES = MAX_CODED_FEATURES
 SCREEN_MAX_KEYS = MAX_KEYS
 KERNEL_DTYPES = frozenset(map(np.dtype, (np.float64, np.float32, np.uint8)))
-cdef int FEW_VALUES = 2**13
+cdef int FEW_VALUES = 2**13, MASK_PROBES = 256
 
 include "_checks.pxi"
 include "_votes.pxi"
 
 
 cdef class Space:
-    """References and a BaseDistance. With a Part, they are some of a larger whole."""
+    """References and a BaseDistance. With ascending `numbers`, they are some of a larger whole."""
 
     cdef SpaceData data
     cdef object padded
@@ -51,7 +51,7 @@ cdef class Space:
     cdef readonly int64_t screened, scored
     cdef int64_t n_numbers
 
-    def __cinit__(self, references, distance, part=None):
+    def __cinit__(self, references, distance, numbers=None):
         cdef int base = distance.position, norm = distance.norm
         self.references, self.base = references, distance
         self.data.references = matrix_of(references)
@@ -67,10 +67,10 @@ cdef class Space:
         require(base == GIVEN or self.data.references.width > 0, "no features")
         if distance.weights is not None:
             self.weigh(distance.norm_weights, distance.factors)
-        if part is not None:
-            self.numbers, self.n_numbers = part
+        if numbers is not None:
+            self.numbers, self.n_numbers = numbers, numbers[len(references) - 1] + 1
             require(self.n_numbers < INT32_MAX, "too many references")
-            self.data.numbers = longs_below(self.numbers, len(references), self.n_numbers)
+            self.data.numbers = longs_below(numbers, len(references), self.n_numbers)
 
     cdef weigh(self, weights, factors):
         cdef int64_t width = self.data.references.width, padded = (width + 7) // 8 * 8
@@ -83,6 +83,15 @@ cdef class Space:
         self.factors = self.padded[1, :width]
         self.data.weights = doubles(self.padded, 2 * padded)
         self.data.factors = self.data.weights + padded
+
+    def kept_share(self, mask not None):
+        """Estimate the share of the rows that `mask` keeps, from a few that are well spread."""
+        cdef uint8_t *kept = <uint8_t *>address(mask, "?", 1, covering(mask, self.n_numbers))
+        cdef int64_t i, row, n_rows = self.data.references.n_rows, count = 0
+        for i in range(MASK_PROBES):
+            row = (i * 0x9E3779B9LL & 0xFFFFFFFFLL) * n_rows >> 32
+            count += kept[self.data.numbers[row] if self.data.numbers else row] != 0
+        return count / <double>MASK_PROBES
 
     cdef Matrix queries_of(self, array) except *:
         cdef Matrix queries = matrix_of(array), references = self.data.references
@@ -160,16 +169,28 @@ cdef class Job:
         self.data.queries = space.queries_of(queries)
         self.data.exclusion = exclusion_of(exclusion, self.data.queries.n_rows, space.n_numbers)
 
-    def collect_nearest(self, int64_t k, ballots):
-        """Return the arrays that a search will fill: the fields of Neighbors."""
+    def collect_nearest(self, int64_t k, ballots, so_far=None):
+        """Return the fields of Neighbors for a search to fill: new ones, or those of `so_far`."""
         cdef int64_t n_queries = self.data.queries.n_rows
         require(0 < k < INT32_MAX, "a k out of range")
-        distances, rows = np.empty((n_queries, k)), np.empty((n_queries, k), np.intp)
-        counts = tallies = None
         if ballots is not None:
             self.data.ballots = ballots_of(ballots, self.space.n_numbers)
-            counts = np.zeros(n_queries, np.intp)
-            tallies = np.zeros((n_queries, self.data.ballots.width))
+        if so_far is None:
+            distances, rows = np.empty((n_queries, k)), np.empty((n_queries, k), np.intp)
+            counts = tallies = None
+            if ballots is not None:
+                counts = np.zeros(n_queries, np.intp)
+                tallies = np.zeros((n_queries, self.data.ballots.width))
+        else:
+            distances, rows, counts, tallies = so_far
+            require(
+                distances is not None and (ballots is None) == (counts is None) == (tallies is None),
+                "the answer of another search",
+            )
+            # Their ballots are read if nearer rows push them out.
+            require(rows.max(initial=-1) < (INT32_MAX if ballots is None else len(ballots[0])),
+                    "an index out of range")
+        self.data.resumes = so_far is not None
         self.arrays += [distances, rows, ballots, counts, tallies]
         self.data.distances = doubles(distances, n_queries * k, True)
         self.data.rows = longs(rows, n_queries * k, True)
@@ -231,14 +252,20 @@ cdef class Share:
 
 
 cdef class Structure:
-    """A way to search a space. This one scores every reference."""
+    """A way to search a space. This one scores every reference, or those that it is to `choose`."""
 
     cdef Space space
     cdef SpaceData linked
+    cdef const int32_t *chosen
+    cdef int64_t n_chosen
     cdef list arrays
 
     def __cinit__(self, Space space not None, *arguments):
         self.space, self.linked, self.arrays = space, space.data, []
+
+    def choose(self, rows):
+        self.arrays.append(rows)
+        self.chosen, self.n_chosen = ints_within(rows, 0, self.linked.references.n_rows), len(rows)
 
     cdef int link(self, next_twin) except -1:
         cdef int64_t n_rows = self.linked.references.n_rows
@@ -262,6 +289,7 @@ cdef class Structure:
         share.job, share.order, share.data = job, order, job.data
         share.data.order = ints_within(order, 0, job.data.queries.n_rows)
         share.data.n_queries, share.data.part, share.data.n_parts = len(order), part, n_parts
+        share.data.chosen, share.data.n_chosen = self.chosen, self.n_chosen
         require(job.space is self.space and job.data.k > 0, "a job that is not ready")
         require(0 <= part < n_parts and self.suits(&share.data), "a job that does not suit")
         with nogil:

@@ -52,7 +52,10 @@ cdef extern from "nearkin.h" nogil:
         const double *slacks
         const int32_t *order
         int64_t n_queries, part, n_parts
+        const int32_t *chosen
+        int64_t n_chosen
         Exclusion exclusion
+        bool resumes
         int64_t k
         double *distances
         int64_t *rows

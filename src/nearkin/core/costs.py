@@ -17,6 +17,8 @@ CHECKED_VALUE = 1e-9  # copying one value of the input, and checking it
 MAPPED_VALUE = 1.5e-9  # reading one value as float64, and writing its image
 PRODUCT = 6e-11  # one multiplication and addition of a map, in float64
 ROUGH_PRODUCT = 2.5e-11  # the same in float32
+FETCHED_BYTE = 3.5e-11  # one byte from main memory
+MASK_VALUE = 1e-10  # comparing or listing one value of a mask
 
 BRIEF = 2e-4  # a job shorter than this is not worth waking a thread for
 PART = 1.5e-4  # the least of one query's search that is worth a thread
@@ -37,7 +39,7 @@ def dense_pair(width: int, base: BaseDistance) -> float:
 
 def fetched_pair(row_bytes: int) -> float:
     """Scoring one pair whose reference has to come from memory."""
-    return 2e-8 + row_bytes * 3.5e-11
+    return 2e-8 + row_bytes * FETCHED_BYTE
 
 
 def scan_query(n_rows: int, width: int, base: BaseDistance, n_queries: int) -> float:

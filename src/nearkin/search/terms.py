@@ -104,16 +104,6 @@ class Voters(NamedTuple):
     weights: Floats | None = None
 
 
-class Part(NamedTuple):
-    """A searcher's rows as some of `n_references`.
-
-    Its answers, exclusions and ballots then go by these ascending `numbers`. Its voters do not.
-    """
-
-    numbers: Rows
-    n_references: int
-
-
 # Queries x potentials x classes, and the logarithms of their units: see `Index.potential_sums`.
 Sums = tuple[Floats, Floats]
 

@@ -15,16 +15,20 @@ _MIN_ROWS_TO_SHARE = 4096
 _MAX_ROWS_AT_ONCE = 2**18  # longer calls would delay Ctrl-C
 
 
-def distinct_rows(points: Points) -> tuple[RowNumbers, RowNumbers | None]:
-    """Return the rows to store and, if that leaves out twins, each row's next twin or -1."""
-    rows = np.arange(len(points), dtype=np.int32)
-    size = min(_TWIN_SAMPLE, max(64, len(points) // 16, 2**17 // points[0].nbytes))
-    sample = points.take(sample_rows(len(points), size), 0)
+def distinct_rows(
+    points: Points, chosen: RowNumbers | None = None
+) -> tuple[RowNumbers, RowNumbers | None]:
+    """Return which `chosen` rows to store and, if that leaves out twins, each one's next or -1."""
+    rows = np.arange(len(points), dtype=np.int32) if chosen is None else chosen.copy()
+    size = min(_TWIN_SAMPLE, max(64, len(rows) // 16, 2**17 // points[0].nbytes))
+    sample = points.take(rows[sample_rows(len(rows), size)], 0)
     if np.count_nonzero(_core.link_twins(sample) >= 0) < _TWIN_SHARE * len(sample):
         return rows, None
-    next_twin = _core.link_twins(points)
-    is_first = np.ones(len(points) + 1, bool)
-    is_first[next_twin] = False
+    following = _core.link_twins(points if chosen is None else points[rows])
+    is_first = np.ones(len(rows) + 1, bool)
+    is_first[following] = False
+    next_twin = np.full(len(points), -1, np.int32)
+    next_twin[rows] = np.where(following < 0, -1, rows[following])
     return rows[is_first[:-1]], next_twin
 
 

@@ -2,10 +2,14 @@
 
 import math
 
+import numpy as np
+
 from nearkin.core import _core, costs
+from nearkin.core.arrays import Mask
 from nearkin.core.blas import one_blas_thread
 from nearkin.core.threads import thread_count
 from nearkin.search.native import principal, strategies
+from nearkin.search.native.layout import RowNumbers
 from nearkin.search.native.strategies import Strategy
 
 _FEWEST_ROWS_TO_PREPARE = 48
@@ -16,17 +20,24 @@ _CHEAP_SURVEY = 64  # components; most data that have structure need no more
 _SURVEY_SHARE = 0.1  # of the work so far; a survey may find nothing, so it must add little
 _UNSKIPPED_BLOCKS = 0.5  # boxes on principal components skip the rest
 _WORTH_A_CHANGE = 0.6  # of a plain screen's time, which the principal one must stay under
+_NARROW_MASK = 0.6  # a mask that keeps less of the rows may repay a search among those alone
+_LEAST_SHARE = 1e-3  # what a mask is taken to keep if the probes find no row
+_MANY_QUERIES = 10**9
 
 
 class Planner:
-    """Starts with a scan, which needs no preparation."""
+    """Starts with a scan, which needs no preparation. It plans for all rows, or those `chosen`."""
 
-    def __init__(self, space: _core.Space) -> None:
-        self._space = space
+    def __init__(self, space: _core.Space, chosen: RowNumbers | None = None) -> None:
+        self._space, self._chosen = space, chosen
+        self._narrowed: tuple[Mask, Planner] | None = None
         self._possible = strategies.possible(space.references, space.base)
-        self.strategy = strategies.scan(space)
+        self.strategy = strategies.scan(space, 1, chosen)
         self._n_queries = 0
-        n_rows, width = space.references.shape
+        n_rows, width = (
+            len(space.references if chosen is None else chosen),
+            space.references.shape[1],
+        )
         # What a tree or screen would cost, less what it would have saved so far.
         self._unpaid = math.inf
         if n_rows >= _FEWEST_ROWS_TO_PREPARE and {"tree", "screen"} & set(self._possible):
@@ -37,8 +48,23 @@ class Planner:
         # For each survey still to come, its components and the number of queries that repays it.
         self._surveys = {short: self._repays_survey(short) for short in self._widths_to_survey()}
 
-    def plan(self, n_queries: int, n_jobs: int | None) -> Strategy:
+    def prepare(self, n_threads: int, model: Strategy | None = None) -> None:
+        """Build what many queries would repay. A `model` for similar rows saves the survey."""
+        shortener = model.shortener if model and self._surveys else None
+        if model:
+            self._surveys = {}
+        if shortener:
+            self.strategy = strategies.screen(self._space, n_threads, None, shortener)
+        elif self._surveys:
+            self._try_principal(max(self._surveys), _MANY_QUERIES, n_threads)
+        self._surveys = {}
+        if self.strategy.name == "scan" and self._unpaid < math.inf:
+            self._build(n_threads)
+
+    def plan(self, n_queries: int, n_jobs: int | None, mask: Mask | None = None) -> Strategy:
         """Return the strategy for these queries."""
+        if mask is not None and (narrow := self._plan_narrowly(n_queries, n_jobs, mask)):
+            return narrow
         total = self._n_queries = self._n_queries + n_queries
         if (surveys := self._surveys) and total >= min(surveys.values()):
             widest = max(short for short, due in surveys.items() if total >= due)
@@ -46,19 +72,51 @@ class Planner:
             self._surveys = {short: due for short, due in surveys.items() if short > widest}
         if self.strategy.name != "scan":
             return self.strategy
-        scan = strategies.scan(self._space, n_queries) if n_queries > 2 else self.strategy
-        self._unpaid -= n_queries * max(0, scan.seconds_per_query - self._scoring)
-        if self._unpaid > 0:
-            return scan
+        return self._scan_or_build(n_queries, n_jobs, math.inf)
+
+    def _scan_or_build(self, n_queries: int, n_jobs: int | None, rival_seconds: float) -> Strategy:
+        """Count what a scan loses, or a rival that is quicker, and build once that would pay."""
+        scan = self.strategy
+        if n_queries > 2:
+            scan = strategies.scan(self._space, n_queries, self._chosen)
+        seconds = min(n_queries * scan.seconds_per_query, rival_seconds)
+        self._unpaid -= max(0, seconds - n_queries * self._scoring)
+        return scan if self._unpaid > 0 else self._build(thread_count(n_jobs))
+
+    def _build(self, n_threads: int) -> Strategy:
         build = strategies.tree if "tree" in self._possible else strategies.screen
-        self.strategy = build(self._space, thread_count(n_jobs))
+        self.strategy = build(self._space, n_threads, self._chosen)
         return self.strategy
+
+    def _plan_narrowly(self, n_queries: int, n_jobs: int | None, mask: Mask) -> Strategy | None:
+        """Return a strategy for only the rows that `mask` keeps, if that is quicker."""
+        share = self._space.kept_share(mask)
+        if share > _NARROW_MASK or self._space.base.name == "given":
+            return None
+        seconds = self.strategy.seconds(n_queries, max(share, _LEAST_SHARE))
+        if seconds < max(costs.BRIEF / 4, 4 * len(mask) * costs.MASK_VALUE):
+            return None
+        planner = self._planner_for(mask)
+        narrow = planner.strategy
+        if narrow.name == "scan":
+            narrow = planner._scan_or_build(n_queries, n_jobs, seconds * (1 - share))
+        return narrow if narrow.seconds(n_queries) < seconds else None
+
+    def _planner_for(self, mask: Mask) -> "Planner":
+        """The last mask is remembered, as its queries may add up to repay a structure."""
+        narrowed = self._narrowed
+        if narrowed is None or not np.array_equal(narrowed[0], mask):
+            mask, numbers = mask.copy(), self._space.numbers
+            kept = mask[: len(self._space.references)] if numbers is None else mask[numbers]
+            narrowed = mask, Planner(self._space, np.flatnonzero(kept).astype(np.int32))
+            self._narrowed = narrowed
+        return narrowed[1]
 
     def _widths_to_survey(self) -> set[int]:
         """Return the components of a cheap survey, and the most that would halve the rows."""
         n_rows, width = self._space.references.shape
         large = n_rows >= _FEWEST_ROWS_TO_SURVEY and width >= _FEWEST_FEATURES_TO_SURVEY
-        if not large or "principal" not in self._possible:
+        if not large or self._chosen is not None or "principal" not in self._possible:
             return set()
         most = max(short for short in principal.WIDTHS if 2 * short <= width)
         return {min(most, _CHEAP_SURVEY), most}
@@ -89,4 +147,4 @@ class Planner:
         in_use = self.strategy.shortener
         sharper = in_use is None or in_use.width < best
         if sharper and seconds_per_query(best) <= _WORTH_A_CHANGE * plain:
-            self.strategy = strategies.screen(self._space, n_threads, survey.shortener(best))
+            self.strategy = strategies.screen(self._space, n_threads, None, survey.shortener(best))

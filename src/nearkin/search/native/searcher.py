@@ -16,7 +16,7 @@ from nearkin.search.native.layout import RowNumbers, put_in_kd_order
 from nearkin.search.native.planner import Planner
 from nearkin.search.native.strategies import Strategy
 from nearkin.search.searcher import Request
-from nearkin.search.terms import Ballots, Counts, Neighbors, Part, Potential, Sums, Voters
+from nearkin.search.terms import Ballots, Counts, Neighbors, Potential, Sums, Voters
 
 _FEW_QUERIES = 6  # for each thread; with fewer, the threads share out the references instead
 _FEW_SCANNED_QUERIES = 48  # a scan needs more, to repay packing the references
@@ -26,11 +26,14 @@ class NativeSearcher:
     """A `Searcher` that is free to make, and prepares a strategy once the queries repay it.
 
     It takes no lock, so a fork cannot strand one. Threads that race to prepare only waste time.
+
+    If the rows are some of a larger whole, answers, exclusions and ballots go by their ascending
+    `numbers`. Voters and the columns of a matrix do not.
     """
 
-    def __init__(self, references: Points, base: BaseDistance, part: Part | None = None) -> None:
+    def __init__(self, references: Points, base: BaseDistance, numbers: Rows | None = None) -> None:
         self.references = plain(references)
-        self._space = _core.Space(self.references, base, part)
+        self._space = _core.Space(self.references, base, numbers)
         self._planner = Planner(self._space)
         self._truncation = truncation.Truncation(self._space)
 
@@ -45,33 +48,46 @@ class NativeSearcher:
     def check(self, rows: Points) -> None:
         """All finite rows will do."""
 
+    def prepare(self, n_threads: int, like: "NativeSearcher | None" = None) -> None:
+        """A prepared searcher of similar rows, `like`, lends its principal axes if it has any."""
+        self._planner.prepare(n_threads, like and like._planner.strategy)
+
     def matrix(self, queries: Points | None, n_threads: int = 1, *, exact: bool = False) -> Floats:
         """If `exact`, distances have the bits that a search reports. That takes longer."""
         return dense.matrix(self._space, queries, n_threads, exact)
 
-    def nearest(self, request: Request, k: int, ballots: Ballots | None = None) -> Neighbors:
+    def nearest(
+        self,
+        request: Request,
+        k: int,
+        ballots: Ballots | None = None,
+        so_far: Neighbors | None = None,
+    ) -> Neighbors:
+        """`so_far` is the answer among other references, which is improved on in place."""
         n_queries = len(request.points)
-        strategy = self._planner.plan(n_queries, request.n_jobs)
-        seconds = n_queries * (strategy.seconds_per_query + k * costs.NEIGHBOUR)
+        strategy = self._planner.plan(n_queries, request.n_jobs, request.exclusion.mask)
+        seconds = strategy.seconds_per_batch + n_queries * (
+            strategy.seconds_per_query + k * costs.NEIGHBOUR
+        )
         if seconds < costs.BRIEF and not strategy.shortener:
             job = _core.Job(self._space, request.points, request.exclusion)
-            found = job.collect_nearest(k, ballots)
+            found = job.collect_nearest(k, ballots, so_far)
             strategy.structure.search(job)
             return Neighbors(*found)
 
         n_threads = request.n_threads
-        n_parts = min(n_threads, int(strategy.seconds_per_query / costs.PART))
+        n_parts = min(n_threads, int(strategy.seconds(1) / costs.PART))
         few = _FEW_SCANNED_QUERIES if strategy.name == "scan" else _FEW_QUERIES
         if n_parts > 1 and 0 < n_queries < few * n_threads:
-            return self._nearest_in_parts(strategy, request, k, ballots, n_parts)
+            return self._nearest_in_parts(strategy, request, k, ballots, so_far, n_parts)
         job, order = self._job(strategy, request, n_threads)
-        found = job.collect_nearest(k, ballots)
+        found = job.collect_nearest(k, ballots, so_far)
         _run(strategy, job, order, k, n_threads)
         return Neighbors(*found)
 
     def within(self, request: Request) -> Pairs:
         n_threads = request.n_threads
-        strategy = self._planner.plan(request.n_queries, n_threads)
+        strategy = self._planner.plan(request.n_queries, n_threads, request.exclusion.mask)
         job, order = self._job(strategy, request, n_threads)
         offsets = np.zeros(request.n_queries + 1, np.intp)
         job.collect_within(request.radii, offsets[1:])
@@ -91,7 +107,7 @@ class NativeSearcher:
 
     def sphere_tallies(self, request: Request, radii: Floats, ballots: Ballots) -> Floats:
         n_threads = request.n_threads
-        strategy = self._planner.plan(request.n_queries, n_threads)
+        strategy = self._planner.plan(request.n_queries, n_threads, request.exclusion.mask)
         job, order = self._job(strategy, request, n_threads)
         split, n_parts = _exactly_summable(ballots)
         tallies = np.zeros((request.n_queries, len(radii), n_parts, ballots.width))
@@ -131,11 +147,17 @@ class NativeSearcher:
         return job, order
 
     def _nearest_in_parts(
-        self, strategy: Strategy, request: Request, k: int, ballots: Ballots | None, n_parts: int
+        self,
+        strategy: Strategy,
+        request: Request,
+        k: int,
+        ballots: Ballots | None,
+        so_far: Neighbors | None,
+        n_parts: int,
     ) -> Neighbors:
         def search(part: int) -> Neighbors:
             job, order = self._job(strategy, request, 1)
-            found = job.collect_nearest(k, ballots)
+            found = job.collect_nearest(k, ballots, None if part else so_far)
             strategy.structure.search(job, order, part, n_parts)
             return Neighbors(*found)
 

@@ -25,6 +25,12 @@ class Strategy:
     seconds_per_query: float
     query_cell: int = 0  # if not 0, queries go in k-d order, down to runs of this many
     shortener: Shortener | None = None
+    seconds_per_batch: float = 0.0  # to fetch the structure from memory, for any number of queries
+
+    def seconds(self, n_queries: int, kept_share: float = 1.0) -> float:
+        """The time of a search. A mask makes a tree look further, and saves the others little."""
+        slowdown = 1 / kept_share if self.name == "tree" else 1
+        return self.seconds_per_batch + n_queries * self.seconds_per_query * slowdown
 
     def batch(self, seconds_per_query: float) -> int:
         """How many queries should go together, to share each block's trip from memory."""
@@ -49,16 +55,18 @@ def possible(references: Points, base: BaseDistance) -> list[str]:
     return names
 
 
-def scan(space: _core.Space, n_queries: int = 1) -> Strategy:
-    """Look at every reference, for a batch of so many queries."""
-    n_rows, width = space.references.shape
-    cost = costs.scan_query(n_rows, width, space.base, n_queries)
-    return Strategy("scan", _core.Structure(space), cost)
+def scan(space: _core.Space, n_queries: int = 1, chosen: RowNumbers | None = None) -> Strategy:
+    """Look at every reference, or those `chosen`, for a batch of so many queries."""
+    (n_rows, width), structure = space.references.shape, _core.Structure(space)
+    if chosen is not None:
+        structure.choose(chosen)
+        n_rows = len(chosen)
+    return Strategy("scan", structure, costs.scan_query(n_rows, width, space.base, n_queries))
 
 
-def tree(space: _core.Space, n_threads: int) -> Strategy:
+def tree(space: _core.Space, n_threads: int, chosen: RowNumbers | None = None) -> Strategy:
     """Descend a tree of boxes."""
-    rows, next_twin = distinct_rows(space.references)
+    rows, next_twin = distinct_rows(space.references, chosen)
     put_in_kd_order(space.references, space.factors, rows, _core.TREE_LEAF_ROWS, n_threads)
     cost = costs.tree_query(space.references.shape[1])
     build = partial(_core.Tree, space, next_twin)
@@ -66,9 +74,14 @@ def tree(space: _core.Space, n_threads: int) -> Strategy:
     return Strategy("tree", structure, cost, 256 if len(rows) > _ROWS_IN_CACHE else 0)
 
 
-def screen(space: _core.Space, n_threads: int, shortener: Shortener | None = None) -> Strategy:
+def screen(
+    space: _core.Space,
+    n_threads: int,
+    chosen: RowNumbers | None = None,
+    shortener: Shortener | None = None,
+) -> Strategy:
     """Rule pairs out by 8-bit codes of the features, or of their principal components."""
-    rows, next_twin = distinct_rows(space.references)
+    rows, next_twin = distinct_rows(space.references, chosen)
     coordinates, slacks, factors = space.references, None, space.factors
     if shortener is not None:
         coordinates, slacks = shortener.apply(coordinates, n_threads)
@@ -80,6 +93,7 @@ def screen(space: _core.Space, n_threads: int, shortener: Shortener | None = Non
         keys, block_rows = _keys_and_block_rows(coordinates, factors, len(rows))
     structure = _core.Screen(space, next_twin, width, keys, block_rows, shortener is not None)
     cost = costs.screen_query(len(rows), width, space.base)
+    fetching = len(rows) * width * costs.FETCHED_BYTE
 
     def encode(blocks: slice) -> None:
         part = rows[blocks.start * block_rows : blocks.stop * block_rows]
@@ -96,7 +110,7 @@ def screen(space: _core.Space, n_threads: int, shortener: Shortener | None = Non
         run_chunks(encode, n_blocks, block_rows * costs.encoded_row(width), n_threads)
         rows = rows[rows >= 0]
     name = "screen" if shortener is None else "principal"
-    return Strategy(name, structure, cost, query_cell, shortener)
+    return Strategy(name, structure, cost, query_cell, shortener, fetching)
 
 
 def _keys_and_block_rows(
