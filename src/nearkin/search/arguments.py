@@ -84,12 +84,30 @@ def checked_voters(labels: ArrayLike, weights: ArrayLike | None, n_references: i
     return Voters(plain(classes, np.intp), n_classes, votes)
 
 
-def checked_order(given: ArrayLike, n_references: int) -> Rows:
-    """Return an order in which to visit the references."""
-    order = per_reference(given, "order", n_references)
-    if not np.array_equal(np.sort(order), np.arange(n_references)):
-        raise ValueError(f"order must hold each row from 0 to {n_references - 1} once.")
+def checked_order(given: ArrayLike, rows: Rows) -> Rows:
+    """Return an order in which to visit these rows."""
+    order = per_reference(given, "order", len(rows))
+    if not np.array_equal(np.sort(order), rows):
+        raise ValueError(f"order must hold each row from {rows[0]} to {rows[-1]} once.")
     return plain(order, np.intp)
+
+
+def checked_rows(given: ArrayLike, n_numbers: int, live: Mask | None) -> Rows:
+    """Return the numbers of references that have not been removed."""
+    rows = np.asarray(given)
+    if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
+        raise ValueError(
+            f"rows must be a 1-D array of row numbers, not {rows.dtype} of shape {rows.shape}."
+        )
+    outside = (rows < 0) | (rows >= n_numbers)
+    if outside.any():
+        raise ValueError(
+            f"rows contains {rows[outside][0]}, but the references are 0 to {n_numbers - 1}."
+        )
+    rows = np.ascontiguousarray(rows, np.intp)
+    if live is not None and not live[rows].all():
+        raise ValueError(f"rows contains {rows[~live[rows]][0]}, which has been removed.")
+    return rows
 
 
 def radius_of_each(radii: Floats, n_queries: int) -> Floats:
@@ -105,7 +123,7 @@ def checked_mask(where: ArrayLike, n_references: int) -> Mask:
     if mask.dtype != bool:
         raise TypeError(
             f"where must be True or False for each reference, not {mask.dtype}. "
-            "np.isin(np.arange(len(index)), rows) turns row numbers into that."
+            "np.isin(np.arange(index.next_row), rows) turns row numbers into that."
         )
     return np.ascontiguousarray(mask)
 

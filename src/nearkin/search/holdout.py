@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.core.arrays import Rows
-from nearkin.search.arguments import per_reference
+from nearkin.core.arrays import Mask, Rows
+from nearkin.search.arguments import checked_rows, per_reference
 from nearkin.search.terms import Exclusion
 
 
@@ -36,25 +36,14 @@ class Holdout:
     groups: ArrayLike | None = None
 
 
-def resolve(holdout: Holdout, n_references: int) -> tuple[Rows | None, Exclusion]:
-    """Return the checked rows to query (None for all), and the pairs to leave out."""
-    rows = None if holdout.rows is None else _checked_rows(holdout.rows, n_references)
+def resolve(holdout: Holdout, n_numbers: int, live: Mask | None) -> tuple[Rows, Exclusion]:
+    """Return the checked rows to query, and the pairs to leave out."""
+    if holdout.rows is not None:
+        rows = checked_rows(holdout.rows, n_numbers, live)
+    else:
+        rows = np.arange(n_numbers) if live is None else np.flatnonzero(live)
     if holdout.groups is None:
-        return rows, Exclusion(np.arange(n_references) if rows is None else rows)
-    named = per_reference(holdout.groups, "groups", n_references)
+        return rows, Exclusion(rows)
+    named = per_reference(holdout.groups, "groups", n_numbers)
     groups = np.unique(named, return_inverse=True)[1]
-    return rows, Exclusion(groups if rows is None else groups[rows], groups)
-
-
-def _checked_rows(given: ArrayLike, n_references: int) -> Rows:
-    rows = np.asarray(given)
-    if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
-        raise ValueError(
-            f"rows must be a 1-D array of row numbers, not {rows.dtype} of shape {rows.shape}."
-        )
-    outside = (rows < 0) | (rows >= n_references)
-    if outside.any():
-        raise ValueError(
-            f"rows contains {rows[outside][0]}, but the references are 0 to {n_references - 1}."
-        )
-    return np.ascontiguousarray(rows, np.intp)
+    return rows, Exclusion(groups[rows], groups)

@@ -1,13 +1,16 @@
 """The public face of search: an index of references, and the reductions of distances to them."""
 
+import threading
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Floats, Rows, stored
+from nearkin.core.inputs import Checked
 from nearkin.core.threads import thread_count
+from nearkin.metrics import MetricLike
 from nearkin.search import arguments
 from nearkin.search.holdout import Holdout
 from nearkin.search.references import Data, Queries, References
@@ -23,6 +26,9 @@ class Index:
     are matched by name. `Q=None` queries each reference against the others, and a `Holdout`
     queries some of them, or leaves out whole groups.
 
+    Rows are numbered from 0, and keep their numbers through `add` and `remove`. Whatever is given
+    for each reference, such as `where` or `labels`, has a value for each number below `next_row`.
+
     Parameters
     ----------
     X : array, data frame or sparse array of shape (n_references, n_features)
@@ -33,6 +39,9 @@ class Index:
         Whatever a metric learns, it learns from `X` alone.
     n_jobs : int, optional
         The number of threads. By default, every core that the process may use.
+    copy : bool, default=True
+        If False, the index reads `X` where it lies, and `X` must not change. That takes an array or
+        memory map in C order, of a dtype that the kernels read, and a metric that maps no rows.
     **metric_params
         The metric's parameters, such as `p`, `w`, `V`, `VI`, `labels` or `packed`.
 
@@ -43,14 +52,27 @@ class Index:
     (array([[3., 4.]]), array([[0, 1]]))
     """
 
+    _references: References
+    _changing: threading.Lock
+
     def __init__(
-        self, X: Data, metric: Any = "euclidean", *, n_jobs: int | None = None, **metric_params: Any
+        self,
+        X: Data,
+        metric: MetricLike = "euclidean",
+        *,
+        n_jobs: int | None = None,
+        copy: bool = True,
+        **metric_params: object,
     ) -> None:
-        self.n_jobs = n_jobs
-        self._references = References.fit(
-            X, "X", metric, metric_params, thread_count(n_jobs), own=True
-        )
-        self._references.require_square()
+        references = References.fit(X, "X", metric, metric_params, thread_count(n_jobs), own=copy)
+        references.require_square()
+        given = X.table if isinstance(X, Checked) else X
+        if not (copy or np.may_share_memory(stored(references.searcher.references), given)):
+            raise ValueError(
+                "copy=False takes an array in C order, of a dtype that the kernels read, and a "
+                "metric that does not map its rows. These rows would have to be copied."
+            )
+        self._hold(references, n_jobs)
 
     def __len__(self) -> int:
         return self._references.n_references
@@ -64,13 +86,23 @@ class Index:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         saved = dict(state)
-        self.n_jobs = saved.pop("n_jobs")
-        self._references = References.restore(**saved)
+        n_jobs = saved.pop("n_jobs")
+        self._hold(References.restore(**saved), n_jobs)
 
     @property
     def n_features(self) -> int:
         """The number of columns that a query must have."""
         return self._references.n_features
+
+    @property
+    def next_row(self) -> int:
+        """The number that the next row will get. It is `len(index)` until rows are removed."""
+        return self._references.n_numbers
+
+    @property
+    def rows(self) -> Rows:
+        """The numbers of the references, ascending."""
+        return self._references.rows
 
     @property
     def strategy(self) -> str:
@@ -81,6 +113,67 @@ class Index:
     def counts(self) -> Counts:
         """The pairs `screened` by a cheap bound, and those `scored` exactly, so far."""
         return self._references.searcher.counts
+
+    def add(self, X: Data) -> Rows:
+        """Add references. The metric stays as it was fitted.
+
+        A search in another thread sees the index before a change or after it, never between.
+
+        Parameters
+        ----------
+        X : array, data frame or sparse array of shape (n_rows, n_features)
+
+        Returns
+        -------
+        array of shape (n_rows,)
+            Their row numbers, which follow all that were given out before.
+
+        Examples
+        --------
+        >>> index = Index([[0], [9]])
+        >>> index.add([[4], [5]])
+        array([2, 3])
+        """
+        with self._changing:
+            before = self._references
+            self._references = before.with_rows(X, thread_count(self.n_jobs))
+            return np.arange(before.n_numbers, self.next_row)
+
+    def remove(self, rows: ArrayLike) -> None:
+        """Remove references. The others keep their numbers, and none is used again.
+
+        Parameters
+        ----------
+        rows : int or array of int
+            If one is not in the index, that is an error, and none is removed.
+
+        Examples
+        --------
+        >>> index = Index([[0], [1], [9]])
+        >>> index.remove([0])
+        >>> index.query([[0]])
+        (array([[1.]]), array([[1]]))
+        """
+        with self._changing:
+            n_threads = thread_count(self.n_jobs)
+            self._references = self._references.without_rows(np.atleast_1d(rows), n_threads)
+
+    def prepare(self) -> Self:
+        """Build now what use would build later, so that no search has to wait. Returns the index.
+
+        Changes keep an index prepared. One that was saved and loaded must be prepared again.
+        """
+        self._references.searcher.prepare(thread_count(self.n_jobs))
+        return self
+
+    def snapshot(self) -> Self:
+        """Return the index as it is now. That copies no rows, and later changes affect only one.
+
+        It keeps `next_row` still for a thread that builds a mask while another adds rows.
+        """
+        other = object.__new__(type(self))
+        other._hold(self._references, self.n_jobs)
+        return other
 
     def query(
         self, Q: Queries = None, k: int = 1, *, where: ArrayLike | None = None
@@ -194,8 +287,8 @@ class Index:
         >>> Index([[0, 0], [3, 4]], "manhattan").distances([[1, 1]])
         array([[2., 5.]])
         """
-        mask = None if where is None else arguments.checked_mask(where, len(self))
-        distances = self._references.matrix(Q, "Q", self.n_jobs)
+        references = self._references
+        mask, distances = references.mask_of(where), references.matrix(Q, "Q", self.n_jobs)
         if mask is not None:
             np.copyto(distances, np.inf, where=~mask)
         return distances
@@ -234,7 +327,7 @@ class Index:
         array([[[1., 1.],
                 [1., 2.]]])
         """
-        labels, n_classes, weights = arguments.checked_voters(labels, weights, len(self))
+        labels, n_classes, weights = arguments.checked_voters(labels, weights, self.next_row)
         ballots = Ballots(labels[:, None], None if weights is None else weights[:, None], n_classes)
         return self.sphere_tallies(Q, radii, ballots, where=where)
 
@@ -268,10 +361,11 @@ class Index:
         steps = arguments.checked_radii(radii, "radii")
         if not len(steps) or (steps[1:] < steps[:-1]).any():
             raise ValueError(f"radii must be one or more, in ascending order, not {steps}.")
-        ballots = arguments.checked_ballots(ballots, len(self))
+        references = self._references
+        ballots = arguments.checked_ballots(ballots, references.n_numbers)
         if ballots.amounts is not None and not np.isfinite(ballots.amounts).all():
             raise ValueError("The ballots' amounts must be finite.")
-        return self._references.reduce(
+        return references.reduce(
             lambda searcher, piece: searcher.sphere_tallies(piece, steps, ballots),
             len(steps) * ballots.width,
             Q,
@@ -321,8 +415,9 @@ class Index:
         array([[[0.5, 0.1]]])
         """
         terms = arguments.checked_potentials(potentials)
-        voters = arguments.checked_voters(labels, weights, len(self))
-        return self._references.reduce(
+        references = self._references
+        voters = arguments.checked_voters(labels, weights, references.n_numbers)
+        return references.reduce(
             lambda searcher, piece: searcher.potential_sums(piece, terms, voters, precise),
             len(terms) * (voters.n_classes + 1),
             Q,
@@ -350,10 +445,15 @@ class Index:
         >>> Index([[0], [1], [8], [9]]).condense([0, 0, 1, 1], order=[0, 1, 2, 3])
         array([0, 2])
         """
-        classes = arguments.checked_voters(labels, None, len(self)).labels
-        return self._references.searcher.condense(
-            classes, arguments.checked_order(order, len(self))
-        )
+        references = self._references
+        classes = arguments.checked_voters(labels, None, references.n_numbers).labels
+        if not len(rows := references.rows):
+            return rows
+        return references.searcher.condense(classes, arguments.checked_order(order, rows))
+
+    def _hold(self, references: References, n_jobs: int | None) -> None:
+        self.n_jobs, self._references = n_jobs, references
+        self._changing = threading.Lock()  # searches never take it
 
     def _nearest(
         self, Q: Queries, k: int, ballots: Ballots | None, where: ArrayLike | None
@@ -362,7 +462,7 @@ class Index:
         k = arguments.checked_k(k, references.n_references, Q is None or isinstance(Q, Holdout))
         width = 2 * k
         if ballots is not None:
-            ballots = arguments.checked_ballots(ballots, references.n_references)
+            ballots = arguments.checked_ballots(ballots, references.n_numbers)
             width += 1 + ballots.width
         return references.reduce(
             lambda searcher, piece: searcher.nearest(piece, k, ballots),
@@ -376,10 +476,10 @@ class Index:
 def pairwise_distances(
     X: Data,
     Y: "Data | None" = None,
-    metric: Any = "euclidean",
+    metric: MetricLike = "euclidean",
     *,
     n_jobs: int | None = None,
-    **metric_params: Any,
+    **metric_params: object,
 ) -> Floats:
     """Compute the distance from each row of `X` to each row of `Y`.
 

@@ -1,7 +1,6 @@
 """Search references that are held in parts, each with a searcher of its own."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
@@ -9,60 +8,64 @@ from nearkin.core.arrays import Floats, Points, Rows
 from nearkin.core.pieces import Pairs
 from nearkin.metrics.fitted import PerClassMetric
 from nearkin.search.general.blocks import condense_by_columns
-from nearkin.search.merge import merge_pairs, merge_ties
+from nearkin.search.merge import merge_pairs
 from nearkin.search.native.searcher import NativeSearcher
 from nearkin.search.searcher import Request
-from nearkin.search.terms import Ballots, Counts, Neighbors, Part, Potential, Sums, Voters
+from nearkin.search.terms import Ballots, Counts, Neighbors, Potential, Sums, Voters
 
 _PIECE_VALUES = 2**19
+_FEWEST_MATRIX_ROWS = 24  # in a piece, to repay packing the references
 
 
-class PerClassSearcher:
-    """A `Searcher` for a metric that differs by the class of the reference."""
+class PartsSearcher:
+    """The reductions over all `parts`, whose rows have distinct numbers below `n_numbers`."""
 
-    strategy = "per class"
+    def __init__(self, parts: Sequence[NativeSearcher], n_numbers: int) -> None:
+        self._parts, self._n_numbers = parts, n_numbers
 
-    def __init__(self, references: Points, metric: PerClassMetric) -> None:
-        self.references = references
-        self._metric = metric
-        order = np.argsort(metric.classes, kind="stable")
-        self._parts = [
-            (own, NativeSearcher(references[own], metric.base_at(own[0]), Part(own, len(order))))
-            for own in np.split(order, np.flatnonzero(np.diff(metric.classes[order])) + 1)
-        ]
+    @property
+    def references(self) -> Points:
+        raise NotImplementedError
 
     @property
     def counts(self) -> Counts:
-        return Counts(*map(sum, zip(*(part.counts for _, part in self._parts), strict=True)))
+        return Counts(*map(sum, zip(*(part.counts for part in self._parts), strict=True)))
 
     def check(self, rows: Points) -> None:
         """All finite rows will do."""
 
+    def prepare(self, n_threads: int) -> None:
+        for part in self._parts:
+            part.prepare(n_threads)
+
     def matrix(self, queries: Points | None, n_threads: int = 1) -> Floats:
-        places = np.argsort(np.concatenate([own for own, _ in self._parts]))
+        """A number that no part has is at infinity."""
+        places, n_held = np.full(self._n_numbers, -1), 0
+        for part in self._parts:
+            places[part.numbers] = np.arange(n_held, n_held := n_held + len(part.numbers))
 
         def answer(piece: Request) -> Floats:
-            grouped = np.hstack([part.matrix(piece.points) for _, part in self._parts])
-            return grouped.take(places, axis=1)
+            blocks = [part.matrix(piece.points) for part in self._parts]
+            return np.hstack([*blocks, np.full((piece.n_queries, 1), np.inf)]).take(places, axis=1)
 
         request = Request(self.references if queries is None else queries)
-        return request.in_pieces(answer, _PIECE_VALUES // len(places), n_threads)
+        piece_rows = max(_FEWEST_MATRIX_ROWS, _PIECE_VALUES // len(places))
+        return request.in_pieces(answer, piece_rows, n_threads)
 
     def nearest(self, request: Request, k: int, ballots: Ballots | None = None) -> Neighbors:
-        def answer(piece: Request) -> Neighbors:
-            found = [part.nearest(piece, min(k, len(own)), ballots) for own, part in self._parts]
-            return merge_ties(found, k, ballots)
-
-        width = (k + (ballots.width if ballots else 0)) * len(self._parts)
-        return request.in_pieces(answer, _PIECE_VALUES // width)
+        """Each part starts from the neighbours so far, so the later ones score few rows."""
+        found = self._parts[0].nearest(request, k, ballots)
+        for part in self._parts[1:]:
+            found = part.nearest(request, k, ballots, found)
+        return found
 
     def within(self, request: Request) -> Pairs:
-        return merge_pairs([part.within(request) for _, part in self._parts])
+        nothing = Pairs(np.empty(0), np.empty(0, np.intp), np.zeros(request.n_queries + 1, np.intp))
+        return merge_pairs([nothing, *(part.within(request) for part in self._parts)])
 
     def sphere_tallies(self, request: Request, radii: Floats, ballots: Ballots) -> Floats:
-        return reduce(
-            np.add, (part.sphere_tallies(request, radii, ballots) for _, part in self._parts)
-        )
+        each = (part.sphere_tallies(request, radii, ballots) for part in self._parts)
+        return sum(each, np.zeros((request.n_queries, len(radii), ballots.width)))
 
     def potential_sums(
         self, request: Request, potentials: Sequence[Potential], voters: Voters, precise: bool
@@ -71,12 +74,15 @@ class PerClassSearcher:
 
         def answer(piece: Request) -> Sums:
             found = []
-            for own, part in self._parts:
-                present, own_voters = _among(voters, own)
-                sums, scales = part.potential_sums(piece, potentials, own_voters, precise)
+            for part in self._parts:
+                own = voters.at(part.numbers)
+                present, labels = np.unique(own.labels, return_inverse=True)
+                own = Voters(labels, len(present), own.weights)
+                sums, scales = part.potential_sums(piece, potentials, own, precise)
                 # A part with nothing to add has an arbitrary scale, which must not set the top.
                 found.append((present, sums, np.where(sums.any(axis=2), scales, -np.inf)))
-            top = np.nan_to_num(np.max([scales for _, _, scales in found], axis=0), neginf=0)
+            lowest = np.full((piece.n_queries, len(potentials)), -np.inf)
+            top = np.nan_to_num(np.max([lowest, *(own[2] for own in found)], axis=0), neginf=0)
             totals = np.zeros((*top.shape, voters.n_classes))
             for present, sums, scales in found:
                 totals[..., present] += sums * np.exp(scales - top)[..., None]
@@ -85,16 +91,26 @@ class PerClassSearcher:
         width = len(potentials) * max(voters.n_classes, len(self._parts))
         return request.in_pieces(answer, _PIECE_VALUES // width)
 
+
+class PerClassSearcher(PartsSearcher):
+    """A `Searcher` for a metric that differs by the class of the reference."""
+
+    strategy = "per class"
+
+    def __init__(self, references: Points, metric: PerClassMetric) -> None:
+        self._references, self._metric = references, metric
+        order = np.argsort(metric.classes, kind="stable")
+        members = np.split(order, np.flatnonzero(np.diff(metric.classes[order])) + 1)
+        parts = [NativeSearcher(references[own], metric.base_at(own[0]), own) for own in members]
+        super().__init__(parts, len(references))
+
+    @property
+    def references(self) -> Points:
+        return self._references
+
     def condense(self, labels: Rows, order: Rows) -> Rows:
         def distances_to(row: int) -> Floats:
             searcher = NativeSearcher(self.references, self._metric.base_at(row))
             return searcher.matrix(self.references[row : row + 1], exact=True)[0]
 
         return condense_by_columns(distances_to, labels, order)
-
-
-def _among(voters: Voters, members: Rows) -> tuple[Rows, Voters]:
-    """Return the labels that occur among `members`, and those voters, numbered by them."""
-    present, labels = np.unique(voters.labels[members], return_inverse=True)
-    weights = None if voters.weights is None else voters.weights[members]
-    return present, Voters(labels, len(present), weights)

@@ -1,13 +1,15 @@
 """The references in their metric's space, and the way that queries are brought into it."""
 
+import copy
 from collections.abc import Callable
-from typing import Any, Self, TypeAlias
+from dataclasses import replace
+from typing import Any, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nearkin.core import _core
-from nearkin.core.arrays import Floats, Table, dense, to_points
+from nearkin.core.arrays import Floats, Mask, Rows, Table, dense, to_points
 from nearkin.core.base_distance import BaseDistance
 from nearkin.core.frames import column_names, with_columns
 from nearkin.core.inputs import (
@@ -18,7 +20,7 @@ from nearkin.core.inputs import (
     check_values,
     naming,
 )
-from nearkin.core.limits import check_size
+from nearkin.core.limits import MAX_REFERENCES, check_count, check_size
 from nearkin.core.pieces import Answer
 from nearkin.core.threads import thread_count
 from nearkin.metrics import (
@@ -29,12 +31,15 @@ from nearkin.metrics import (
     fit_metric,
     record_of,
 )
+from nearkin.metrics.fitted import MappedMetric, PerClassMetric
 from nearkin.metrics.row_maps import Bits
-from nearkin.search.arguments import checked_mask, radius_of_each
+from nearkin.search.arguments import checked_mask, checked_rows, radius_of_each
 from nearkin.search.holdout import Holdout, resolve
 from nearkin.search.native.searcher import NativeSearcher
-from nearkin.search.routing import dense_mapping, searcher_for
+from nearkin.search.renumbered import Renumbered
+from nearkin.search.routing import dense_mapping, native_base, searcher_for
 from nearkin.search.searcher import NO_EXCLUSION, NO_RADII, Request, Searcher
+from nearkin.search.segments import Segments
 from nearkin.search.terms import Exclusion
 
 Data: TypeAlias = "ArrayLike | Table | Checked"  # or a data frame
@@ -45,7 +50,11 @@ _UNCOPIED_VALUES = 8 * _PIECE_VALUES  # larger pieces hold more queries that are
 
 
 class References:
-    """A fitted metric and its references. The arguments are what a model file holds."""
+    """A fitted metric and its references. The arguments are what a model file holds.
+
+    It never changes, so a search sees one state. `live` has a value for each of the `n_numbers` row
+    numbers given out, and is None while no row has been removed.
+    """
 
     def __init__(
         self,
@@ -54,14 +63,19 @@ class References:
         references: Table,
         n_features: int,
         feature_names: list[str] | None,
+        live: Mask | None = None,
     ) -> None:
         self.metric_name = metric_name
         self.metric = metric
         self._record = record_of(metric_name)
         self.n_references: int = references.shape[0]
+        self.live, self.n_numbers = live, self.n_references if live is None else len(live)
         self.n_features = n_features
         self.feature_names = feature_names
-        self.searcher = searcher_for(metric, references)
+        self._no_rows = references[:0].copy()
+        self.searcher = (
+            searcher_for(metric, references) if live is None else self._with_gaps(references, live)
+        )
         self._mapping = dense_mapping(metric, references)
         self._unmapped = self._mapping is not None and not self._mapping.maps
 
@@ -104,15 +118,24 @@ class References:
             "references": self.searcher.references,
             "n_features": self.n_features,
             "feature_names": self.feature_names,
+            "live": self.live,
         }
 
     @classmethod
     def restore(cls, references: Table, **state: Any) -> Self:
         """Rebuild from a saved state, which may be damaged and so is checked like any input."""
         name, record = "The saved index", record_of(state["metric_name"])
-        references = as_references(
-            references, name, takes_nan=record.takes_nan, pairwise=record.pairwise
-        )
+        live, references = state.get("live"), as_table(references, name, pairwise=record.pairwise)
+        if live is None or references.shape[0]:
+            references = as_references(
+                references, name, takes_nan=record.takes_nan, pairwise=record.pairwise
+            )
+        if live is not None and (live.dtype, live.ndim, live.sum()) != (
+            bool,
+            1,
+            references.shape[0],
+        ):
+            raise ValueError(f"{name} is damaged: its row numbers do not fit its references.")
         mapping = dense_mapping(state["metric"], references)
         width = state["n_features"]
         if mapping:
@@ -120,6 +143,47 @@ class References:
         if references.shape[1] != width:
             raise ValueError(f"{name} is damaged: its references do not fit its metric.")
         return cls(references=references, **state)
+
+    def with_rows(self, X: Data, n_threads: int) -> Self:
+        """Return the references with these rows after them."""
+        if isinstance(self.metric, PerClassMetric):
+            raise ValueError(
+                "Rows cannot be added under per_class=True, as the metric would need their "
+                "classes. Fit again on all rows."
+            )
+        self._require_features()
+        given, table = self._table_of(X, "X", 0)
+        check_count(self.n_numbers + table.shape[0], MAX_REFERENCES, "row numbers given out")
+        with naming("X", given):
+            added = self._in_kernel_dtype(table, n_threads)
+            self.searcher.check(added)
+            added = self._mapping.apply(added, n_threads) if self._mapping else added
+        live = np.append(self._all_live(), np.ones(added.shape[0], bool))
+        return self._changed(live, added, n_threads)
+
+    def without_rows(self, rows: ArrayLike, n_threads: int) -> Self:
+        """Return the references less these."""
+        self._require_features()
+        live = self._all_live().copy()
+        live[checked_rows(rows, self.n_numbers, self.live)] = False
+        return self._changed(live, self._no_rows, n_threads)
+
+    @property
+    def rows(self) -> Rows:
+        return np.flatnonzero(self._all_live())
+
+    def rows_at(self, numbers: Rows) -> Table:
+        """Return the live references with these numbers, as the searcher takes queries."""
+        if isinstance(self.searcher, Segments | Renumbered):
+            return self.searcher.rows_at(numbers)
+        return self.searcher.references[numbers]
+
+    def mask_of(self, where: ArrayLike | None) -> Mask | None:
+        """Return the live references that `where` keeps, unless that is every number."""
+        if where is None:
+            return self.live
+        mask = checked_mask(where, self.n_numbers)
+        return mask if self.live is None else mask & self.live
 
     def require_square(self) -> None:
         """Refuse precomputed distances that are not those among the references."""
@@ -139,15 +203,14 @@ class References:
         radii: Floats | None = None,
     ) -> Answer:
         """Check and map the queries, and `search` for an answer of `width` values to each."""
-        mask = None if where is None else checked_mask(where, self.n_references)
+        mask = self.live if where is None else self.mask_of(where)
         exclusion = NO_EXCLUSION if mask is None else Exclusion(mask=mask)
         table: Table = Q.table if isinstance(Q, Checked) else Q
         ready = self._mapping is not None and _core.is_ready(table, self.n_features)
         if Q is None or isinstance(Q, Holdout):
             self.require_square()
-            rows, exclusion = resolve(Q or Holdout(), self.n_references)
+            table, exclusion = resolve(Q or Holdout(), self.n_numbers, self.live)
             exclusion = exclusion._replace(mask=mask)
-            table = self.searcher.references if rows is None else rows
         elif not ready:
             Q, table = self._table_of(Q, "Q", width)
         check_size((table.shape[0], width), 8, "An answer")
@@ -168,20 +231,20 @@ class References:
         def search(searcher: Searcher, piece: Request) -> Floats:
             return searcher.matrix(piece.points, piece.n_threads)
 
-        if Q is None:
-            check_size((self.n_references, self.n_references), 8, "A distance matrix")
+        if Q is None and not isinstance(self.searcher, Segments):
+            check_size((self.n_references, self.n_numbers), 8, "A distance matrix")
             return self.searcher.matrix(None, thread_count(n_jobs))
-        if isinstance(Q, Holdout):
-            return self.reduce(search, self.n_references, Q, None, n_jobs)
+        if Q is None or isinstance(Q, Holdout):
+            return self.reduce(search, self.n_numbers, Q, None, n_jobs)
         ready = self._mapping is not None and _core.is_ready(Q, self.n_features)
-        given, table = (Q, Q) if ready else self._table_of(Q, name, self.n_references)
+        given, table = (Q, Q) if ready else self._table_of(Q, name, self.n_numbers)
         request = Request(table, n_jobs=n_jobs)
-        check_size((request.n_queries, self.n_references), 8, "A distance matrix")
+        check_size((request.n_queries, self.n_numbers), 8, "A distance matrix")
         # Pieces cost a copy of the matrix, which repays only if the queries are the larger.
         whole = isinstance(table, np.ndarray) and self.n_features <= self.n_references
         return request.in_pieces(
             lambda piece: search(*self._enter(piece, name, given)),
-            request.n_queries if whole else self._piece_rows(request.points, self.n_references),
+            request.n_queries if whole else self._piece_rows(request.points, self.n_numbers),
         )
 
     def _table_of(self, given: Data, name: str, n_answers: int) -> tuple[Data, Table]:
@@ -218,29 +281,35 @@ class References:
     def _reduce_held_out(
         self, search: Callable[[Searcher, Request], Answer], width: int, request: Request
     ) -> Answer:
-        """The request's points are all the references, or the numbers of some."""
-        searcher, references = self.searcher, self.searcher.references
-        is_dense, n_values = isinstance(references, np.ndarray), max(16, references.shape[1])
-        if request.points is references:
-            piece_rows = _UNCOPIED_VALUES // n_values if self._mapping else request.n_queries
+        """The request's points are the numbers of references."""
+        searcher, numbers = self.searcher, request.points
+        is_dense, n_values = isinstance(self._no_rows, np.ndarray), max(16, self._no_rows.shape[1])
+        whole = len(numbers) == self.n_numbers and not isinstance(searcher, Segments)
+        if whole and (numbers[1:] > numbers[:-1]).all():  # all in order, which takes no copy
+            piece_rows = _UNCOPIED_VALUES // n_values if self._mapping else len(numbers)
+            request = request._replace(points=searcher.references)
             return request.in_pieces(lambda piece: search(searcher, piece), piece_rows)
         return request.in_pieces(
-            lambda piece: search(searcher, piece._replace(points=references[piece.points])),
-            _PIECE_VALUES // max(n_values, width) if is_dense else request.n_queries,
+            lambda piece: search(searcher, piece._replace(points=self.rows_at(piece.points))),
+            _PIECE_VALUES // max(n_values, width) if is_dense else len(numbers),
         )
 
     def _enter(self, request: Request, name: str, given: Queries) -> tuple[Searcher, Request]:
         """Return the searcher for these queries, and the request as it takes it."""
-        points, n_threads = request.points, request.n_threads
-        if self._record.takes_nan:
-            points = points.astype(np.float64, copy=False)
-        elif self._mapping or isinstance(points, np.ndarray):
-            points = to_points(dense(points), n_threads=n_threads)
+        n_threads = request.n_threads
+        points = self._in_kernel_dtype(request.points, n_threads)
         try:
             searcher, points = self._mapped(points, n_threads)
         except UnusableValueError as error:
             raise error.located(name, request.start, column_names(given)) from None
         return searcher, Request(points, request.exclusion, n_threads, request.radii)
+
+    def _in_kernel_dtype(self, table: Table, n_threads: int) -> Table:
+        if self._record.takes_nan:
+            return table.astype(np.float64, copy=False)
+        if self._mapping or isinstance(table, np.ndarray):
+            return to_points(dense(table), n_threads=n_threads)
+        return table
 
     def _mapped(self, points: Table, n_threads: int) -> tuple[Searcher, Table]:
         if self._mapping is None or self._unmapped:
@@ -253,4 +322,54 @@ class References:
                 raise
         # Hamming is defined for any values. The references were packed only as they were binary.
         unpacked = np.unpackbits(self.searcher.references, axis=1, count=self.n_features)
-        return NativeSearcher(unpacked, BaseDistance("unequal")), points
+        return self._with_gaps(
+            unpacked, self._all_live(), MappedMetric(BaseDistance("unequal"))
+        ), points
+
+    def _all_live(self) -> Mask:
+        return np.ones(self.n_numbers, bool) if self.live is None else self.live
+
+    def _require_features(self) -> None:
+        if self._record.pairwise:
+            raise ValueError(
+                "An index of precomputed distances cannot change. Leave rows out with where=."
+            )
+
+    def _with_gaps(self, references: Table, live: Mask, metric: Metric | None = None) -> Searcher:
+        """Return a searcher whose `references` have the numbers that are `live`."""
+        metric = metric or self.metric
+        if not references.shape[0]:
+            return Segments([], live, references)
+        if base := native_base(metric, references):
+            whole = NativeSearcher(references, base, np.flatnonzero(live))
+            return Segments([whole], live, references[:0].copy())
+        searcher = searcher_for(metric, references)
+        return searcher if live.all() else Renumbered(searcher, live)
+
+    def _changed(self, live: Mask, added: Table, n_threads: int) -> Self:
+        new, searcher, before = copy.copy(self), self.searcher, self._all_live()
+        new.n_numbers, new.n_references = len(live), int(np.count_nonzero(live))
+        new.live = live if new.n_references < len(live) else None
+        if base := native_base(self.metric, self._no_rows):
+            if isinstance(searcher, NativeSearcher):
+                searcher = Segments([searcher], before, self._no_rows)
+            new.searcher = cast(Segments, searcher).changed(live, added, base, n_threads)
+            return new
+        # The others are rebuilt whole, so that equal rows keep equal distances, to the bit.
+        kept = np.flatnonzero(live[: len(before)][before])
+        if isinstance(self.metric, PerClassMetric):
+            new.metric = replace(self.metric, classes=self.metric.classes[kept])
+        new.searcher = new._with_gaps(_stacked(searcher.references[kept], added), live)
+        if searcher.strategy != "scan":
+            new.searcher.prepare(n_threads)
+        return new
+
+
+def _stacked(first: Table, second: Table) -> Table:
+    """Return the rows of both, dense or CSR as the first is."""
+    if isinstance(first, np.ndarray):
+        rows = np.concatenate([first, dense(second)])
+        return rows.astype(np.float32) if rows.dtype == np.int16 else rows
+    from scipy import sparse
+
+    return sparse.vstack([first, sparse.csr_array(second, dtype=np.float64)], format="csr")

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nearkin.core.arrays import Table
+from nearkin.core.base_distance import BaseDistance
 from nearkin.metrics.fitted import MappedMetric, Metric, PerClassMetric
 from nearkin.search.general.boolean import RATIOS, BooleanSearcher
 from nearkin.search.general.haversine import HaversineSearcher
@@ -18,6 +19,12 @@ def dense_mapping(metric: Metric, references: Table) -> MappedMetric | None:
     return (
         metric if isinstance(metric, MappedMetric) and isinstance(references, np.ndarray) else None
     )
+
+
+def native_base(metric: Metric, references: Table) -> BaseDistance | None:
+    """Return the base distance if one `NativeSearcher` serves these references."""
+    mapping = dense_mapping(metric, references)
+    return mapping.base if mapping and not isinstance(metric, PerClassMetric) else None
 
 
 def searcher_for(metric: Metric, references: Table) -> Searcher:

@@ -74,6 +74,9 @@ class Searcher(Protocol):
     def check(self, rows: Table) -> None:
         """Refuse rows with a finite value that this metric cannot take."""
 
+    def prepare(self, n_threads: int) -> None:
+        """Build now whatever many queries would lead to."""
+
     def matrix(self, queries: Table | None, n_threads: int = 1) -> Floats:
         """Return every distance. None stands for the references themselves."""
 

@@ -103,6 +103,10 @@ class Voters(NamedTuple):
     n_classes: int
     weights: Floats | None = None
 
+    def at(self, rows: Rows) -> "Voters":
+        weights = None if self.weights is None else self.weights[rows]
+        return Voters(self.labels[rows], self.n_classes, weights)
+
 
 # Queries x potentials x classes, and the logarithms of their units: see `Index.potential_sums`.
 Sums = tuple[Floats, Floats]

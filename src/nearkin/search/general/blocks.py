@@ -43,6 +43,9 @@ class BlockSearcher(ABC):
     def check(self, rows: Table) -> None:  # noqa: B027
         """All finite rows will do."""
 
+    def prepare(self, n_threads: int) -> None:  # noqa: B027
+        """Blocks need nothing."""
+
     @abstractmethod
     def _block(self, queries: Table) -> Floats:
         """Return a C-contiguous matrix of distances, in which NaN means no such pair."""

@@ -32,6 +32,9 @@ class HaversineSearcher(BlockSearcher):
     def counts(self) -> Counts:
         return self._chords.counts
 
+    def prepare(self, n_threads: int) -> None:
+        self._chords.prepare(n_threads)
+
     def nearest(self, request: Request, k: int, ballots: Ballots | None = None) -> Neighbors:
         found = self._chords.nearest(_as_chords(request), k, ballots)
         angles = _to_angles(found.distances)

@@ -1,6 +1,7 @@
 """The reductions of one base distance on the kernels."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -32,10 +33,15 @@ class NativeSearcher:
     """
 
     def __init__(self, references: Points, base: BaseDistance, numbers: Rows | None = None) -> None:
-        self.references = plain(references)
+        self.references, self.base = plain(references), base
         self._space = _core.Space(self.references, base, numbers)
         self._planner = Planner(self._space)
         self._truncation = truncation.Truncation(self._space)
+
+    @cached_property
+    def numbers(self) -> Rows:
+        given = self._space.numbers
+        return np.arange(len(self.references)) if given is None else given
 
     @property
     def strategy(self) -> str:
@@ -50,7 +56,7 @@ class NativeSearcher:
 
     def prepare(self, n_threads: int, like: "NativeSearcher | None" = None) -> None:
         """A prepared searcher of similar rows, `like`, lends its principal axes if it has any."""
-        self._planner.prepare(n_threads, like and like._planner.strategy)
+        self._planner.prepare(n_threads, like._planner.strategy if like else None)
 
     def matrix(self, queries: Points | None, n_threads: int = 1, *, exact: bool = False) -> Floats:
         """If `exact`, distances have the bits that a search reports. That takes longer."""
@@ -128,7 +134,7 @@ class NativeSearcher:
 
     def condense(self, labels: Rows, order: Rows) -> Rows:
         first_rows = order[np.unique(labels[order], return_index=True)[1]]
-        scan = costs.scan_query(len(labels), self.references.shape[1], self._space.base, 1)
+        scan = costs.scan_query(len(labels), self.references.shape[1], self.base, 1)
         rows_per_call = int(0.02 / scan) + 1  # Ctrl-C is heard between calls
         return np.sort(self._space.condense(labels, first_rows, order, rows_per_call))
 
@@ -166,7 +172,7 @@ class NativeSearcher:
 
     def _crowd(self, queries: Points, radii: Floats) -> float:
         """Guess how many references lie in a sphere, so that chunks stay short when many do."""
-        n_rows, base = len(self.references), self._space.base
+        n_rows, base = len(self.references), self.base
         if len(queries) * n_rows < 2**22 or base.name == "given":
             return n_rows / 16
         sample = NativeSearcher(self.references[:: n_rows // 256 + 1], base)
