@@ -108,7 +108,7 @@ def test_crowded_spheres(race, contender, kind):
     X, _ = workloads.gaussian(12, "float64", 0, 20_000)
     model = getattr(nearkin if contender == "nearkin" else neighbors, kind)(3.3, algorithm="brute")
     y = (X[:, 0] > 0).astype(int)
-    race(f"{kind}, crowded", contender, lambda: model.fit(X, y).predict(X[:3000]), target=2)
+    race(f"{kind}, crowded", contender, lambda: model.fit(X, y).predict(X[:3000]), target=3)
 
 
 def blocked_sums(X, Q, one_hot):

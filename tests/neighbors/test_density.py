@@ -48,7 +48,7 @@ def test_a_far_query_keeps_its_logarithm():
 
 
 @pytest.mark.parametrize("kernel", ["cap", "cosine", "tophat"])
-@pytest.mark.parametrize("width", [1, 3, 90])  # the first two leave few enough pairs to list
+@pytest.mark.parametrize("width", [1, 2, 90])  # the first two leave few enough pairs to list
 def test_compact_potentials_end_at_their_width(kernel, width):
     X, labels = rng.integers(60, size=(9000, 2)), rng.integers(2, size=9000)
     potential, mask = Potential(kernel, width, 1.5), rng.random(9000) < 0.8

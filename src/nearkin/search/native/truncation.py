@@ -12,7 +12,7 @@ from nearkin.search.terms import Potential, Voters
 
 NEGLIGIBLE = 1e-7  # of a query's total: all that is skipped comes to less
 _FEWEST_ROWS = 8192
-_LARGEST_SHARE = 0.015  # of the pairs; listing one costs as much as summing dozens
+_LARGEST_SHARE = 0.005  # of the pairs; listing one costs as much as summing a hundred or more
 _PROBES = 16
 _PAIRS_IN_HAND = 2**20
 
