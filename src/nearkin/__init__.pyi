@@ -10,11 +10,15 @@ from .classifiers.perceptron import PerceptronClassifier as PerceptronClassifier
 from .classifiers.potential import PotentialClassifier as PotentialClassifier
 from .classifiers.splitting_etalon import SplittingEtalonClassifier as SplittingEtalonClassifier
 from .config import show_config as show_config
+from .estimators.encoding.encoder import TableEncoder as TableEncoder
 from .evaluation.bayes import bayes_error_bounds as bayes_error_bounds
 from .evaluation.comparison import compare as compare
 from .evaluation.testing import evaluate as evaluate
 from .model.file import load as load
 from .model.file import save as save
+from .model.table_model import TableClassifier as TableClassifier
+from .model.table_model import TableModel as TableModel
+from .model.table_model import TableRegressor as TableRegressor
 from .neighbors.kneighbors import KNeighborsClassifier as KNeighborsClassifier
 from .neighbors.kneighbors import KNeighborsRegressor as KNeighborsRegressor
 from .neighbors.radius import RadiusNeighborsClassifier as RadiusNeighborsClassifier

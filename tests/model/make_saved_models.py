@@ -15,10 +15,9 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 import nearkin
-from nearkin.model.recipes import Recipe, table_model
-from nearkin.tables.columns import Choice, Layout
+from nearkin.selection.thinned import Thinned
+from nearkin.tables.columns import Layout
 from nearkin.tables.row_names import RowNames
-from nearkin.tables.training import TrainingTable
 
 FOLDER = Path(__file__).parent / "saved_models"
 
@@ -32,7 +31,7 @@ LABELS = np.array(["ash", "elm", "oak"])[CLASSES]
 def cases():
     """Yield a name, a fitted model and queries for it."""
     for name in nearkin.__all__:
-        if name.endswith("Classifier"):
+        if name.endswith("Classifier") and name != "TableClassifier":
             params = {"radius": "auto"} if name.startswith("Radius") else {}
             yield name, getattr(nearkin, name)(**params).fit(X, LABELS), QUERIES
     variants = {
@@ -97,15 +96,16 @@ def cases():
 
     layout = Layout(["id", "a", "bc", "tree"], {"a": 1, "bc": 2}, "tree", ["id"], has_header=True)
     names = RowNames.of(pa.array([f"n\u00ba {row}" for row in range(len(X))]))
-    training = TrainingTable(X, LABELS, None, names, layout, np.median(X, axis=0), 0, 0, Choice())
-    recipes = {
-        "table": Recipe("knn", {}, "edited"),
-        "table-declining": Recipe("knn", {}, max_error=0.8),
-        "table-perceptron": Recipe("perceptron", {}),
+    table = pa.table({"a": X[:, 0], "bc": list(X[:, 1:])})
+    estimators = {
+        "table": Thinned(nearkin.EditedSelector(), nearkin.KNeighborsClassifier()),
+        "table-declining": nearkin.RejectingClassifier(max_error=0.8),
+        "table-perceptron": nearkin.PerceptronClassifier(),
     }
     gaps = np.where(np.eye(6, 3), np.nan, QUERIES)
-    for name, recipe in recipes.items():
-        yield name, table_model(recipe.fit(training), training), gaps
+    for name, estimator in estimators.items():
+        model = nearkin.TableClassifier(estimator, features=["a", "bc"])
+        yield name, model.fit(table, LABELS, row_names=names, layout=layout), gaps
 
 
 def answers(model, queries):

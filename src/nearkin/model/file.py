@@ -74,7 +74,7 @@ def save(model: Model, path: Path) -> None:
     ...     nearkin.load(f"{folder}/model.nearkin").predict([[8]]).tolist()
     ['high']
     """
-    if not (hasattr(model, "_saved") or isinstance(model, Index | TableModel)):
+    if not (hasattr(model, "_saved") or isinstance(model, Index)):
         raise TypeError(f"save takes a fitted model and then a path, not {model!r:.80}.")
     if isinstance(model, BaseEstimator):
         check_is_fitted(model)
@@ -125,6 +125,12 @@ def load(path: Path, kind: type = object) -> object:
         found = type(model).__name__
         raise ValueError(f"The model in {name} is of class {found}, not {kind.__name__}.")
     return model
+
+
+def format_version(path: Path) -> int:
+    """Return the version of the format of a model file that `load` has opened."""
+    with open(path, "rb") as file:
+        return _PREFIX.unpack(file.read(_PREFIX.size))[1]
 
 
 def fingerprint(model: Model) -> str:
@@ -198,8 +204,9 @@ def _read(file: io.BufferedReader, version: int, description_bytes: int, bytes_l
 
 def _try_out(model: object) -> None:
     """Make a state with parts amiss fail now, and not in the middle of a job."""
-    if not isinstance(model, BaseEstimator | Index | TableModel):
+    if not isinstance(model, BaseEstimator | Index):
         raise ValueError(f"it holds a {type(model).__name__}")
-    if isinstance(model, TableModel | Classifier):
-        classifier = model.classifier if isinstance(model, TableModel) else model
-        without_names(classifier).predict(np.empty((0, classifier.n_features_in_)))
+    if isinstance(model, TableModel):
+        model.estimator_.predict(model.encoder_.encode(model.encoder_.schema_.no_values()).features)
+    elif isinstance(model, Classifier):
+        without_names(model).predict(np.empty((0, model.n_features_in_)))

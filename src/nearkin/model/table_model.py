@@ -1,120 +1,408 @@
-"""A classifier that knows the table it was fitted on."""
+"""Estimators that take a table as it is. They are what the command fits and saves."""
 
+from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass
-from typing import Any
+from inspect import signature
+from typing import Literal, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
+import pyarrow as pa
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
-from nearkin.core.arrays import Floats
-from nearkin.core.inputs import as_matrix
-from nearkin.estimators.base import Classifier
-from nearkin.metrics import canonical_name
-from nearkin.tables.block import positional_name
-from nearkin.tables.columns import Layout, listed
+from nearkin.classifiers.ideal_etalon.classifier import IdealEtalonClassifier
+from nearkin.core.arrays import Array, Floats, Mask, Rows, Table
+from nearkin.estimators.base import NO_CLASS
+from nearkin.estimators.declaring import Share
+from nearkin.estimators.declaring import estimator as declared
+from nearkin.estimators.encoding.encoder import Columns, Encoded, TableEncoder, Treatment
+from nearkin.estimators.encoding.leaks import leaking_columns
+from nearkin.estimators.encoding.raw_table import RawTable, as_raw_table, positional_name
+from nearkin.estimators.encoding.reading import Schema, Values
+from nearkin.estimators.encoding.roles import CARRIED_ROLES, Role
+from nearkin.estimators.encoding.spelling import is_text
+from nearkin.estimators.wrapped import Predictor, fit_any, last_step
+from nearkin.metrics import record_of
+from nearkin.neighbors.kneighbors import KNeighborsClassifier, KNeighborsRegressor
+from nearkin.selection.thinned import Thinned
+from nearkin.tables.columns import Layout
 from nearkin.tables.row_names import RowNames
 from nearkin.trust.domain import ApplicabilityDomain
-from nearkin.trust.rejecting import deciding
+from nearkin.trust.explanation import can_explain
+from nearkin.trust.rejecting import RejectingClassifier, deciding, domain_of
 
 
-def without_names(classifier: BaseEstimator) -> Classifier:
+@declared
+class TableModel(BaseEstimator):
+    """What `TableClassifier` and `TableRegressor` share: an encoder, then an estimator.
+
+    Parameters
+    ----------
+    estimator : estimator, optional
+        It is fitted on the features. By default the method and its settings are chosen on held-out
+        rows. If it names a metric, such as "euclidean" or "tanimoto", numbers reach it unchanged.
+    features, categorical, na, decimal
+        As for `TableEncoder`.
+
+    Attributes
+    ----------
+    encoder_ : TableEncoder
+    estimator_ : estimator
+        Fitted on what the encoder gives. `classifier` is another name for it.
+    roles_, gaps_ : dict
+        Each column's role, and the number of training gaps in each that has any.
+    leaks_ : list of str
+        The feature columns that are the label in other words.
+    n_rows_ : int or None
+        The size of the training table. A model file from nearkin 0.1 does not have it.
+    selected_rows_ : array or None
+        The training rows that a selector kept.
+    layout : Layout
+        The training table's columns.
+    medians : array or None
+        What stands in for a gap among the numbers.
+    domain : ApplicabilityDomain or None
+        The estimator's own, if it declines rows.
+    row_names : RowNames or None
+        Of the estimator's references.
+    """
+
+    estimator: Predictor | None = None
+    features: Columns = None
+    categorical: Columns = None
+    na: Sequence[str] | str | None = None
+    decimal: Literal[".", ","] | None = None
+
+    _saved = (
+        *("encoder_", "estimator_", "domain_", "layout_", "row_names_"),
+        *("leaks_", "n_rows_", "selected_rows_"),
+    )
+
+    def fit(
+        self,
+        X: object,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        *,
+        row_names: RowNames | None = None,
+        layout: Layout | None = None,
+    ) -> Self:
+        """Give each column its role, encode the table, and fit the estimator.
+
+        Parameters
+        ----------
+        X : pandas, Polars or Arrow frame, array or sparse matrix
+            The table without its labels.
+        y : array of shape (rows,)
+        sample_weight : array of shape (rows,), optional
+        groups : array of shape (rows,), optional
+            Rows of one group are held out together.
+        row_names, layout : optional
+            What the command knows of the file, if `X` is only some of its columns.
+        """
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        table, targets = as_raw_table(X), column_or_1d(y, warn=True)
+        check_consistent_length(table, targets)
+        model = self._unfitted()
+        method, self.encoder_ = _method(model), self.new_encoder()
+        values = self.encoder_.fit_values(table)
+        schema = self.encoder_.schema_
+        if _takes_only_bits(
+            getattr(method, "metric", None), getattr(method, "metric_params", None)
+        ):
+            _require_bits(schema, table, values)
+        features = self.encoder_.encode(values).features
+        fit_any(model, features, targets, sample_weight, groups)
+        self.leaks_ = self._leaks(values, targets)
+        self.estimator_, self.selected_rows_ = _without_selector(model)
+        has_own = isinstance(model, RejectingClassifier)
+        self.domain_ = None if has_own else domain_of(self.estimator_, features, groups)
+        self._measure(features, targets, groups)
+        self.layout_ = _layout(schema, layout, getattr(y, "name", None))
+        self.row_names_ = self._reference_names(row_names or _row_names(schema, table))
+        self.n_rows_: int | None = len(table)
+        return self
+
+    @staticmethod
+    def of(model: BaseEstimator) -> "TableModel":
+        """Return `model`, wrapped if it is an estimator that was fitted on plain numbers."""
+        if isinstance(model, TableModel):
+            return model
+        if not (isinstance(model, Predictor) and hasattr(model, "n_features_in_")):
+            raise ValueError(
+                f"The model must be a fitted classifier or regressor, not {model!r:.80}."
+            )
+        if getattr(deciding(model), "outputs_2d_", False):
+            raise ValueError("The model predicts several labels for each row, and a table has one.")
+        typed = getattr(model, "feature_names_in_", None)
+        names = map(positional_name, range(model.n_features_in_)) if typed is None else typed
+        self = (TableClassifier if is_classifier(model) else TableRegressor)()
+        self.encoder_ = TableEncoder.of_numbers(list(names), has_names=typed is not None)
+        self.estimator_, self.layout_ = without_names(model), _layout(self.encoder_.schema_)
+        self.row_names_ = self.n_rows_ = self.selected_rows_ = None
+        self.domain_, self.leaks_ = domain_of(self.estimator_), []
+        return self
+
+    def new_encoder(self) -> TableEncoder:
+        """Return the encoder that `fit` starts with."""
+        numbers = _treatment(_method(self._unfitted()))
+        return TableEncoder(
+            self.features, self.categorical, numbers=numbers, na=self.na, decimal=self.decimal
+        )
+
+    def encode(self, X: object) -> Encoded:
+        """Return what `estimator_` takes for a table, and what the encoder noticed of each row."""
+        check_is_fitted(self)
+        schema = self.encoder_.schema_
+        table = self.encoder_.aligned(X)
+        values, method = schema.read(table), deciding(self.estimator_)
+        metric = getattr(method, "effective_metric_", None)
+        if _takes_only_bits(metric, getattr(method, "effective_metric_params_", None)):
+            _require_bits(schema, table, values)
+        encoded = self.encoder_.encode(values)
+        if self.medians is None and not record_of(metric).takes_nan:
+            has_gap = encoded.has_value & (encoded.n_missing > 0)
+            if has_gap.any():
+                row, name = schema.first_marked(np.isnan(values.numbers) & has_gap[:, None])
+                raise ValueError(
+                    f"{table.place(row, name)} has no value, and a model that was fitted on plain "
+                    "numbers has no training medians. Fill the cell, or use nearkin fit."
+                )
+        return encoded
+
+    def out_of_domain(self, X: object) -> Mask:
+        """Mark the rows that are unlike the training rows, as one with an unseen category is."""
+        encoded = self.encode(X)
+        outside = encoded.unfamiliar | ~encoded.has_value
+        if domain := self.domain:
+            outside |= domain.outside(deciding(self.estimator_), encoded.features)
+        return outside
+
+    @property
+    def steps(self) -> list[tuple[str, BaseEstimator]]:
+        """The fitted parts, as a pipeline has them."""
+        return [("encoder", self.encoder_), ("estimator", self.estimator_)]
+
+    @property
+    def roles_(self) -> dict[str, Role]:
+        return self.encoder_.roles_
+
+    @property
+    def gaps_(self) -> dict[str, int]:
+        return self.encoder_.gaps_
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.encoder_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Array:
+        return self.encoder_.feature_names_in_
+
+    @property
+    def classifier(self) -> BaseEstimator:
+        return self.estimator_
+
+    @property
+    def layout(self) -> Layout:
+        return self.layout_
+
+    @property
+    def medians(self) -> Floats | None:
+        number_map = self.encoder_.number_map_
+        return None if number_map is None else number_map.medians
+
+    @property
+    def domain(self) -> ApplicabilityDomain | None:
+        return getattr(self.estimator_, "domain_", self.domain_)
+
+    @property
+    def row_names(self) -> RowNames | None:
+        return self.row_names_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = TableEncoder().__sklearn_tags__().input_tags
+        return tags
+
+    def _unfitted(self) -> BaseEstimator:
+        if self.estimator is not None:
+            return clone(self.estimator)
+        if is_classifier(self):
+            return KNeighborsClassifier(
+                "auto", weights="distance", metric="auto", tie_break="nearest"
+            )
+        return KNeighborsRegressor("auto", weights="distance", metric="auto")
+
+    def _measure(self, features: Table, targets: Array, groups: ArrayLike | None) -> None:
+        """Learn how far to trust the fitted estimator, beyond its domain."""
+
+    def _leaks(self, values: Values, targets: Array) -> list[str]:
+        ordered = not is_classifier(self)
+        positions = np.unique(targets, return_inverse=True)[1]
+        return leaking_columns(self.encoder_.schema_, values, positions, ordered=ordered)
+
+    def _reference_names(self, names: RowNames | None) -> RowNames | None:
+        method = deciding(self.estimator_)
+        if names is None or not can_explain(method) or isinstance(method, IdealEtalonClassifier):
+            return None  # etalons are free points, not training rows
+        return names if self.selected_rows_ is None else names.take(self.selected_rows_)
+
+
+class TableClassifier(ClassifierMixin, TableModel):
+    """Classifies the rows of a table as it is: with words, gaps and ids.
+
+    `TableModel` lists the parameters and attributes.
+
+    Examples
+    --------
+    >>> import pyarrow as pa
+    >>> known = pa.table({"id": [1, 2, 3, 4], "colour": ["red", "red", "green", "green"]})
+    >>> model = TableClassifier().fit(known, ["ripe", "ripe", "raw", "raw"])
+    >>> model.predict(pa.table({"colour": ["green"]})).tolist()
+    ['raw']
+    >>> model.out_of_domain(pa.table({"colour": ["green", "blue"]})).tolist()
+    [False, True]
+    """
+
+    @property
+    def classes_(self) -> Array:
+        """The labels, sorted."""
+        return self.estimator_.classes_
+
+    def predict(self, X: object) -> Array:
+        """Return the label of each row of a frame, or of an array of the features."""
+        encoded, model = self.encode(X), self.estimator_
+        if not isinstance(model, RejectingClassifier) or model.domain_ is None:
+            return model.predict(encoded.features)
+        positions = model.assess(encoded.features).positions
+        return model.labels_at(np.where(encoded.unfamiliar, NO_CLASS, positions))
+
+    @available_if(
+        lambda self: self.estimator is None or hasattr(_method(self.estimator), "predict_proba")
+    )
+    def predict_proba(self, X: object) -> Floats:
+        """Return each class's share for each row, in the order of `classes_`."""
+        features = self.encode(X).features
+        return self.estimator_.predict_proba(features)
+
+
+@declared
+class TableRegressor(RegressorMixin, TableModel):
+    """Predicts a number for the rows of a table as it is: with words, gaps and ids.
+
+    `TableModel` lists the parameters and attributes.
+
+    Examples
+    --------
+    >>> import pyarrow as pa
+    >>> known = pa.table({"size": ["small", "small", "large", "large"]})
+    >>> model = TableRegressor().fit(known, [10, 12, 30, 34])
+    >>> model.predict(pa.table({"size": ["large"]})).tolist()
+    [32.0]
+    """
+
+    coverage: Share | None = 0.9
+
+    def predict(self, X: object) -> Floats:
+        """Return the value for each row of a frame, or of an array of the features."""
+        features = self.encode(X).features
+        return self.estimator_.predict(features)
+
+    def interval(self, values: Floats) -> tuple[Floats, Floats] | None:
+        """Return the ends of a 90% interval around each predicted value, if the model has them."""
+        return None
+
+
+def without_names(model: BaseEstimator) -> BaseEstimator:
     """Return a shallow copy that takes arrays, even if it was fitted on a data frame."""
-    nameless = copy(classifier)
-    vars(nameless).pop("feature_names_in_", None)
+    nameless = copy(model)
+    for names in ("feature_names_in_", "column_names_in_"):
+        vars(nameless).pop(names, None)
     if hasattr(nameless, "estimator_"):
         nameless.estimator_ = without_names(nameless.estimator_)
     return nameless
 
 
-@dataclass(frozen=True, eq=False)
-class TableModel:
-    """What `nearkin fit` saves, and `nearkin.load` then returns.
+def _method(model: BaseEstimator) -> BaseEstimator:
+    """Return what decides inside an estimator that has not been fitted."""
+    if isinstance(model, RejectingClassifier) and model.estimator is not None:
+        return _method(model.estimator)
+    return _method(model.classifier) if isinstance(model, Thinned) else last_step(model)
 
-    Attributes
-    ----------
-    classifier : classifier
-        Fitted on the features as an array, in the order of `layout.features`.
-    layout : Layout
-        The training table's columns.
-    medians : array of shape (features,), or None
-        What stands in for a missing value.
-    domain : ApplicabilityDomain or None
-        Of a classifier that does not keep its own.
-    row_names : RowNames or None
-        Of the classifier's references.
-    """
 
-    classifier: Classifier
-    layout: Layout
-    medians: Floats | None
-    domain: ApplicabilityDomain | None = None
-    row_names: RowNames | None = None
+def _treatment(method: BaseEstimator) -> Treatment:
+    """Leave the numbers in their units if the user has said how to measure them."""
+    metric = getattr(method, "metric", "auto")
+    if record_of(metric).takes_nan:
+        return "unchanged"
+    if metric in ("auto", "learned"):
+        return "auto"
+    defaults = signature(type(method)).parameters
+    is_default = all(
+        name not in defaults or np.array_equal(getattr(method, name), defaults[name].default)
+        for name in ("metric", "metric_params", "p")
+    )
+    return "auto" if is_default else "filled"
 
-    def __post_init__(self) -> None:
-        columns, features, label, carried, _ = self.layout
-        names = [*columns, *features, *carried, label or ""]
-        n_features = self.classifier.n_features_in_
-        if not (
-            all(isinstance(name, str) for name in names)
-            and features.keys() <= set(columns)
-            and all(isinstance(width, int) and width > 0 for width in features.values())
-            and sum(features.values()) == n_features
-            and (self.medians is None or np.isfinite(self.medians).sum() == n_features)
-        ):
-            raise ValueError("The table's columns do not fit the classifier.")
 
-    @classmethod
-    def of(cls, model: object) -> "TableModel":
-        """Return `model`, wrapped if it is a classifier that was fitted in Python."""
-        if isinstance(model, cls):
-            return model
-        if not (isinstance(model, Classifier) and model.__sklearn_is_fitted__()):
-            raise ValueError(f"The model must be a fitted classifier, not {model!r:.80}.")
-        if not isinstance(model.classes_, np.ndarray):
-            raise ValueError("The model predicts several labels for each row, and a table has one.")
-        typed = getattr(model, "feature_names_in_", None)
-        names = list(map(positional_name, range(model.n_features_in_)) if typed is None else typed)
-        layout = Layout(names, dict.fromkeys(names, 1), None, [], has_header=typed is not None)
-        return cls(without_names(model), layout, None)
+def _takes_only_bits(metric: object, params: dict[str, object] | None) -> bool:
+    return record_of(metric).name == "jaccard" and not (params or {}).get("packed")
 
-    @property
-    def classes_(self) -> NDArray[np.generic]:
-        """The labels, sorted."""
-        return self.classifier.classes_
 
-    @property
-    def takes_only_bits(self) -> bool:
-        """Whether the metric refuses any value but 0 and 1."""
-        inner = deciding(self.classifier)
-        metric = canonical_name(getattr(inner, "effective_metric_", "euclidean"))
-        return metric == "jaccard" and not inner.effective_metric_params_.get("packed")
+def _require_bits(schema: Schema, table: RawTable, values: Values) -> None:
+    numbers = values.numbers
+    if (
+        isinstance(numbers, np.ndarray)
+        and (odd := (numbers != 0) & (numbers != 1) & ~np.isnan(numbers)).any()
+    ):
+        raise ValueError(
+            f"{table.place(*schema.first_marked(odd))} is {numbers[odd][0]:g}, but the metric, "
+            "tanimoto, takes only 0 and 1. Fix the cell, or fit without that column or with "
+            "another metric."
+        )
 
-    def predict(self, X: ArrayLike) -> NDArray[np.generic]:
-        """Return the label of each row of an array, or of a DataFrame with the table's columns."""
-        return self.classifier.predict(self.features(X))
 
-    def predict_proba(self, X: ArrayLike) -> Floats:
-        """Return each class's share for each row, in the order of `classes_`."""
-        return self.classifier.predict_proba(self.features(X))
+def _without_selector(fitted: BaseEstimator) -> tuple[BaseEstimator, Rows | None]:
+    """Return what predicting takes of a fitted estimator, and the rows that a selector kept."""
+    if isinstance(fitted, RejectingClassifier):
+        fitted.estimator_, rows = _without_selector(fitted.estimator_)
+        fitted.estimator = fitted.estimator if rows is None else clone(fitted.estimator_)
+        return fitted, rows
+    if isinstance(fitted, Thinned):
+        return last_step(fitted), fitted.steps[0][1].sample_indices_
+    return fitted, None
 
-    def features(self, X: Any) -> NDArray[np.floating]:
-        """Return `X` as the classifier takes it: columns in order, and missing values filled."""
-        if hasattr(X, "columns") and self.layout.has_header:
-            names = {str(name).strip(): name for name in X.columns}
-            if absent := [name for name in self.layout.features if name not in names]:
-                raise ValueError(f"X lacks {listed(absent)}, which the model needs.")
-            columns = (np.asarray(X[names[name]]) for name in self.layout.features)
-            X = np.column_stack(
-                [np.array(list(cells)) if cells.dtype == object else cells for cells in columns]
-            )
-        matrix = as_matrix(X, "X")
-        if self.medians is None or matrix.shape[1] != len(self.medians):
-            return matrix
-        missing = np.isnan(matrix)
-        if not missing.any():
-            return matrix
-        if (empty := missing.all(axis=1)).any():
-            raise ValueError(f"Row {empty.argmax()} of X has no values.")
-        return np.where(missing, self.medians, matrix)
+
+def _layout(schema: Schema, file: Layout | None = None, label: object = None) -> Layout:
+    """Return the roles of all columns, with those of the file that the encoder was not given."""
+    named = label if isinstance(label, str) and label and label not in schema.roles else None
+    file = file or Layout(list(schema.roles), {}, named, [], schema.has_names)
+    carried = {
+        *file.carried,
+        *(name for name, role in schema.roles.items() if role in CARRIED_ROLES),
+    }
+    return file._replace(
+        features={name: schema.widths.get(name, 1) for name in schema.features},
+        carried=[name for name in file.columns if name in carried],
+    )
+
+
+def _row_names(schema: Schema, table: RawTable) -> RowNames | None:
+    """Name the rows by the first column of ids, if there is one."""
+    ids = (table.columns[name] for name, role in schema.roles.items() if role == "id")
+    return next(
+        (
+            RowNames.of(column)
+            for column in ids
+            if pa.types.is_integer(column.type) or is_text(column.type)
+        ),
+        None,
+    )

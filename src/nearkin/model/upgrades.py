@@ -13,6 +13,8 @@ from nearkin.model.description import Saved
 def from_format_1(saved: Saved) -> Saved:
     """Return an object as format 2 holds it. The objects inside it are upgraded already."""
     name, fields = saved.name, dict(saved.fields)
+    if name == "TableModel":
+        return _table_classifier(**fields)
     if "Neighbors" in name and name.endswith(("Classifier", "Regressor")):
         fields["equidistant"] = "first"
     if name == "SplittingEtalonClassifier":
@@ -56,3 +58,30 @@ def _gather_targets(fields: dict[str, Any]) -> None:
     else:
         targets = Saved("ValueTargets", {"values": columns, "is_column": not several, **common})
     fields["targets_"] = targets
+
+
+def _table_classifier(
+    classifier: Saved, layout: Saved, medians: object, domain: object, row_names: object
+) -> Saved:
+    """Every feature was a number or a vector, and reached the classifier as it was."""
+    widths = layout.fields["features"]
+    roles = {name: "number" if width == 1 else "vector" for name, width in widths.items()}
+    has_names, none = layout.fields["has_header"], np.empty(0, np.intp)
+    schema = {
+        "roles": roles,
+        "widths": widths,
+        "levels": {},
+        "decimals": {},
+        "has_names": has_names,
+    }
+    curves = Saved("Curves", dict.fromkeys(("knots", "heights"), np.empty((0, 64))))
+    numbers = {"medians": medians, "curves": curves, "limits": np.empty((2, 0))}
+    encoder = {
+        "numbers": "filled",
+        "schema_": Saved("Schema", schema),
+        "number_map_": Saved("NumberMap", numbers | {"curved": none, "flagged": none}),
+        "gaps_": {},
+    }
+    fields = {"encoder_": Saved("TableEncoder", encoder), "estimator_": classifier, "leaks_": []}
+    fields |= {"layout_": layout, "domain_": domain, "row_names_": row_names}
+    return Saved("TableClassifier", fields | {"n_rows_": None, "selected_rows_": None})

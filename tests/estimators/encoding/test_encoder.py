@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from nearkin.estimators.encoding.encoder import TableEncoder
 from nearkin.estimators.encoding.leaks import leaking_columns
-from nearkin.estimators.encoding.table import Table
+from nearkin.estimators.encoding.raw_table import RawTable
 
 
 @pytest.fixture
@@ -171,7 +171,7 @@ def test_a_column_keeps_the_decimal_mark_of_its_training():
 
 def test_an_error_names_the_place_in_a_file():
     encoder = TableEncoder().fit(pa.table({"logP": [1.0, 2.5]}))
-    table = Table(
+    table = RawTable(
         {"LOGP": pa.array(["1", "n.d."])}, file_place=lambda row, name: f"line {row + 2}, {name}"
     )
     with pytest.raises(ValueError, match=r'line 3, LOGP: "n.d." .* --na "n.d."'):

@@ -59,7 +59,10 @@ def test_a_dictionary_of_numbers_is_a_category():
 
 def test_a_stored_index_is_an_id():
     frame = pd.DataFrame({"x": NOISE}, pd.Index(NOISE * 2, name="moment"))
-    assert TableEncoder().fit(pa.Table.from_pandas(frame)).roles_ == {"x": "number", "moment": "id"}
+    assert TableEncoder().fit(pa.Table.from_pandas(frame)).roles_ == {
+        "x": "number",
+        "moment": "id",
+    }
 
 
 def test_a_vector_is_the_features_unless_others_are_named():

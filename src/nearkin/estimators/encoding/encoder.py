@@ -1,8 +1,8 @@
 """The transformer from a table to features."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, Self, get_args
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,20 +11,21 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from nearkin.estimators.declaring import estimator
 from nearkin.estimators.encoding.curves import Curves
 from nearkin.estimators.encoding.levels import UNSEEN
-from nearkin.estimators.encoding.reading import Schema, Values
-from nearkin.estimators.encoding.roles import Role
-from nearkin.estimators.encoding.table import (
+from nearkin.estimators.encoding.raw_table import (
     Numbers,
-    Table,
-    as_table,
+    RawTable,
+    as_raw_table,
     listed,
     match_names,
     narrowed,
 )
+from nearkin.estimators.encoding.reading import Schema, Values
+from nearkin.estimators.encoding.roles import Role
 
-Treatment = Literal["scaled", "filled", "unchanged"]
+Treatment = Literal["scaled", "filled", "auto", "unchanged"]
 Columns = Sequence[str | int] | str | None
 
 _RANGES_BEYOND = 3  # as in the applicability domain, which cannot see through a curve
@@ -74,6 +75,12 @@ class NumberMap:
         kept = None if treatment == "unchanged" else medians
         return cls(kept, curved, curves, limits[:, curved], flagged)
 
+    @classmethod
+    def filling(cls, medians: NDArray[np.float64] | None) -> Self:
+        """Return the map that does no more than fill the gaps."""
+        none = np.empty(0, np.intp)
+        return cls(medians, none, Curves.fit(np.empty((1, 0)), none > 0), np.empty((2, 0)), none)
+
     def __call__(
         self, numbers: Numbers, gaps: NDArray[np.bool_]
     ) -> tuple[Numbers, NDArray[np.bool_]]:
@@ -92,6 +99,7 @@ class NumberMap:
         return narrowed(features), far
 
 
+@estimator
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Turns a table with numbers, words, gaps and ids into features that suit a distance.
 
@@ -106,9 +114,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         The columns to use. By default they are told by their content and their names.
     categorical : list of names or positions, optional
         Columns to use as categories, whatever they hold.
-    numbers : {"scaled", "filled", "unchanged"}, default="scaled"
+    numbers : {"scaled", "filled", "auto", "unchanged"}, default="scaled"
         "filled" gives a gap its column's median. "scaled" also flags the gap in a feature of its
         own, and puts all columns on one scale, by their ranks and the asinh of their z-scores.
+        "auto" scales them only beside categories or vectors.
     na : list of str, optional
         More texts that mean a gap, such as "n.d." or "-999".
     decimal : {".", ","}, optional
@@ -137,42 +146,40 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     [[1000.0, 1.0, 0.0], [2000.0, 0.0, 1.0], [3000.0, 1.0, 0.0]]
     """
 
+    features: Columns = None
+    categorical: Columns = None
+    _: KW_ONLY
+    numbers: Treatment = "scaled"
+    na: Sequence[str] | str | None = None
+    decimal: Literal[".", ","] | None = None
+
     _saved = ("schema_", "number_map_", "gaps_")
 
-    def __init__(
-        self,
-        features: Columns = None,
-        categorical: Columns = None,
-        *,
-        numbers: Treatment = "scaled",
-        na: Sequence[str] | str | None = None,
-        decimal: str | None = None,
-    ) -> None:
-        self.features = features
-        self.categorical = categorical
-        self.numbers = numbers
-        self.na = na
-        self.decimal = decimal
+    @classmethod
+    def of_numbers(cls, names: list[str], *, has_names: bool) -> Self:
+        """Return an encoder that only reads these columns as numbers, and needs no fit."""
+        self = cls(numbers="unchanged")
+        schema = Schema(dict.fromkeys(names, "number"), dict.fromkeys(names, 1), {}, {}, has_names)
+        self.schema_, self.number_map_, self.gaps_ = schema, NumberMap.filling(None), {}
+        return self
 
-    def fit(self, X: Any, y: object = None) -> Self:
+    def fit(self, X: object, y: object = None) -> Self:
         """Give each column its role, and learn its levels or its scale."""
         self.fit_values(X)
         return self
 
-    def fit_transform(self, X: Any, y: object = None) -> Numbers | sparse.csr_array:
+    def fit_transform(self, X: object, y: object = None) -> Numbers | sparse.csr_array:
         """Fit, and return the table's features, from one reading."""
         return self.encode(self.fit_values(X)).features
 
-    def transform(self, X: Any) -> Numbers | sparse.csr_array:
+    def transform(self, X: object) -> Numbers | sparse.csr_array:
         """Return the features of a table with the training table's columns, in any order."""
         return self.encode(self.read(X)).features
 
-    def fit_values(self, X: Any) -> Values:
+    def fit_values(self, X: object) -> Values:
         """Fit, and return what `read` would."""
         if self.numbers not in get_args(Treatment):
             raise ValueError(f"numbers must be one of {get_args(Treatment)}, not {self.numbers!r}.")
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f'decimal must be "." or ",", not {self.decimal!r}.')
         table = self._table(X)
         if not len(table):
             raise ValueError("X has no rows to learn from.")
@@ -181,23 +188,33 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         names, number_map, gaps = list(schema.roles), None, np.zeros(len(schema.roles), int)
         if isinstance(values.numbers, np.ndarray):
             is_single = np.array([role == "number" for role in schema.roles.values()])
-            number_map = NumberMap.fit(values.numbers, is_single[schema.owners], self.numbers)
+            treatment = self.numbers
+            if treatment == "auto":
+                treatment = "filled" if is_single.sum() == len(schema.features) else "scaled"
+            number_map = NumberMap.fit(values.numbers, is_single[schema.owners], treatment)
             np.add.at(gaps, schema.owners, np.isnan(values.numbers).sum(axis=0))
         gaps[[names.index(name) for name in schema.levels]] = values.category_gaps.sum(axis=1)
         self.schema_, self.number_map_ = schema, number_map
         self.gaps_ = {names[position]: int(gaps[position]) for position in np.flatnonzero(gaps)}
         return values
 
-    def read(self, X: Any) -> Values:
+    def read(self, X: object) -> Values:
         """Return the numbers and the category codes of a table, for `encode`."""
+        table = self.aligned(X)
+        return self.schema_.read(table)
+
+    def aligned(self, X: object) -> RawTable:
+        """Return a table's columns under the names that they had in training."""
         check_is_fitted(self)
-        return self.schema_.read(self.schema_.aligned(self._table(X)))
+        return self.schema_.aligned(self._table(X))
 
     def encode(self, values: Values) -> Encoded:
         """Return the features, and for each row its gaps and whether it is unfamiliar."""
         numbers, codes, category_gaps = values
         n_rows, number_map = numbers.shape[0], self.number_map_
-        if number_map is None:
+        if number_map is None or (
+            sparse.issparse(numbers) and number_map.medians is None and not len(codes)
+        ):
             no_row = np.zeros(n_rows, bool)
             return Encoded(sparse.csr_array(numbers), no_row.astype(np.int32), ~no_row, no_row)
         numbers = numbers if isinstance(numbers, np.ndarray) else numbers.toarray()
@@ -272,8 +289,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _flagged(self) -> NDArray[np.intp]:
         return np.empty(0, np.intp) if self.number_map_ is None else self.number_map_.flagged
 
-    def _table(self, X: Any) -> Table:
-        table = as_table(X)
+    def _table(self, X: object) -> RawTable:
+        table = as_raw_table(X)
         na = (*table.na, *map(str, _listed(self.na)))
         return replace(table, na=na, decimal=table.decimal or self.decimal)
 
@@ -282,7 +299,7 @@ def _listed(given: Iterable[str | int] | str | None) -> list[str | int]:
     return [] if given is None else [given] if isinstance(given, str) else list(given)
 
 
-def _named(columns: Columns, table: Table) -> list[str]:
+def _named(columns: Columns, table: RawTable) -> list[str]:
     """Return the table's own name for each name, or position from 0."""
     names, wanted = list(table.columns), _listed(columns)
     found = match_names(list(map(str, wanted)), names)

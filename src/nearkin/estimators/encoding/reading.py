@@ -13,6 +13,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from nearkin.estimators.encoding.levels import Levels
+from nearkin.estimators.encoding.raw_table import (
+    MatrixColumns,
+    Numbers,
+    RawTable,
+    listed,
+    match_names,
+    vector_length,
+)
 from nearkin.estimators.encoding.roles import FEATURE_ROLES, Role, Survey, guess_roles
 from nearkin.estimators.encoding.spelling import (
     UNITS,
@@ -20,14 +28,6 @@ from nearkin.estimators.encoding.spelling import (
     is_ambiguous,
     is_numeric,
     is_text,
-)
-from nearkin.estimators.encoding.table import (
-    MatrixColumns,
-    Numbers,
-    Table,
-    listed,
-    match_names,
-    vector_length,
 )
 
 
@@ -51,7 +51,7 @@ class Schema:
 
     @classmethod
     def fit(
-        cls, table: Table, features: Collection[str] | None, categorical: Collection[str]
+        cls, table: RawTable, features: Collection[str] | None, categorical: Collection[str]
     ) -> tuple[Self, Values]:
         """Give each column its role, and read the table."""
         if sparse.issparse(table.matrix):
@@ -95,7 +95,7 @@ class Schema:
         positions = [at for at, name in enumerate(self.roles) if name in self.widths]
         return np.repeat(np.array(positions, np.intp), list(self.widths.values()))
 
-    def aligned(self, table: Table) -> Table:
+    def aligned(self, table: RawTable) -> RawTable:
         """Return the table under the training table's names: matched by name, or by position."""
         given = list(table.columns)
         if self.has_names and table.has_names:
@@ -107,6 +107,8 @@ class Schema:
                 )
             trained = {theirs: ours for ours, theirs in found.items()}
             names = [trained.get(name, name) for name in given]
+        elif isinstance(table.matrix, np.ndarray) and self._is_spread_out(len(given)):
+            return replace(table, columns=self._regrouped(table.matrix))
         elif len(given) in (len(self.roles), len(self.features)):
             names = list(self.roles) if len(given) == len(self.roles) else self.features
         else:
@@ -126,7 +128,7 @@ class Schema:
         renamed = None if place is None else lambda row, name: place(row, theirs[name])
         return replace(table, columns=columns, file_place=renamed)
 
-    def read(self, table: Table, survey: Survey | None = None) -> Values:
+    def read(self, table: RawTable, survey: Survey | None = None) -> Values:
         """Read a table that has the training table's names. A word among numbers is an error."""
         numbers = self._numbers(table, survey)
         if np.isinf(numbers.data if sparse.issparse(numbers) else numbers).any():
@@ -137,14 +139,41 @@ class Schema:
             if pa.types.is_nested((column := table.columns[name]).type):
                 raise ValueError(f'Column "{name}" holds {column.type}, and not categories.')
             codes[position], gaps[position] = levels.codes(column, table.na)
+        if table.refuses_gaps and isinstance(numbers, np.ndarray):
+            self._refuse_gaps(table, np.isnan(numbers), gaps.T)
         return Values(numbers, codes, gaps)
+
+    def no_values(self) -> Values:
+        """Return what `read` gives for a table with no rows."""
+        codes = np.empty((len(self.levels), 0), np.int32)
+        return Values(np.empty((0, len(self.owners))), codes, codes.astype(bool))
 
     def first_marked(self, marks: NDArray[np.bool_] | sparse.csr_array) -> tuple[int, str]:
         """Return the row and column of the first mark in a matrix like `Values.numbers`."""
         row, position = divmod(int(marks.argmax()), marks.shape[1])
         return row, list(self.roles)[self.owners[position]]
 
-    def _numbers(self, table: Table, survey: Survey | None) -> Numbers | sparse.csr_array:
+    def _refuse_gaps(
+        self, table: RawTable, numbers: NDArray[np.bool_], categories: NDArray[np.bool_]
+    ) -> None:
+        places = [self.first_marked(numbers)] if numbers.any() else []
+        places += [(row, list(self.levels)[at]) for row, at in np.argwhere(categories)[:1]]
+        if places:
+            raise ValueError(f"{table.place(*min(places))} has no value.")
+
+    def _is_spread_out(self, width: int) -> bool:
+        return not self.levels and width == len(self.owners) > len(self.widths)
+
+    def _regrouped(self, matrix: NDArray) -> dict[str, pa.Array]:
+        """Return the columns of a matrix in which vectors are spread out."""
+        parts = np.split(matrix, np.cumsum(list(self.widths.values()))[:-1], axis=1)
+        lists = (pa.FixedSizeListArray.from_arrays(part.ravel(), part.shape[1]) for part in parts)
+        return {
+            name: cells if self.roles[name] == "vector" else cells.flatten()
+            for name, cells in zip(self.widths, lists, strict=True)
+        }
+
+    def _numbers(self, table: RawTable, survey: Survey | None) -> Numbers | sparse.csr_array:
         if isinstance(table.columns, MatrixColumns) and sparse.issparse(table.matrix):
             return table.columns.select(list(self.widths))
         pieces = []
@@ -162,7 +191,7 @@ class Schema:
             return pieces[0]
         return np.hstack([np.empty((len(table), 0), np.float32), *pieces])
 
-    def _not_a_number(self, table: Table, marks: NDArray[np.bool_] | sparse.csr_array) -> str:
+    def _not_a_number(self, table: RawTable, marks: NDArray[np.bool_] | sparse.csr_array) -> str:
         row, name = self.first_marked(marks)
         place, cell = table.place(row, name), str(table.columns[name][row].as_py()).strip()
         if self.roles[name] == "vector":
@@ -179,7 +208,7 @@ class Schema:
         )
 
 
-def _single_valued(table: Table) -> list[str]:
+def _single_valued(table: RawTable) -> list[str]:
     """Return the columns whose cells may each be a number."""
     if table.matrix is not None:
         return list(table.columns)
@@ -192,7 +221,7 @@ def _single_valued(table: Table) -> list[str]:
     ]
 
 
-def _with_commas_or_units(table: Table, names: Sequence[str]) -> list[str]:
+def _with_commas_or_units(table: RawTable, names: Sequence[str]) -> list[str]:
     """Return the columns of text that need a look of their own before they are read as numbers."""
     if table.matrix is not None:
         return []
@@ -208,7 +237,7 @@ def _with_commas_or_units(table: Table, names: Sequence[str]) -> list[str]:
     return found
 
 
-def _check_roles(table: Table, roles: Mapping[str, Role], named: Collection[str]) -> None:
+def _check_roles(table: RawTable, roles: Mapping[str, Role], named: Collection[str]) -> None:
     for name in named:
         if roles[name] not in FEATURE_ROLES:
             kind = "nothing" if roles[name] == "empty" else table.columns[name].type
@@ -220,7 +249,7 @@ def _check_roles(table: Table, roles: Mapping[str, Role], named: Collection[str]
         )
 
 
-def _check_units(table: Table, name: str, values: Numbers) -> None:
+def _check_units(table: RawTable, name: str, values: Numbers) -> None:
     """Refuse dollars beside euros, or 12% beside 12."""
     rows = np.flatnonzero(np.isfinite(values) & (values != 0))
     cells = table.columns[name].take(rows)

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nearkin.estimators.encoding.levels import GAP, count_texts
+from nearkin.estimators.encoding.raw_table import Numbers, RawTable, is_vector, vector_length
 from nearkin.estimators.encoding.spelling import is_numeric, is_text, parse_numbers
-from nearkin.estimators.encoding.table import Numbers, Table, is_vector, vector_length
 
 Role = Literal["number", "category", "vector", "id", "text", "date", "empty", "unused"]
 FEATURE_ROLES = ("number", "category", "vector")
@@ -37,7 +37,7 @@ class Survey(NamedTuple):
 
 
 def guess_roles(
-    table: Table, survey: Survey, features: Collection[str] | None, categorical: Collection[str]
+    table: RawTable, survey: Survey, features: Collection[str] | None, categorical: Collection[str]
 ) -> dict[str, Role]:
     """Return each column's role. The user's `features` and `categorical` overrule the guess."""
     contents = _contents(table, survey)
@@ -60,7 +60,7 @@ def guess_roles(
     return roles
 
 
-def _contents(table: Table, survey: Survey) -> dict[str, Role]:
+def _contents(table: RawTable, survey: Survey) -> dict[str, Role]:
     """Say what each column holds, whatever its name."""
     has_word = np.logical_or.reduce(np.isinf(survey.values))
     is_empty = np.logical_and.reduce(np.isnan(survey.values))
@@ -112,7 +112,7 @@ def _is_worded(column: pa.Array, na: Collection[str]) -> bool:
     return bool(common and varied and _is_whole(values[numbers]))
 
 
-def _ids(table: Table, survey: Survey, contents: Mapping[str, Role]) -> set[str]:
+def _ids(table: RawTable, survey: Survey, contents: Mapping[str, Role]) -> set[str]:
     """Return the columns that name the rows, and do not describe them."""
     head = np.sort(survey.values[: 2 * _FEWEST_TO_COUNT], axis=0)
     may_count = ((head[1:] > head[:-1]) & (head[1:] == np.floor(head[1:]))).all(axis=0).tolist()
@@ -128,7 +128,7 @@ def _ids(table: Table, survey: Survey, contents: Mapping[str, Role]) -> set[str]
     return ids
 
 
-def _is_id(name: str, table: Table) -> bool:
+def _is_id(name: str, table: RawTable) -> bool:
     return name in table.stored_index or _INDEX_NAME.fullmatch(name) is not None
 
 

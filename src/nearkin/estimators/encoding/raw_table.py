@@ -80,7 +80,7 @@ class MatrixColumns(Mapping[str, pa.Array]):
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class RawTable:
     """Columns of one length, and what their source says about them."""
 
     columns: Mapping[str, pa.Array]
@@ -88,6 +88,7 @@ class Table:
     stored_index: Collection[str] = ()  # the columns that name the rows
     decimal: str | None = None  # the file's decimal mark, where it is known
     na: tuple[str, ...] = ()  # more texts that mean a gap
+    refuses_gaps: bool = False
     file_place: Callable[[int, str], str] | None = None  # names a cell, for the command's user
 
     def __len__(self) -> int:
@@ -100,8 +101,13 @@ class Table:
         """The whole table, if it came as one matrix of numbers."""
         return self.columns.matrix if isinstance(self.columns, MatrixColumns) else None
 
-    def take(self, rows: NDArray[np.intp]) -> Self:
-        """Keep these rows."""
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and columns."""
+        return len(self), len(self.columns)
+
+    def __getitem__(self, chosen: NDArray[np.intp] | slice) -> Self:
+        rows = np.arange(len(self))[chosen]
         columns: Mapping[str, pa.Array]
         if isinstance(self.columns, MatrixColumns):
             columns = MatrixColumns(self.columns.matrix[rows], self.columns.names)
@@ -198,9 +204,9 @@ def vector_length(column: pa.Array) -> int:
     return len(first) if len(first) >= _FEWEST_BITS and not first.strip("01") else 0
 
 
-def as_table(X: Any) -> Table:
+def as_raw_table(X: Any) -> RawTable:
     """Take a pandas, Polars or Arrow frame, an array, a list of rows, or a sparse matrix."""
-    if isinstance(X, Table):
+    if isinstance(X, RawTable):
         return X
     if hasattr(X, "iloc") and X.ndim == 2:
         return _from_pandas(X)
@@ -208,16 +214,16 @@ def as_table(X: Any) -> Table:
         frame = pa.table(X)
         stored = (frame.schema.pandas_metadata or {}).get("index_columns", ())
         columns = dict(zip(_names(frame.column_names), map(plain, frame.columns), strict=True))
-        return Table(columns, stored_index=[name for name in stored if isinstance(name, str)])
+        return RawTable(columns, stored_index=[name for name in stored if isinstance(name, str)])
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, object)  # or None and NaN would become words
     matrix = check_array(X, "csr", dtype=None, ensure_all_finite=False, ensure_min_samples=0)
     names = list(map(positional_name, range(matrix.shape[1])))
     if sparse.issparse(matrix):
-        return Table(MatrixColumns(sparse.csr_array(matrix), names), has_names=False)
+        return RawTable(MatrixColumns(sparse.csr_array(matrix), names), has_names=False)
     if matrix.dtype.kind in "biuf":
-        return Table(MatrixColumns(matrix, names), has_names=False)
-    return Table(dict(zip(names, map(_from_objects, matrix.T), strict=True)), has_names=False)
+        return RawTable(MatrixColumns(matrix, names), has_names=False)
+    return RawTable(dict(zip(names, map(_from_objects, matrix.T), strict=True)), has_names=False)
 
 
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -231,11 +237,11 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
 
 
-def _from_pandas(frame: Any) -> Table:
+def _from_pandas(frame: Any) -> RawTable:
     names, kinds = _names(frame.columns), frame.dtypes.tolist()
     numeric = [isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds]
     if all(numeric) and len(set(kinds)) == 1:
-        return Table(MatrixColumns(frame.to_numpy(), names))
+        return RawTable(MatrixColumns(frame.to_numpy(), names))
     groups, columns = defaultdict(list), {}
     for position, kind in enumerate(kinds):
         if numeric[position]:
@@ -245,7 +251,7 @@ def _from_pandas(frame: Any) -> Table:
     for positions in groups.values():  # pandas is slow to hand out one column at a time
         block = frame.iloc[:, positions].to_numpy()
         columns.update(zip(positions, map(pa.array, block.T), strict=True))
-    return Table({name: columns[position] for position, name in enumerate(names)})
+    return RawTable({name: columns[position] for position, name in enumerate(names)})
 
 
 def _from_objects(cells: Any) -> pa.Array:
