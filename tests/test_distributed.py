@@ -131,6 +131,23 @@ def test_each_row_of_a_frame_from_files_gets_its_own_label(client, tmp_path, for
     assert labelled.head(9).found.tolist() == frame.own[:36:4].tolist()
 
 
+@pytest.mark.parametrize("shards", [1, 2])
+def test_a_regression_on_a_mixed_table_gives_the_values_of_one_process(client, job, shards):
+    frame = pd.DataFrame({"size": QUERIES[:, 0], "tree": RANDOM.choice(Y, 2000)})
+    values = QUERIES[:300, 1] + RANDOM.random(300)
+    model = nearkin.TableRegressor(nearkin.KNeighborsRegressor(7)).fit(frame[:300], values)
+    found = distributed.predict(model, dd.from_pandas(frame, npartitions=3), shards=shards)
+    assert found.compute().tolist() == model.predict(frame).tolist()
+    nearkin.save(model, "m")
+    frame.to_csv("in.csv", index=False)
+    alone, spread = (
+        CliRunner().invoke(main, ["predict", "m", "in.csv", "--explain", "2", *options]).stdout
+        for options in ([], ["--scheduler", client.scheduler.address, "--shards", str(shards)])
+    )
+    assert len(alone.splitlines()) == 2001
+    assert spread == alone
+
+
 def test_no_task_on_a_frame_needs_two_shards():
     rows = dd.from_pandas(pd.DataFrame(QUERIES), npartitions=2)
     labelled = rows.assign(found=distributed.predict(MODEL, rows, shards=3)).optimize()

@@ -1,4 +1,4 @@
-"""Classify on a Dask cluster. The answers are those of one process, to the bit.
+"""Predict on a Dask cluster. The answers are those of one process, to the bit.
 
 The model goes once to each worker. Or else its references are cut into shards, which share the
 one fitted metric: every shard finds its nearest, and the nearest of those then vote.
@@ -16,19 +16,18 @@ from itertools import cycle, pairwise
 from typing import Any, cast
 
 import numpy as np
-from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils import get_tags
 
 from nearkin.batch.job import Search
 from nearkin.batch.judge import Judge, Outcome
-from nearkin.core.arrays import plain
+from nearkin.core.arrays import Array, Table, plain
 from nearkin.core.extras import extra
 from nearkin.metrics.fitted import PerClassMetric
 from nearkin.model.table_model import TableModel
-from nearkin.neighbors.kneighbors import KNeighborsClassifier
+from nearkin.neighbors.kneighbors import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.search import Index
 from nearkin.search.terms import Neighbors
-from nearkin.tables.block import Numbers
 
 with extra("dask", "Running on Dask"):
     import cloudpickle
@@ -43,17 +42,19 @@ _SHARE_OF_WORKER = 0.25  # of its memory, for references: they are held twice as
 _BACKLOG = 8  # blocks that wait for a thread, by which an adaptive cluster sees the need to grow
 
 
-def predict(model: object, X: da.Array | dd.DataFrame, *, shards: int = 1) -> da.Array | dd.Series:
-    """Label the rows of a Dask array or DataFrame, lazily.
+def predict(
+    model: BaseEstimator, X: da.Array | dd.DataFrame, *, shards: int = 1
+) -> da.Array | dd.Series:
+    """Predict for the rows of a Dask array or DataFrame, lazily.
 
     Parameters
     ----------
-    model : fitted classifier, or what `nearkin.load` returns
+    model : fitted classifier or regressor, or what `nearkin.load` returns
     X : Dask array or DataFrame
         The columns of a DataFrame are matched by name, if the model knows its features' names.
     shards : int, default=1
-        Into how many parts the references of a `KNeighborsClassifier` are cut, so that no
-        worker need hold them all.
+        Into how many parts the references of a k-NN model are cut, so that no worker
+        need hold them all.
 
     Returns
     -------
@@ -66,10 +67,10 @@ def predict(model: object, X: da.Array | dd.DataFrame, *, shards: int = 1) -> da
     >>> predict(model, da.from_array([[1], [8]], chunks=1), shards=2).compute().tolist()
     ['low', 'high']
     """
-    table = TableModel.of(model)
-    voter, parts = _split(table.classifier, shards, 0)
-    held = _Parcel(replace(table, classifier=voter))
-    labels = table.classifier.labels_at(np.empty(0, np.intp))
+    table = copy(TableModel.of(model))
+    labels = np.empty(0) if is_regressor(table) else table.estimator_.labels_at(np.empty(0, int))
+    table.estimator_, parts = _split(table.estimator_, shards, 0)
+    held = _Parcel(table)
     # Each of these is one key of the graph, which a worker fetches once for all its blocks.
     model_key, *shard_keys = (dask.delayed(value, traverse=False) for value in (held, *parts))
 
@@ -108,7 +109,7 @@ def _unfused(found: list[object]) -> dd.Series | None:
 
 
 @contextmanager
-def cluster_search(judge: Judge, address: str, shards: int | None) -> Iterator[Search]:
+def cluster_search(judge: Judge, address: str, shards: int | None) -> Iterator[Search[Outcome]]:
     """Yield the search of a batch job, run by the scheduler at `address`.
 
     Only blocks of numbers travel, so the workers need not see the job's files. The scheduler
@@ -121,20 +122,20 @@ def cluster_search(judge: Judge, address: str, shards: int | None) -> Iterator[S
         # An adaptive cluster starts a worker only for a task, and keeps one that holds a result.
         summons = client.submit(_itself, 0, pure=False)
         summons.result()
-        shards = shards or _shards_needed(judge.classifier, client)
-        voter, parts = _split(judge.classifier, shards, judge.n_explained)
+        shards = shards or _shards_needed(judge.estimator, client)
+        voter, parts = _split(judge.estimator, shards, judge.n_explained)
         name, submit = f"nearkin-{summons.key}", partial(client.submit, pure=False)
         placed = [
             submit(_itself, part, workers=worker, allow_other_workers=True)
             for part, worker in zip(parts, cycle(client.nthreads() or [None]))
         ]
 
-        def start(matrix: Numbers) -> Future:
+        def start(matrix: Table) -> Future:
             sent = submit(_itself, matrix) if placed else matrix
             found = (submit(_Shard.nearest, part, sent) for part in placed)
             return submit(_judge, name, sent, *found)
 
-        client.register_plugin(_Resident(replace(judge, classifier=voter)), name)
+        client.register_plugin(_Resident(replace(judge, estimator=voter)), name)
         try:
             yield partial(_in_order, start, lambda: _BACKLOG + 2 * sum(client.nthreads().values()))
         finally:
@@ -143,9 +144,9 @@ def cluster_search(judge: Judge, address: str, shards: int | None) -> Iterator[S
 
 
 def _in_order(
-    start: Callable[[Numbers], Future],
+    start: Callable[[Table], Future],
     n_in_flight: Callable[[], int],
-    matrices: Iterator[Numbers],
+    matrices: Iterator[Table],
 ) -> Iterator[Outcome]:
     running: deque[Future] = deque()
     try:
@@ -204,23 +205,25 @@ class _Shard(_Parcel):
         index.__setstate__(self.value[0])
         return index
 
-    def nearest(self, matrix: Numbers) -> Neighbors:
+    def nearest(self, matrix: Table) -> Neighbors:
         _, first_row, k, voting = self.value
         found = voting.nearest(self.index, matrix, min(k, len(self.index)))
         return found._replace(rows=np.where(found.rows < 0, -1, found.rows + first_row))
 
 
-def _split(classifier: Any, n_shards: int, n_explained: int) -> tuple[Any, list[_Shard]]:
-    """Return the classifier without its references, and those in shards. One is no split."""
+def _split(
+    model: BaseEstimator, n_shards: int, n_explained: int
+) -> tuple[BaseEstimator, list[_Shard]]:
+    """Return the model without its references, and those in shards. One is no split."""
     if n_shards == 1:
-        return classifier, []
+        return model, []
     if n_shards < 1:
         raise ValueError(f"shards must be 1 or more, not {n_shards}.")
-    if not _can_split(classifier):
+    if not _can_split(model):
         raise ValueError(
             "Only k-NN on features can be sharded. Other models go whole to each worker."
         )
-    voter = copy(classifier)
+    voter = copy(model)
     state = vars(voter).pop("index_").__getstate__()
     n_rows, metric = state["references"].shape[0], state["metric"]
     if voter.n_neighbors_ > n_rows:
@@ -236,36 +239,43 @@ def _split(classifier: Any, n_shards: int, n_explained: int) -> tuple[Any, list[
     return voter, shards
 
 
-def _can_split(classifier: Any) -> bool:
+def _can_split(model: BaseEstimator) -> bool:
     return (
-        isinstance(classifier, KNeighborsClassifier)
-        and not get_tags(classifier).input_tags.pairwise
+        isinstance(model, KNeighborsClassifier | KNeighborsRegressor)
+        and not get_tags(model).input_tags.pairwise
     )
 
 
-def _shards_needed(classifier: Any, client: Client) -> int:
+def _shards_needed(model: BaseEstimator, client: Client) -> int:
     limits = client.run(lambda dask_worker: dask_worker.memory_manager.memory_limit).values()
-    if not (_can_split(classifier) and limits and all(limits)):
+    if not (_can_split(model) and limits and all(limits)):
         return 1
-    n_bytes = sizeof(classifier.index_.__getstate__()["references"])
+    n_bytes = sizeof(model.index_.__getstate__()["references"])
     return math.ceil(n_bytes / (_SHARE_OF_WORKER * min(limits)))
 
 
-def _features(block: object, model: _Parcel) -> Numbers:
-    return plain(model.value.features(block))
+def _features(block: object, model: _Parcel) -> Table:
+    return _aligned(model.value.encode(block).features)
 
 
-def _predict(block: object, model: _Parcel) -> NDArray[np.generic]:
-    return model.value.classifier.predict(_features(block, model))
+def _aligned(matrix: Table) -> Table:
+    return plain(matrix) if isinstance(matrix, np.ndarray) else matrix.copy()
 
 
-def _label(unused: object, model: _Parcel, *found: Neighbors) -> NDArray[np.generic]:
-    voter = model.value.classifier
+def _predict(block: object, model: _Parcel) -> Array:
+    return model.value.predict(block)
+
+
+def _label(unused: object, model: _Parcel, *found: Neighbors) -> Array:
+    voter = model.value.estimator_
     voting = voter._voting()
-    return voter.labels_at(voting.verdict(voting.merged(found, voter.n_neighbors_)).positions)
+    voters = voting.merged(found, voter.n_neighbors_)
+    if is_regressor(voter):
+        return np.ravel(voting.means(voters))
+    return voter.labels_at(voting.verdict(voters).positions)
 
 
-def _indexed(partition: pd.DataFrame, labels: NDArray[np.generic], dtype: object) -> pd.Series:
+def _indexed(partition: pd.DataFrame, labels: Array, dtype: object) -> pd.Series:
     return pd.Series(labels, partition.index, dtype, "prediction")
 
 
@@ -273,9 +283,9 @@ def _itself(value: object) -> object:
     return value
 
 
-def _judge(name: str, matrix: Numbers, *found: Neighbors) -> Outcome:
+def _judge(name: str, matrix: Table, *found: Neighbors) -> Outcome:
     judge: Judge = cast(_Resident, get_worker().plugins[name]).judge
     if not found:
-        return judge(plain(matrix))
-    k = max(judge.classifier.n_neighbors_, judge.n_explained)
-    return judge.by_neighbors(plain(matrix), judge.classifier._voting().merged(found, k))
+        return judge(_aligned(matrix))
+    k = max(judge.estimator.n_neighbors_, judge.n_explained)
+    return judge.by_neighbors(_aligned(matrix), judge.estimator._voting().merged(found, k))

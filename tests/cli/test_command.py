@@ -42,7 +42,7 @@ def test_the_output_is_plain_csv_and_the_messages_are_apart(run):
         "name,ID,prediction,confidence,out_of_domain,missing_values\n"
         "ann,007,low,1,false,0\nbob,008,high,1,false,0\ncy,9,high,1,false,0\n"
     )
-    assert 'Features (2): "a", "b"' in result.stderr
+    assert 'Features, as numbers (2): "a", "b"' in result.stderr
     assert 'not used: "weight"' in result.stderr
     assert "Accuracy: 33.33% (1 of 3)" in result.stderr
     assert "does not know the label of 1 row" in result.stderr
@@ -122,7 +122,7 @@ def test_missing_values_are_filled_marked_and_counted(run):
         "q3,high,1,false,0",
     ]
     assert "Filled 1 missing value in 1 row" in result.stderr
-    assert "No prediction for 2 rows" in result.stderr
+    assert "No answer for 2 rows" in result.stderr
     refusal = run(f"{CLASSIFY} --missing error", fails=True)
     assert 'in.csv, line 2, column "a" has no value' in refusal.stderr
 
@@ -183,7 +183,7 @@ def test_a_model_from_python_predicts_by_name_or_position(run):
         (f"{CLASSIFY} -k 0", "not a count from 1"),
         (f"{CLASSIFY} -k 9", "5 training rows"),
         (f"{CLASSIFY} --encoding nonsense", "not an encoding"),
-        (f"{CLASSIFY} -o out.xlsx", "written as .csv"),
+        (f"{CLASSIFY} -o out.ods", "written as .csv"),
         (f"{CLASSIFY} -o no/out.csv", "there is no folder"),
         (f"{CLASSIFY} --shards 2", "needs --scheduler"),
         ("classify - - --label kind", "only one of the tables"),

@@ -1,9 +1,14 @@
 """Each file is read as a training table, and compared with what was written into it."""
 
+import bz2
 import csv
 import gzip
 import io
+import json
+import lzma
+import pickle
 from decimal import Decimal
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -14,15 +19,39 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nearkin.tables import delimited
+from nearkin import TableEncoder
+from nearkin.model.table_model import completed_layout
+from nearkin.tables.block import Reading
 from nearkin.tables.columns import Choice
-from nearkin.tables.sources import Reading
+from nearkin.tables.formats import delimited
 from nearkin.tables.training import read_training
 
 CLEAN = "a,b,kind\n1.5,2,x\n3,-4.25,y\n5,6,x\n"
 X, Y = [[1.5, 2], [3, -4.25], [5, 6]], ["x", "y", "x"]
 TENSORS = np.reshape(X, (3, 2, 1))
+ARFF = """% Made by hand
+@RELATION trial
+@attribute  a	integer
+@attribute 'b' REAL [-5, 9]
+@attribute kind {x, 'y'}
+@data
+1.5, 2, x
+% and so on
+3,-4.25,'y'
+{0 5, 1 6}
+"""
+JSON_LINES = "".join(
+    json.dumps({"a": a, "b": b, "kind": kind}) + "\n" for (a, b), kind in zip(X, Y, strict=True)
+)
 ROWS = [["a", "b", "kind"], [1.5, 2, "x"], [3, -4.25, "y"], [5, 6, "x"]]
+
+
+def read_encoded(path, choice, reading):
+    table = read_training(str(path), choice, reading, "classify")
+    encoder = TableEncoder(numbers="filled")
+    features = encoder.fit_transform(table.X)
+    layout = completed_layout(encoder.schema_, table.layout)
+    return SimpleNamespace(X=features, y=table.y, layout=layout, gaps=encoder.gaps_)
 
 
 @pytest.fixture
@@ -31,7 +60,7 @@ def read(tmp_path):
         path = tmp_path / name
         if content is not None:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_training(str(path), Choice(label, ids, ignore), Reading(**reading)).filled()
+        return read_encoded(path, Choice(label, ids, ignore), Reading(**reading))
 
     return read
 
@@ -56,6 +85,18 @@ def with_stray_cell(cell, value="x"):
     book = openpyxl.load_workbook(io.BytesIO(workbook(data=ROWS)))
     book["data"][cell].value, book["data"][cell].number_format = value, "0.00"
     book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def arrow(open_writer):
+    table = pa.table({"a": [1.5, 3, 5], "b": [2, -4.25, 6], "kind": Y})
+    with open_writer(file := io.BytesIO(), table.schema) as writer:
+        writer.write_table(table, max_chunksize=2)
+    return file.getvalue()
+
+
+def npz():
+    np.savez(file := io.BytesIO(), X=X)
     return file.getvalue()
 
 
@@ -86,6 +127,16 @@ SAME_TABLE = {
     "separator after data rows": CLEAN.replace("\n", ",\n").replace("kind,", "kind"),
     "other spellings": "a,b,KIND\n15E-1,+2,x\n3.,\u22124.25,y\n05,6.0,x\n",
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "arff": ARFF,
+    "json lines": JSON_LINES,
+    "json lines of vectors": "\n\n".join(
+        json.dumps({"v": v, "kind": k}) for v, k in zip(X, Y, strict=True)
+    ),
+    "arrow file": arrow(pa.ipc.new_file),
+    "arrow stream": arrow(pa.ipc.new_stream),
+    "gzipped arrow": gzip.compress(arrow(pa.ipc.new_file)),
     "parquet": parquet(a=[1.5, 3, 5], b=[2, -4.25, 6], kind=pa.array(Y).dictionary_encode()),
     "parquet of text": parquet(a=["1.5", "3", "5"], b=list(map(Decimal, [2, -4.25, 6])), kind=Y),
     "parquet lists": parquet(vector=X, kind=Y),
@@ -167,7 +218,7 @@ def test_an_accent_is_one_label_however_it_is_stored(read):
 def test_missing_values_take_the_median(read):
     table = read("a,b,kind\n?,1,x\nNA,1,x\n,1,x\nn/a,1,x\n1,1,x\n2,1,x\n9,NaN,y\n")
     assert table.X.tolist() == [[2, 1]] * 4 + [[1, 1], [2, 1], [9, 1]]
-    assert (table.medians.tolist(), table.n_missing) == ([2, 1], 5)
+    assert table.gaps == {"a": 4, "b": 1}
 
 
 def test_a_missing_vector_or_element_takes_the_medians(read):
@@ -202,13 +253,12 @@ def test_ids_and_text_are_not_features(read):
 REFUSED = {
     r"line 5 has 4 fields, but the header on line 1 has 3": CLEAN + "1,2,x,9\n1,2,x,9\n",
     r"line 3 has 2 fields": CLEAN.replace("3,-4.25", "3"),
-    r"line 2 has 4 fields, but the header on line 1": "a,b,kind\nx,1,2,3\ny,4,5,6\n",
+    r"line 2 has 4 fields, but the header on line 1": "a,b,kind\nx,1,2,3\nx,4,5,6\n",
     r"line 7 has 1 field,": "Region 1\n" + CLEAN + "\nRegion 2\n" + CLEAN,
     r'line 5, column "a": "a" is not a finite number': CLEAN + CLEAN,
-    r'line 2, column "a": "mm"': CLEAN.replace("kind\n", "kind\nmm,mm,\n"),
+    r'line 2, column "a": "mm"': CLEAN.replace("kind\n", "kind\nmm,mm,-\n"),
     r'line 6, column "b": "n.d." is not': CLEAN + "\n1,n.d.,x\n",
     r'line 7, column "b": "inf" is not': CLEAN + '1,2,"two\nlines"\n1,inf,x\n',
-    r'line 2, column "a": "5%"': "a,kind\n5%,x\n6%,y\n",
     r'line 2, column "a": "1,234" can be read in two ways.*--decimal': "a\tkind\n1,234\tx\n",
     r'line 2: "1.234" can be read in two ways': "a;kind\n1.234;x\n7;y\n",
     r"line 3: a quote is not closed": CLEAN.replace("y", '"y'),
@@ -217,7 +267,7 @@ REFUSED = {
     r'2 columns named "a"': CLEAN.replace("b", "a"),
     r'no column "kind". Its columns are "a", "b", "sort"': CLEAN.replace("kind", "sort"),
     r"no header, so give a position": "1,2,x\n3,4,y\n",
-    r"no column of numbers": "name,kind\nann,x\n",
+    r"no column to use as a feature": "kind\nx\ny\n",
     r"is empty": "\n\n",
     r"no rows": "a,b,kind\n",
     r"not utf-8 text. Pass --encoding": CLEAN.replace("x", "é").encode("cp1252"),
@@ -233,6 +283,18 @@ REFUSED = {
     r'sheet "data" reaches to cell XFD5000, .*stray': with_stray_cell("XFD5000"),
     r"reaches to cell Z1048576": with_stray_cell("Z1048576"),
     r"reaches to cell XFD1048576": with_stray_cell("XFD1048576"),
+    r"line 9 is not valid ARFF: bad nominal value": ARFF.replace("25,'y'", "25,z"),
+    r"line 7 is not valid ARFF: bad data format": ARFF.replace("2, x", "2, x, 8"),
+    r"line 2 is not one whole JSON object": JSON_LINES.replace('"y"}', '"y"'),
+    r'line 2, column "b": "n.d." is not': JSON_LINES.replace("-4.25", '"n.d."'),
+    r"line 3 is not valid svmlight": "1 1:2\n\n0 2:1 1:1\n1 1:3\n",
+    r"does not read: JSON,": json.dumps([{"a": 1}], indent=1),
+    r"does not read: HDF5": b"\x89HDF\r\n\x1a\n" + bytes(99),
+    r"does not read: Python's pickle": pickle.dumps(X),
+    r"does not read: R's": gzip.compress(b"X\n\0\0\0\3"),
+    r"does not read: HTML": "<!DOCTYPE html><title>Sign in</title>",
+    r"is numpy's npz": npz(),
+    r"Orange's format": "a\tb\tkind\nc\tc\tx y\n\t\tclass\n1\t2\tx\n3\t4\ty\n",
     r"several tables. Pass --sheet": workbook(may=ROWS, june=ROWS),
 }
 
@@ -304,6 +366,48 @@ def test_a_folder_that_keeps_deleted_rows_is_refused(read, tmp_path, name, form,
         read(None, name=name)
 
 
+@pytest.mark.parametrize("delimiter", ", \t")
+def test_a_header_that_is_one_short_leaves_room_for_row_names(read, delimiter):
+    text = '"a","b","kind"\n"140",1.5,2,"x"\n"141",3,-4.25,"y"\n"150",5,6,"x"\n'
+    table = read(text.replace(",", delimiter))
+    assert (table.X.tolist(), table.y.tolist(), table.layout.carried) == (X, Y, ["column 1"])
+
+
+@pytest.mark.parametrize(("header", "label"), [("", "1"), ("kind,cap,smell\n", "kind")])
+def test_a_table_of_words_keeps_its_first_row_with_a_header_or_without(read, header, label):
+    table = read(header + "p,x,foul\ne,b,nice\ne,x,nice\np,b,foul\n", label)
+    assert table.y.tolist() == list("peep")
+
+
+def test_svmlight_stays_sparse_across_blocks_of_different_widths(read, monkeypatch):
+    monkeypatch.setattr("nearkin.tables.formats.lines.BLOCK_CHARACTERS", 1)
+    table = read("# made by hand\n+1 qid:7 2:0.5\n-1\n-1 1:3 4:-2 # note\n+1 3:1\n", "1")
+    assert list(table.layout.features) == [f"feature {index}" for index in (1, 2, 3, 4)]
+    assert table.X.toarray().tolist() == [[0, 0.5, 0, 0], [0] * 4, [3, 0, 0, -2], [0, 0, 1, 0]]
+    assert table.y.tolist() == ["1", "-1", "-1", "1"]
+
+
+def test_a_nominal_attribute_is_a_category_though_its_levels_are_numbers(read):
+    head = "@relation r\n@attribute code {1,2}\n@attribute day date 'yyyy-MM-dd'\n"
+    head += "@attribute kind {x,y}\n@data\n"
+    table = read(head + "1,2020-01-01,x\n2,2020-01-02,y\n1,2020-01-03,x\n2,?,y\n")
+    assert (table.X.tolist(), table.layout.carried) == ([[1, 0], [0, 1]] * 2, ["day"])
+
+
+def test_a_key_that_a_json_line_lacks_is_a_gap(read, monkeypatch):
+    monkeypatch.setattr("nearkin.tables.formats.lines.BLOCK_CHARACTERS", 1)
+    table = read('{"a": 1, "kind": "x"}\n{"kind": "y", "b": 4, "a": 2}\n{"b": 6, "kind": "x"}')
+    assert table.X.tolist() == [[1, 5], [2, 4], [1.5, 6]]
+
+
+def test_the_files_of_a_folder_may_differ_in_types_and_decimal_marks(read, tmp_path):
+    (tmp_path / "set").mkdir()
+    files = [b"a;kind\n0,5;x\n1.250;y\n", b"a,kind\n1.250,x\n0.5,y\n", parquet(a=[7], kind=["x"])]
+    for position, content in enumerate(files):
+        (tmp_path / "set" / str(position)).write_bytes(content)
+    assert read(None, name="set").X.ravel().tolist() == [0.5, 1250, 1.25, 0.5, 7]
+
+
 def test_a_short_first_row_is_not_taken_for_a_title(read):
     with pytest.raises(ValueError, match="line 1 has 2 fields"):
         read("1,2\n3,4,x\n5,6,y\n7,8,x\n", "3")
@@ -352,9 +456,9 @@ def test_whatever_a_csv_writer_wrote_comes_back_across_block_edges(
         writer = csv.writer(file, delimiter=delimiter, quoting=quoting)
         writer.writerows([("a", "kind"), *rows])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "_BLOCK_CHARACTERS", block)
+        patch.setattr(delimited, "BLOCK_CHARACTERS", block)
         patch.setattr(delimited, "HEAD_CHARACTERS", 1)
-        table = read_training(str(path), Choice("kind"), Reading())
+        table = read_encoded(path, Choice("kind", categorical=("kind",)), Reading())
     assert list(zip(table.X.ravel().tolist(), table.y.tolist(), strict=True)) == rows
 
 

@@ -5,28 +5,35 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from nearkin.batch.judge import Judge, Outcome
+from nearkin.batch.judge import Outcome
 from nearkin.batch.queries import InputRows
+from nearkin.core.arrays import Floats
 from nearkin.estimators.base import NO_CLASS
 from nearkin.model.table_model import TableModel
 from nearkin.trust.assessment import REASONS
 from nearkin.trust.explanation import Explanation
 
-Columns = Iterator[tuple[str, pa.Array]]
+NamedColumns = Iterator[tuple[str, pa.Array]]
 
 
 def output_rows(
-    queries: InputRows, outcome: Outcome, model: TableModel, judge: Judge, *, shares: bool
+    queries: InputRows, outcome: Outcome, model: TableModel, *, shares: bool
 ) -> pa.Table:
     """Return the carried columns, then the answers, with nulls for a row that has no values."""
-    ours = dict(_answers(outcome, model, judge, shares=shares))
+    outside, has_value = outcome.assessment.out_of_domain, queries.encoded.has_value
+    ours = dict(
+        _classes(outcome, model) if outcome.values is None else _values(outcome.values, model)
+    )
+    ours["out_of_domain"] = pa.array(outside, mask=~outside & (model.domain is None))
+    if shares:
+        for label, share in zip(model.classes_, outcome.assessment.verdict.shares.T, strict=True):
+            ours[f"share_{label}"] = pa.array(share)
     if outcome.explanation:
-        n_queries = len(outcome.positions)
-        ours.update(_voters(outcome.explanation, n_queries, judge.n_explained, model))
-    if not queries.has_value.all():
-        places = pa.array(queries.has_value.cumsum() - 1, mask=~queries.has_value)
+        ours.update(_voters(outcome.explanation, len(outside), outcome.n_explained, model))
+    if not has_value.all():
+        places = pa.array(has_value.cumsum() - 1, mask=~has_value)
         ours = {name: column.take(places) for name, column in ours.items()}
-    ours["missing_values"] = pa.array(queries.n_missing)
+    ours["missing_values"] = pa.array(queries.encoded.n_missing)
     carried: dict[str, pa.Array] = {}
     for name, column in queries.carried.items():
         shown = name
@@ -36,26 +43,27 @@ def output_rows(
     return pa.table(carried | ours)
 
 
-def _answers(outcome: Outcome, model: TableModel, judge: Judge, *, shares: bool) -> Columns:
-    assessment, positions, _ = outcome
-    every_share, no_class = assessment.verdict.shares, positions == NO_CLASS
+def _classes(outcome: Outcome, model: TableModel) -> NamedColumns:
+    assessment, positions = outcome.assessment, outcome.positions
+    shares, no_class = assessment.verdict.shares, positions == NO_CLASS
     yield "prediction", pa.array(model.classes_).take(pa.array(positions, mask=no_class))
-    yield "confidence", pa.array(every_share[np.arange(len(positions)), positions], mask=no_class)
-    if judge.margin is not None:
+    yield "confidence", pa.array(shares[np.arange(len(positions)), positions], mask=no_class)
+    if outcome.declines:
         reasons = pa.array(assessment.reason_codes, mask=assessment.accepted)
         yield "reason", pa.array(REASONS).take(reasons)
-    unknown = np.full(len(positions), judge.domain is None)
-    yield "out_of_domain", pa.array(assessment.out_of_domain, mask=unknown)
-    if shares:
-        for label, share in zip(model.classes_, every_share.T, strict=True):
-            yield f"share_{label}", pa.array(share)
 
 
-def _voters(explanation: Explanation, n_queries: int, n: int, model: TableModel) -> Columns:
-    rows = explanation.row
+def _values(values: Floats, model: TableModel) -> NamedColumns:
+    ends = model.interval(values) or np.full((2, len(values)), np.nan)
+    for name, column in zip(("prediction", "lower", "upper"), (values, *ends), strict=True):
+        yield name, pa.array(column, from_pandas=True)  # which makes NaN a null
+
+
+def _voters(explanation: Explanation, n_queries: int, n: int, model: TableModel) -> NamedColumns:
+    rows, labels = explanation.row, getattr(model, "classes_", np.empty(0))
     fields = {
         "id": model.row_names.as_array().take(rows) if model.row_names else pa.array(rows + 1),
-        "label": pa.array(explanation.label, pa.array(model.classes_).type),
+        "label": pa.array(explanation.label, pa.array(labels).type),
         "distance": pa.array(explanation.distance),
         "share": pa.array(explanation.share),
     }

@@ -7,6 +7,7 @@ that exists belongs to the manifest, wherever a run was stopped.
 
 import json
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -18,7 +19,6 @@ from filelock import FileLock, Timeout
 from nearkin.batch.job import Target
 from nearkin.batch.queries import Settings
 from nearkin.model.file import fingerprint
-from nearkin.model.table_model import TableModel
 from nearkin.tables.atomic import PARTIAL_FILES, whole_file
 from nearkin.tables.sources import Source
 
@@ -27,7 +27,7 @@ MANIFEST = "_nearkin.json"  # readers of Parquet folders skip names that start w
 
 @contextmanager
 def unfinished_targets(
-    path: str, sources: Sequence[Source], form: str, model: TableModel, settings: Settings
+    path: str, sources: Sequence[Source], form: str, model: object, settings: Settings
 ) -> Iterator[list[Target]]:
     """Claim the folder for this job, and yield the outputs that are still to be written."""
     folder, named = Path(path), _output_names(sources, form)
@@ -64,7 +64,7 @@ def _output_names(sources: Sequence[Source], form: str) -> dict[str, Source]:
     for source in sources:
         if source.path == "-" or not os.path.isfile(source.path):
             raise ValueError(f"{source} is not a file, so write its predictions to one file.")
-        stem = Path(source.path.removesuffix(".gz")).stem
+        stem = Path(re.sub(r"\.(gz|bz2|xz)$", "", source.path)).stem
         name = f"{'-'.join([*source.folders, stem]).lstrip('.')}.{form}"
         if name in named:
             raise ValueError(

@@ -50,3 +50,16 @@ METHODS = {
     "perceptron": Method("piecewise linear boundaries", "PerceptronClassifier"),
     "aidarkhanov": Method("a weighted vote of four methods", "AidarkhanovClassifier"),
 }
+
+REGRESSORS = {
+    "knn": Method(
+        "the mean of the k nearest references",
+        "KNeighborsRegressor",
+        {"n_neighbors": "auto", "metric": "auto", "weights": "distance"},
+    ),
+    "radius": Method(
+        "the mean of the references within a radius",
+        "RadiusNeighborsRegressor",
+        {"radius": "auto", "metric": "auto", "weights": "distance"},
+    ),
+}

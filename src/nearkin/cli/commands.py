@@ -34,10 +34,10 @@ class _Group(click.Group):
 @click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="nearkin")
 def main() -> None:
-    """Classify the rows of a table by their distance to labelled rows.
+    """Predict a class or a number for the rows of a table, by their distance to known rows.
 
-    A table is CSV or other delimited text (gzipped or not), Parquet, xlsx, .npy, a folder of
-    these, or - for standard input.
+    A table is CSV or other delimited text, Parquet, a workbook, Arrow, JSON Lines, ARFF, svmlight,
+    .npy, a folder of these, or - for standard input. It may be compressed.
     """
 
 
@@ -50,7 +50,7 @@ def main() -> None:
 @options.fitting
 @options.tables
 def classify(train: str, inputs: tuple[str, ...], **given: Value) -> None:
-    """Learn from TRAIN, and label the rows of INPUT."""
+    """Learn from TRAIN, and predict a class or a number for each row of INPUT."""
     from nearkin.cli import labelling, learning
 
     labelling.check_job(inputs, train, given)
@@ -96,7 +96,7 @@ def fit(train: str, output: str, **given: Value) -> None:
 @options.label(required=False)
 @options.tables
 def predict(model: str, inputs: tuple[str, ...], **given: Value) -> None:
-    """Label the rows of INPUT with a saved MODEL."""
+    """Predict for each row of INPUT with a saved MODEL."""
     from nearkin.cli import labelling
     from nearkin.cli.given import choice
     from nearkin.model.file import load
@@ -119,6 +119,34 @@ def compare(train: str, **given: Value) -> None:
 
     with threadpool_limits(given["threads"]):
         learning.compare_methods(train, given)
+
+
+@main.command()
+@click.argument("table", type=options.TABLE)
+@click.argument("inputs", metavar="[INPUT]...", type=options.TABLE, nargs=-1)
+@options.searching
+@options.writing
+@options.roles
+@options.tables
+def neighbors(table: str, inputs: tuple[str, ...], **given: Value) -> None:
+    """List the rows of TABLE that are nearest to each row of INPUT.
+
+    With no INPUT, list each row's neighbours among the other rows of TABLE.
+    """
+    from nearkin.cli import labelling
+
+    labelling.check_job(inputs, table, given)
+    with threadpool_limits(given["threads"]):
+        labelling.list_neighbors(table, inputs, given)
+
+
+@main.command()
+@click.argument("model", type=click.Path(exists=True, dir_okay=False))
+def info(model: str) -> None:
+    """Describe a saved MODEL: its method, its columns and its classes."""
+    from nearkin.cli.info import describe_file
+
+    click.echo("\n".join(describe_file(model)))
 
 
 @main.command()

@@ -3,17 +3,21 @@
 from collections.abc import Mapping
 
 from nearkin.cli.options import Value
+from nearkin.tables.block import Reading
 from nearkin.tables.columns import Choice
-from nearkin.tables.sources import Reading
 
 Given = Mapping[str, Value]
 
 
 def choice(given: Given) -> Choice:
     """Return the columns that the options name."""
-    return Choice(given["label"], given["ids"], given["ignore"])
+    features, categorical = given.get("features", ()), given.get("categorical", ())
+    return Choice(
+        given["label"], given["ids"], given["ignore"], features, categorical, given.get("group")
+    )
 
 
 def reading(given: Given) -> Reading:
     """Return how the options say to read a file."""
-    return Reading(given["encoding"], given["decimal"], given["sheet"])
+    refuses_gaps = given["missing"] == "error"
+    return Reading(given["encoding"], given["decimal"], given["sheet"], given["na"], refuses_gaps)

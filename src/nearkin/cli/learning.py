@@ -4,28 +4,32 @@ import json
 import shlex
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import click
-from sklearn.base import BaseEstimator
 
-from nearkin.classifiers.catalogue import METHODS
 from nearkin.cli import messages
 from nearkin.cli.given import Given, choice, reading
 from nearkin.estimators.folds import N_FOLDS
 from nearkin.evaluation.comparison import Comparison, compare
-from nearkin.metrics import record_of
-from nearkin.model.recipes import Recipe, table_model
+from nearkin.model.recipes import Recipe, methods_for
+from nearkin.model.survey import Findings
 from nearkin.model.table_model import TableModel
 from nearkin.selection.catalogue import SELECTORS
 from nearkin.tables.atomic import check_output, whole_file
 from nearkin.tables.columns import Choice
+from nearkin.tables.labels import Task, find_class
 from nearkin.tables.training import TrainingTable, read_training
 from nearkin.trust.explanation import can_explain
 
 _SHORTCUTS = {"n_neighbors": "-k", "metric": "--metric"}
 _DECLINES_ALL = ".*every query will be declined"  # the warning of RejectingClassifier
+_FOR_CLASSES = ("select", "max_error", "positive", "shares")
+_REPEATED = (
+    *("task", "ids", "ignore", "features", "categorical", "select", "max_error", "group"),
+    *("skip_unlabelled", "na", "decimal", "sheet", "missing", "encoding"),
+)
 
 
 @contextmanager
@@ -37,32 +41,33 @@ def fit(
     The report comes after the caller's work, so that its failure loses nothing else.
     """
     chooses = given["method"] == "auto"
-    recipes = _recipes(METHODS if chooses else [given["method"]], given)
     training = _read(path, given, allow_absent=allow_absent)
+    recipes = _recipes([] if chooses else [given["method"]], training.task, given)
+    findings = _survey(recipes, training)
     comparison = None
     if chooses:
-        comparison = _compared(recipes, training)
+        comparison = _compared(recipes, training, given)
         messages.say(f"{comparison}\n")
     recipe = recipes[comparison.best if comparison else given["method"]]
-    training = recipe.suited(training)
-    fitted = _fitted(recipe, training)
-    yield table_model(fitted, training), training.absent
+    model = _fitted(recipe, training, findings)
+    yield model, training.absent
     if given["report"]:
-        _report(path, fitted, recipe, training, comparison, given)
+        _report(path, model, recipe, training, findings, comparison, given)
 
 
 def compare_methods(path: str, given: Given) -> None:
     """Print how each method does on a training table, and the command that fits the best."""
-    recipes = _recipes(given["methods"] or METHODS, given)
     training = _read(path, given)
-    comparison = _compared(recipes, training)
+    recipes = _recipes(given["methods"], training.task, given)
+    findings = _survey(recipes, training)
+    comparison = _compared(recipes, training, given)
     best = recipes[comparison.best]
     click.echo(f"{comparison}\n\nThe best is {best.method}:")
     click.echo(f"{comparison.entries[best.method].evaluation}\n\nTo fit it:")
     click.echo(shlex.join(["nearkin", "fit", path, *_fit_options(best, given)]))
     if given["report"]:
-        training = best.suited(training)
-        _report(path, _fitted(best, training), best, training, comparison, given)
+        model = _fitted(best, training, findings)
+        _report(path, model, best, training, findings, comparison, given)
 
 
 def _read(path: str, given: Given, *, allow_absent: bool = False) -> TrainingTable:
@@ -70,49 +75,67 @@ def _read(path: str, given: Given, *, allow_absent: bool = False) -> TrainingTab
         import nearkin.evaluation.report  # noqa: F401  (says so if the extra is missing)
 
         check_output(given["report"], [path])
-    packed = "metric_params" in dict(given["params"])  # the one parameter that Tanimoto has
     training = read_training(
         path,
         choice(given),
         reading(given),
-        group=given["group"],
-        refuse_missing=given["missing"] == "error",
-        only_bits=given["metric"] in ("jaccard", "tanimoto") and not packed,
+        given["task"],
+        skip_unlabelled=given["skip_unlabelled"],
         allow_absent=allow_absent,
     )
-    if not record_of(given["metric"] or dict(given["params"]).get("metric")).takes_nan:
-        training = training.filled()
-    messages.describe_training(training)
+    if training.task == "regress" and (name := next(filter(given.get, _FOR_CLASSES), None)):
+        raise click.UsageError(
+            f"{_flag(name)} is for classes, and this is a regression. If the labels are classes, "
+            "pass --task classify."
+        )
+    _positive(training, given)
     return training
 
 
-def _compared(recipes: dict[str, Recipe], training: TrainingTable) -> Comparison:
-    estimators = {name: recipe.estimator_for(training) for name, recipe in recipes.items()}
+def _positive(training: TrainingTable, given: Given) -> object:
+    return None if given["positive"] is None else find_class(given["positive"], training.y)
+
+
+def _survey(recipes: Mapping[str, Recipe], training: TrainingTable) -> Findings:
+    encoder = next(iter(recipes.values())).model(training).new_encoder()
+    findings = Findings.of(encoder, training)
+    messages.describe_training(training, findings)
+    return findings
+
+
+def _compared(recipes: Mapping[str, Recipe], training: TrainingTable, given: Given) -> Comparison:
+    models = {name: each._replace(max_error=None).model(training) for name, each in recipes.items()}
     with messages.fold_bar(N_FOLDS * len(recipes)) as progress:
         return compare(
-            training.X, training.y, training.groups, methods=estimators, progress=progress
+            training.X,
+            training.y,
+            training.groups,
+            methods=models,
+            positive=_positive(training, given),
+            progress=progress,
         )
 
 
-def _fitted(recipe: Recipe, training: TrainingTable) -> BaseEstimator:
+def _fitted(recipe: Recipe, training: TrainingTable, findings: Findings) -> TableModel:
     started = time.perf_counter()
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("error", _DECLINES_ALL)
-            fitted = recipe.fit(training)
+            model = recipe.fit(training, findings.roles)
     except TypeError as error:  # a parameter that the metric does not take
         raise click.UsageError(str(error)) from error
     except UserWarning as warning:
         raise ValueError(str(warning)) from None
-    messages.describe_fit(recipe, fitted, len(training.y), time.perf_counter() - started)
-    return fitted
+    messages.describe_fit(recipe, model, time.perf_counter() - started)
+    return model
 
 
 def _report(
     path: str,
-    fitted: BaseEstimator,
+    model: TableModel,
     recipe: Recipe,
     training: TrainingTable,
+    findings: Findings,
     comparison: Comparison | None,
     given: Given,
 ) -> None:
@@ -121,23 +144,26 @@ def _report(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", _DECLINES_ALL)  # by a smaller fold
         page = html_report(
-            fitted,
+            model,
             training.X,
             training.y,
             training.groups,
             comparison=comparison,
-            feature_names=training.layout.value_names,
-            ids=training.row_names.as_array().to_numpy(zero_copy_only=False),
+            ids=training.row_names(findings.roles).as_array().to_numpy(zero_copy_only=False),
             title=f'Predicting "{training.layout.label}" in {click.format_filename(path, True)}',
-            method=messages.model_in_words(recipe, fitted),
+            method=messages.model_in_words(recipe, model),
+            positive=_positive(training, given),
         )
     with whole_file(given["report"]) as file:
         file.write(page.encode())
     messages.say(f"Wrote the report to {given['report']}.")
 
 
-def _recipes(methods: Iterable[str], given: Given) -> dict[str, Recipe]:
-    """Give each method the parameters that it takes, and refuse one that none takes."""
+def _recipes(methods: Sequence[str], task: Task, given: Given) -> dict[str, Recipe]:
+    """Give each method the parameters that it takes, and refuse one that none takes.
+
+    With no `methods`, these are all that can do the task.
+    """
     shortcuts = {"n_neighbors": given["k"], "metric": given["metric"]}
     params = {name: value for name, value in shortcuts.items() if value is not None}
     selector, selector_params = given["select"], {}
@@ -151,7 +177,13 @@ def _recipes(methods: Iterable[str], given: Given) -> dict[str, Recipe]:
         _check_params(selector_params, list(known), f"--select {selector}")
     elif selector_params:
         raise click.UsageError("--set select.NAME=VALUE needs --select.")
-    estimators = {name: METHODS[name].make() for name in methods}
+    able = methods_for(task)
+    if unable := [name for name in methods if name not in able]:
+        raise click.UsageError(
+            f"--method {unable[0]} is for classes, and this is a regression. Choose from "
+            f"{', '.join(able)}, or pass --task classify."
+        )
+    estimators = {name: able[name].make() for name in methods or able}
     if given.get("explain"):
         asked = next(iter(estimators))
         estimators = {name: each for name, each in estimators.items() if can_explain(each)}
@@ -167,6 +199,7 @@ def _recipes(methods: Iterable[str], given: Given) -> dict[str, Recipe]:
             selector,
             selector_params,
             given["max_error"],
+            task,
         )
         for method, known in taken.items()
     }
@@ -181,17 +214,22 @@ def _check_params(params: Given, known: Sequence[str], owner: str) -> None:
 
 def _fit_options(recipe: Recipe, given: Given) -> list[str]:
     """Return the options of `nearkin fit` that repeat a recipe on the same table."""
-    pairs = [("--label", given["label"]), ("--method", recipe.method)]
+    words = ["--label", given["label"], "--method", recipe.method]
     for name, value in recipe.params.items():
-        pairs.append((_SHORTCUTS[name], value) if name in _SHORTCUTS else _set(name, value))
-    pairs += [_set(f"select.{name}", value) for name, value in recipe.selector_params.items()]
-    pairs += [("--id", name) for name in given["ids"]]
-    pairs += [("--ignore", name) for name in given["ignore"]]
-    defaults = {"missing": "median", "encoding": "utf-8"}
-    for name in ("select", "max_error", "group", "decimal", "sheet", "missing", "encoding"):
-        if given[name] != defaults.get(name):
-            pairs.append((f"--{name.replace('_', '-')}", given[name]))
-    return [str(word) for pair in [*pairs, ("-o", "model.nearkin")] for word in pair]
+        words += (_SHORTCUTS[name], value) if name in _SHORTCUTS else _set(name, value)
+    for name, value in recipe.selector_params.items():
+        words += _set(f"select.{name}", value)
+    source = click.get_current_context().get_parameter_source
+    for name in _REPEATED:
+        if source(name) == click.core.ParameterSource.COMMANDLINE:
+            for value in given[name] if isinstance(given[name], tuple) else [given[name]]:
+                words += [_flag(name)] if value is True else [_flag(name), value]
+    return [*map(str, words), "-o", "model.nearkin"]
+
+
+def _flag(name: str) -> str:
+    options = click.get_current_context().command.params
+    return next(option.opts[-1] for option in options if option.name == name)
 
 
 def _set(name: str, value: object) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 """What the command says, on standard error."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 import click
@@ -8,13 +8,16 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from tqdm import tqdm
 
-from nearkin.batch.job import Progress, Summary
-from nearkin.classifiers.catalogue import METHODS
+from nearkin.batch.job import Progress
+from nearkin.batch.pairs import Finder
+from nearkin.batch.totals import ClassScores, Totals, ValueScores
+from nearkin.core.arrays import Array
 from nearkin.estimators.copies import Copies
-from nearkin.model.recipes import Recipe, selected_rows
+from nearkin.estimators.encoding.raw_table import folded, listed
+from nearkin.model.recipes import Recipe, methods_for
+from nearkin.model.survey import Findings
 from nearkin.model.table_model import TableModel
-from nearkin.tables.columns import Layout, listed
-from nearkin.tables.header import folded
+from nearkin.tables.columns import Layout
 from nearkin.tables.training import TrainingTable
 from nearkin.trust.rejecting import deciding
 
@@ -28,6 +31,8 @@ _STATED = {
     "metric": "metric",
     "weights": "weights",
 }
+_KINDS = {"number": "numbers", "category": "categories", "vector": "vectors"}
+_MOST_LISTED = 12
 _NOTABLE_SHARE = 0.01  # of the rows; fewer cannot move a figure by more than a point
 
 
@@ -36,39 +41,44 @@ def say(text: str) -> None:
     click.echo(text, err=True)
 
 
-def describe_training(training: TrainingTable) -> None:
+def describe_training(training: TrainingTable, findings: Findings) -> None:
     """Say which columns were used, and whatever in the table deserves a look."""
-    layout = training.layout
-    classes, counts = np.unique(training.y, return_counts=True)
-    say(
-        f"Training on {_counted(len(training.y), 'row')} with "
-        f'{_counted(len(classes), "label")} in "{layout.label}".'
-    )
-    say(f"Features ({training.X.shape[1]:,}): {listed(layout.features)}")
-    _describe_roles(layout)
+    y, label = training.y, training.layout.label
+    classes, counts = np.unique(y, return_counts=True)
+    if training.task == "regress":
+        wanted = f'to predict the number in "{label}", from {y.min():g} to {y.max():g}'
+    else:
+        wanted = f'with {counted(len(classes), "label")} in "{label}"'
+    say(f"Training on {counted(len(y), 'row')} {wanted}.")
+    _describe_table(training, findings.layout, findings.roles, findings.gaps, findings.fills_gaps)
+    if training.n_unlabelled:
+        say(f"Skipped {counted(training.n_unlabelled, 'row')} with no label.")
     if training.groups is not None:
         say(f"Holding out whole groups, of which there are {training.groups.max() + 1:,}.")
-    _describe_copies(Copies.among(training.X))
-    if training.title_rows:
-        say(f"Skipped {_counted(training.title_rows, 'row')} above the header.")
-    if training.n_missing and training.medians is None:
-        say(f"Left {_counted(training.n_missing, 'missing value')} for the metric to skip.")
-    elif training.n_missing:
-        say(f"Filled {_counted(training.n_missing, 'missing value')} with the column's median.")
-    if (counts == 1).any():
-        say(f"Labels with one row only, perhaps a slip or a total: {listed(classes[counts == 1])}")
-    spellings: dict[str, list[object]] = {}
-    for label in classes:
-        spellings.setdefault(folded(str(label)), []).append(label)
-    if alike := [label for labels in spellings.values() if len(labels) > 1 for label in labels]:
-        say(f"Labels that differ only in case or spacing, and are kept apart: {listed(alike)}")
+    _describe_copies(findings.copies)
+    if findings.leaks:
+        say(
+            f"The label in other words, which makes any model look perfect: "
+            f"{listed(findings.leaks)}. Pass --ignore if new rows will not have it."
+        )
+    if training.task == "classify":
+        _describe_labels(classes, counts, training.respelt)
 
 
-def describe_fit(recipe: Recipe, fitted: BaseEstimator, n_rows: int, seconds: float) -> None:
+def describe_finder(table: TrainingTable, finder: Finder) -> None:
+    """Say what is searched, and by which metric."""
+    say(f"Searching {counted(len(table.X), 'row')} by the metric {finder.metric}.")
+    encoder = finder.encoder
+    fills_gaps = encoder.numbers != "unchanged"
+    _describe_table(table, finder.layout, encoder.roles_, encoder.gaps_, fills_gaps)
+
+
+def describe_fit(recipe: Recipe, model: TableModel, seconds: float) -> None:
     """Say what was fitted, and which of its settings were chosen from the data."""
-    if (rows := selected_rows(fitted)) is not None:
-        say(f"Selector {recipe.selector} kept {len(rows):,} of {n_rows:,} rows.")
-    stated = _settings(deciding(fitted))
+    if (rows := model.selected_rows_) is not None:
+        say(f"Selector {recipe.selector} kept {len(rows):,} of {model.n_rows_:,} rows.")
+    fitted = model.estimator_
+    stated = settings_in_words(deciding(fitted))
     say(f"Fitted {recipe.method} in {seconds:.2f} s{': ' * bool(stated)}{stated}.")
     if recipe.max_error is not None:
         margins, answered, errors = fitted.rejection_curve_
@@ -77,12 +87,14 @@ def describe_fit(recipe: Recipe, fitted: BaseEstimator, n_rows: int, seconds: fl
             f"A class must lead by {fitted.margin_:.3g}. That was so for {answered[at]:.1%} of "
             f"held-out rows, and {errors[at]:.1%} of those were wrong."
         )
+    if recipe.task == "regress" and model.interval(np.zeros(1)) is None:
+        say("There are too few rows to measure intervals, so those are left empty.")
 
 
-def model_in_words(recipe: Recipe, fitted: BaseEstimator) -> str:
+def model_in_words(recipe: Recipe, model: TableModel) -> str:
     """Describe a model to a reader who does not know the methods."""
-    words = f"{recipe.method} ({METHODS[recipe.method].summary})"
-    if stated := _settings(deciding(fitted)):
+    words = f"{recipe.method} ({methods_for(recipe.task)[recipe.method].summary})"
+    if stated := settings_in_words(deciding(model.estimator_)):
         words += f", with {stated}"
     if recipe.selector:
         words += f", after the {recipe.selector} selector"
@@ -91,44 +103,50 @@ def model_in_words(recipe: Recipe, fitted: BaseEstimator) -> str:
     return words
 
 
-def describe_job(summary: Summary, model: TableModel, output: str | None, seconds: float) -> None:
-    """Say how many rows were labelled, which were not whole, and the accuracy if it is known."""
-    trained = model.layout
-    for layout in summary.layouts:
+def describe_inputs(totals: Totals, trained: Layout) -> None:
+    """Say how the inputs were read, where that differs from the training table."""
+    for layout in totals.layouts:
         if not (layout.has_header and trained.has_header):
             say(f"Input features, matched by position: {listed(layout.features)}")
         if (layout.carried, layout.unused) != (trained.carried, trained.unused):
-            _describe_roles(layout, "Input columns")
-    if summary.title_rows:
-        say(f"Skipped {_counted(summary.title_rows, 'row')} above the input's header.")
-    say(
-        f"Wrote {_counted(summary.rows, 'row')} to {output or 'standard output'} in "
-        f"{seconds:.2f} s ({summary.rows / seconds:,.0f} rows/s)."
-    )
-    if summary.filled_rows and model.medians is not None:
+            _say_all(_other_columns(layout, "Input columns"))
+    if totals.title_rows:
+        say(f"Skipped {counted(totals.title_rows, 'row')} above the input's header.")
+    if totals.empty_rows:
+        say(f"No answer for {counted(totals.empty_rows, 'row')} with no values.")
+
+
+def describe_job(totals: Totals, model: TableModel, output: str | None, seconds: float) -> None:
+    """Say how many rows were answered, which were not whole, and the errors if they are known."""
+    say(f"Wrote {_throughput(totals.rows, output, seconds)}.")
+    if totals.filled_rows and model.medians is not None:
+        level = ", or as a level of its category" * bool(model.encoder_.schema_.levels)
         say(
-            f"Filled {_counted(summary.filled_values, 'missing value')} in "
-            f"{_counted(summary.filled_rows, 'row')} with the training median."
+            f"Filled {counted(totals.filled_values, 'missing value')} in "
+            f"{counted(totals.filled_rows, 'row')} with the training median{level}."
         )
-    if summary.empty_rows:
-        say(f"No prediction for {_counted(summary.empty_rows, 'row')} with no values.")
-    if summary.out_of_domain:
-        say(
-            f"Out of domain, so unlike the training rows: {_counted(summary.out_of_domain, 'row')}."
-        )
-    if summary.unanswered:
-        say(f"The model gave no class to {_counted(summary.unanswered, 'row')}.")
-    totals = {"Accuracy": summary.labelled}
-    if summary.labelled_answers < summary.labelled:
-        totals = {
-            "Accuracy, if no answer counts as wrong": summary.labelled,
-            "Accuracy of the answers given": summary.labelled_answers,
-        }
-    for name, total in totals.items():
-        if total:
-            say(f"{name}: {summary.correct / total:.2%} ({summary.correct:,} of {total:,}).")
-    if summary.unknown_labels:
-        say(f"The model does not know the label of {_counted(summary.unknown_labels, 'row')}.")
+    if totals.out_of_domain:
+        say(f"Out of domain, so unlike the training rows: {counted(totals.out_of_domain, 'row')}.")
+    if totals.unanswered:
+        noun = "class" if isinstance(totals.scores, ClassScores) else "value"
+        say(f"The model gave no {noun} to {counted(totals.unanswered, 'row')}.")
+    if isinstance(totals.scores, ClassScores) and totals.scores.labelled:
+        _describe_accuracy(totals.scores)
+    if isinstance(totals.scores, ValueScores) and totals.scores.rows:
+        _describe_errors(totals.scores)
+
+
+def describe_search(n_rows: int, output: str | None, seconds: float) -> None:
+    """Say how many rows got their neighbours."""
+    say(f"Wrote the neighbours of {_throughput(n_rows, output, seconds)}.")
+
+
+def roles_in_words(layout: Layout, roles: Mapping[str, str]) -> Iterator[str]:
+    """Yield a line for each role that any column has."""
+    for role, noun in _KINDS.items():
+        if names := [name for name in layout.features if roles[name] == role]:
+            yield f"Features, as {noun} ({len(names):,}): {listed(names)}"
+    yield from _other_columns(layout, "Columns")
 
 
 @contextmanager
@@ -155,7 +173,8 @@ def fold_bar(n_fits: int) -> Iterator[Callable[[str], None]]:
         yield show
 
 
-def _settings(classifier: BaseEstimator) -> str:
+def settings_in_words(classifier: BaseEstimator) -> str:
+    """State a fitted estimator's main parameters, and which of them it chose."""
     params, stated = classifier.get_params(), []
     for name, shown in _STATED.items():
         if name in params:
@@ -178,12 +197,105 @@ def _describe_copies(copies: Copies) -> None:
         )
 
 
-def _describe_roles(layout: Layout, subject: str = "Columns") -> None:
+def _describe_table(
+    table: TrainingTable,
+    layout: Layout,
+    roles: Mapping[str, str],
+    gaps: Mapping[str, int],
+    fills_gaps: bool,
+) -> None:
+    _say_all(roles_in_words(layout, roles))
+    if table.title_rows:
+        say(f"Skipped {counted(table.title_rows, 'row')} above the header.")
+    levels = {name: count for name, count in gaps.items() if roles[name] == "category"}
+    numbers = {name: count for name, count in gaps.items() if name not in levels}
+    for counts, sentence in (
+        (
+            numbers,
+            "Filled {} with the column's median"
+            if fills_gaps
+            else "Left {} for the metric to skip",
+        ),
+        (levels, "Took {} as a level of the category"),
+    ):
+        if counts:
+            shown = _some([f'{count:,} in "{name}"' for name, count in counts.items()])
+            say(f"{sentence.format(counted(sum(counts.values()), 'missing value'))}: {shown}")
+
+
+def _describe_labels(classes: Array, counts: Array, respelt: Mapping[str, str]) -> None:
+    if respelt:
+        pairs = [f'"{text}" as "{kept}"' for text, kept in respelt.items()]
+        say(f"Labels that are spelt in two ways, and read as one: {_some(pairs)}")
+    if (counts == 1).any():
+        say(f"Labels with one row only, perhaps a slip or a total: {listed(classes[counts == 1])}")
+    spellings: dict[str, list[object]] = {}
+    for label in classes:
+        spellings.setdefault(folded(str(label)), []).append(label)
+    if alike := [label for labels in spellings.values() if len(labels) > 1 for label in labels]:
+        say(f"Labels that differ only in case or spacing, and are kept apart: {listed(alike)}")
+
+
+def _describe_accuracy(scores: ClassScores) -> None:
+    totals = {"Accuracy": scores.labelled}
+    if scores.answered < scores.labelled:
+        totals = {
+            "Accuracy, if no answer counts as wrong": scores.labelled,
+            "Accuracy of the answers given": scores.answered,
+        }
+    correct = scores.correct.sum()
+    for name, total in totals.items():
+        if total:
+            say(f"{name}: {correct / total:.2%} ({correct:,} of {total:,}).")
+    if len(present := np.flatnonzero(scores.rows)) > 1:
+        commonest = scores.rows.argmax()
+        say(
+            f'Always answering "{scores.classes[commonest]}", the commonest label, would give '
+            f"{scores.rows[commonest] / scores.labelled:.2%}."
+        )
+        recalls = scores.correct / np.maximum(scores.rows, 1)
+        parts = [
+            f'"{scores.classes[at]}" {recalls[at]:.1%} of {scores.rows[at]:,}'
+            for at in present[np.argsort(recalls[present], kind="stable")]
+        ]
+        say(f"Recall, lowest first: {_some(parts)}")
+    if scores.unknown:
+        say(f"The model does not know the label of {counted(scores.unknown, 'row')}.")
+
+
+def _describe_errors(scores: ValueScores) -> None:
+    figures = f"RMSE {scores.rmse:,.6g}, MAE {scores.absolute / scores.rows:,.6g}"
+    if scores.spread:
+        figures += f", R-squared {1 - scores.squared / scores.spread:.3f}"
+    say(f"Errors on {counted(scores.rows, 'row')}: {figures}.")
+    if scores.covered is not None:
+        say(f"The intervals held {scores.covered / scores.rows:.1%} of the true values.")
+
+
+def _other_columns(layout: Layout, subject: str) -> Iterator[str]:
     if layout.carried:
-        say(f"{subject} carried to the output, not features: {listed(layout.carried)}")
+        yield f"{subject} carried to the output, not features: {listed(layout.carried)}"
     if layout.unused:
-        say(f"{subject} not used: {listed(layout.unused)}")
+        yield f"{subject} not used: {listed(layout.unused)}"
 
 
-def _counted(count: int, noun: str) -> str:
+def _say_all(lines: Iterator[str]) -> None:
+    for line in lines:
+        say(line)
+
+
+def _throughput(n_rows: int, output: str | None, seconds: float) -> str:
+    return (
+        f"{counted(n_rows, 'row')} to {output or 'standard output'} in {seconds:.2f} s "
+        f"({n_rows / seconds:,.0f} rows/s)"
+    )
+
+
+def _some(parts: list[str]) -> str:
+    more = len(parts) - _MOST_LISTED
+    return ", ".join(parts[:_MOST_LISTED]) + f" and {more:,} more" * (more > 0)
+
+
+def counted(count: int, noun: str) -> str:
+    """Return a count with its noun."""
     return f"{count:,} {noun}{'s' * (count != 1)}"

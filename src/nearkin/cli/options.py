@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 import json
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import reduce
@@ -8,7 +9,7 @@ from typing import Any
 
 import click
 
-from nearkin.classifiers.catalogue import METHODS
+from nearkin.classifiers.catalogue import METHODS, REGRESSORS
 from nearkin.selection.catalogue import SELECTORS
 
 Value = Any  # of an option, whose type click has checked
@@ -18,7 +19,11 @@ Decorator = Callable[[Command], Command]
 TABLE = click.Path(exists=True, allow_dash=True)
 METHOD_HELP = "\n\n".join(
     f"\b\n{title}:\n" + "\n".join(f"  {name:20}{entry.summary}" for name, entry in table.items())
-    for title, table in {"Methods": METHODS, "Selectors": SELECTORS}.items()
+    for title, table in {
+        "Methods": METHODS,
+        "Methods for regression": REGRESSORS,
+        "Selectors": SELECTORS,
+    }.items()
 )
 
 
@@ -54,6 +59,12 @@ def _share(text: str) -> float:
     raise click.BadParameter(f"{text!r} is not a share between 0 and 1, such as 0.05 or 5%.")
 
 
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise click.BadParameter(f"{text!r} is not a finite number.")
+    return number
+
+
 def _page(path: str) -> str:
     if not path.lower().endswith((".html", ".htm")):
         raise click.BadParameter(f"{path!r} does not end with .html.")
@@ -70,7 +81,7 @@ def _encoding(name: str) -> str:
 
 def label(*, required: bool) -> Decorator:
     """Return the option that names the column of labels."""
-    text = "The column of labels: a name, or a position from 1."
+    text = "The column of labels or values: a name, or a position from 1."
     return click.option("--label", metavar="COLUMN", required=required, help=text)
 
 
@@ -84,6 +95,9 @@ tables = _together(
         type=click.Choice(["median", "error"]),
         default="median",
         help="Fill a missing value with the training median (the default), or refuse it.",
+    ),
+    click.option(
+        "--na", metavar="TEXT", multiple=True, help="One more text that means a missing value."
     ),
     click.option(
         "--encoding",
@@ -100,6 +114,21 @@ tables = _together(
     click.option("--sheet", metavar="NAME", help="In a workbook with several tables."),
     click.option(
         "--threads", metavar="N", type=click.IntRange(1), help="By default, one for each core."
+    ),
+)
+
+roles = _together(
+    click.option(
+        "--features",
+        metavar="COLUMN",
+        multiple=True,
+        help="Use these columns and no others. By default, all but ids, dates and free text.",
+    ),
+    click.option(
+        "--categorical",
+        metavar="COLUMN",
+        multiple=True,
+        help="Use a column as categories, whatever it holds.",
     ),
 )
 
@@ -121,6 +150,13 @@ several_methods = click.option(
 )
 
 fitting = _together(
+    click.option(
+        "--task",
+        type=click.Choice(["classify", "regress"]),
+        help="Predict classes or numbers. By default, as the labels suggest.",
+    ),
+    click.option("--skip-unlabelled", is_flag=True, help="Leave out training rows with no label."),
+    roles,
     click.option(
         "-k", metavar="N", type=_neighbour_count, help="Neighbours that vote. Chosen by default."
     ),
@@ -155,6 +191,11 @@ fitting = _together(
         "wrong: 0.05 or 5%.",
     ),
     click.option(
+        "--positive",
+        metavar="LABEL",
+        help="The class to look for, in AUC and the report's plots. Of two, the rarer by default.",
+    ),
+    click.option(
         "--report",
         metavar="FILE.html",
         type=_page,
@@ -162,21 +203,25 @@ fitting = _together(
     ),
 )
 
-predicting = _together(
+writing = _together(
     click.option(
         "-o",
         "--output",
         metavar="OUT",
         type=lambda path: None if path == "-" else path,
-        help="A .csv, .csv.gz, .tsv or .parquet file, or a FOLDER/ for a job that can resume. "
-        "By default, CSV on standard output.",
+        help="A .csv, .csv.gz, .tsv, .xlsx or .parquet file, or a FOLDER/ for a job that can "
+        "resume. By default, CSV on standard output.",
     ),
     click.option(
         "--format",
         "form",
-        type=click.Choice(["csv", "csv.gz", "tsv", "parquet"]),
+        type=click.Choice(["csv", "csv.gz", "tsv", "xlsx", "parquet"]),
         help="For a folder or standard output.",
     ),
+)
+
+predicting = _together(
+    writing,
     click.option("--shares", is_flag=True, help="Add each class's share of the vote."),
     click.option(
         "--explain",
@@ -192,4 +237,27 @@ predicting = _together(
         type=click.IntRange(1),
         help="Split the references among the workers. By default, as their memory requires.",
     ),
+)
+
+searching = _together(
+    click.option(
+        "-k",
+        metavar="N",
+        type=click.IntRange(1),
+        help="The most neighbours of a row. By default 5, or all within a radius or similarity.",
+    ),
+    click.option("--radius", metavar="R", type=_finite, help="The greatest distance."),
+    click.option(
+        "--min-similarity",
+        metavar="S",
+        type=_finite,
+        help="The least similarity, for metrics such as tanimoto and cosine.",
+    ),
+    click.option(
+        "--metric",
+        metavar="NAME",
+        help="By default tanimoto for fingerprints, cosine for vectors, and otherwise Euclidean "
+        "distance with all columns on one scale.",
+    ),
+    click.option("--label", metavar="COLUMN", help="Show each neighbour's value in this column."),
 )

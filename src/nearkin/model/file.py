@@ -133,7 +133,7 @@ def format_version(path: Path) -> int:
         return _PREFIX.unpack(file.read(_PREFIX.size))[1]
 
 
-def fingerprint(model: Model) -> str:
+def fingerprint(model: object) -> str:
     """Return the checksum that the model's file would have."""
     checksum = hashlib.sha256()
     for piece in _pieces(model):
@@ -141,7 +141,7 @@ def fingerprint(model: Model) -> str:
     return checksum.hexdigest()
 
 
-def _pieces(model: Model) -> Iterator[bytes | memoryview]:
+def _pieces(model: object) -> Iterator[bytes | memoryview]:
     arrays: list[NDArray] = []
     text = json.dumps(describe(model, arrays, take_apart, "model"), separators=(",", ":")).encode()
     text += b" " * (-(_PREFIX.size + len(text)) % _ALIGNMENT)

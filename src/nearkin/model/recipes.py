@@ -1,27 +1,23 @@
-"""Fit a named method on a training table, with a selector before it and rejection after it."""
+"""A named method as an estimator, with a selector before it and rejection after it."""
 
 from collections.abc import Mapping
-from copy import copy
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, clone
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
+from sklearn.base import BaseEstimator
 
-from nearkin.classifiers.catalogue import METHODS
-from nearkin.classifiers.ideal_etalon.classifier import IdealEtalonClassifier
-from nearkin.core.arrays import Rows
-from nearkin.estimators.wrapped import fit_any
-from nearkin.metrics import record_of
-from nearkin.model.table_model import TableModel
+from nearkin.classifiers.catalogue import METHODS, REGRESSORS, Method
+from nearkin.core.arrays import Array
+from nearkin.model.table_model import TableClassifier, TableModel, TableRegressor
 from nearkin.selection.catalogue import SELECTORS
 from nearkin.selection.thinned import Thinned
+from nearkin.tables.labels import Task
 from nearkin.tables.training import TrainingTable
-from nearkin.trust.domain import ApplicabilityDomain
-from nearkin.trust.explanation import can_explain
 from nearkin.trust.rejecting import RejectingClassifier, deciding
+
+
+def methods_for(task: Task) -> Mapping[str, Method]:
+    """Return the methods that can do a task, by name."""
+    return REGRESSORS if task == "regress" else METHODS
 
 
 class Recipe(NamedTuple):
@@ -32,10 +28,11 @@ class Recipe(NamedTuple):
     selector: str | None = None
     selector_params: Mapping[str, object] = {}
     max_error: float | None = None
+    task: Task = "classify"
 
     def estimator(self) -> BaseEstimator:
         """Return the method, after any selector. It declines nothing."""
-        method, params = METHODS[self.method], dict(self.params)
+        method, params = methods_for(self.task)[self.method], dict(self.params)
         if not self.selector:
             return method.make(**params)
         # Prototypes stand for the rest only in the metric in which they were chosen, and
@@ -50,58 +47,33 @@ class Recipe(NamedTuple):
         selector = SELECTORS[self.selector].make(**{**metric, **self.selector_params})
         return Thinned(selector, method.make(**params))
 
-    def suited(self, training: TrainingTable) -> TrainingTable:
-        """Return the table with its gaps filled, unless the method's metric is to see them."""
-        return training.filled() if self._must_fill(training) else training
-
-    def estimator_for(self, training: TrainingTable) -> BaseEstimator:
-        """Return an estimator that takes the table as it is, beside methods that see its gaps."""
-        if not (self._must_fill(training) and training.n_missing):
-            return self.estimator()
-        imputer = SimpleImputer(strategy="median", keep_empty_features=True)
-        return make_pipeline(imputer, self.estimator())
-
-    def _must_fill(self, training: TrainingTable) -> bool:
-        return training.medians is None and not record_of(self.params.get("metric")).takes_nan
-
-    def fit(self, training: TrainingTable) -> BaseEstimator:
-        """Return the whole estimator, fitted."""
-        estimator = self.estimator()
+    def model(self, training: TrainingTable) -> TableModel:
+        """Return the whole model for a table, not yet fitted."""
+        estimator, named = self.estimator(), training.named
         if self.max_error is not None:
-            estimator = RejectingClassifier(
-                estimator, self.max_error, reject_label=_unused_label(training.y)
-            )
-        fit_any(estimator, training.X, training.y, None, training.groups)
-        classifier = deciding(estimator)
-        if isinstance(k := self.params.get("n_neighbors"), int) and k > classifier.n_samples_fit_:
-            raise ValueError(
-                f"k is {k}, but there are only {classifier.n_samples_fit_:,} training rows."
-            )
-        return estimator
+            label = _unused_label(training.y)
+            estimator = RejectingClassifier(estimator, self.max_error, reject_label=label)
+        return (TableRegressor if self.task == "regress" else TableClassifier)(
+            estimator,
+            list(named.features) or None,
+            list(named.categorical) or None,
+            na=list(training.X.na) or None,
+        )
+
+    def fit(self, training: TrainingTable, roles: Mapping[str, str]) -> TableModel:
+        """Return the fitted model. `roles` tell which column names the rows."""
+        model = self.model(training).fit(
+            training.X,
+            training.y,
+            groups=training.groups,
+            row_names=training.row_names(roles),
+            layout=training.layout,
+        )
+        k = self.params.get("n_neighbors")
+        if isinstance(k, int) and k > (n_rows := deciding(model.estimator_).n_samples_fit_):
+            raise ValueError(f"k is {k}, but there are only {n_rows:,} training rows.")
+        return model
 
 
-def table_model(fitted: BaseEstimator, training: TrainingTable) -> TableModel:
-    """Return what predicting takes of the result of `Recipe.fit`: all but the selector."""
-    classifier, names, domain = deciding(fitted), training.row_names, None
-    if (rows := selected_rows(fitted)) is not None:
-        names = names.take(rows)
-    rows_vote = can_explain(classifier) and not isinstance(classifier, IdealEtalonClassifier)
-    if isinstance(fitted, RejectingClassifier):
-        rejecting = copy(fitted)
-        rejecting.estimator, rejecting.estimator_ = clone(classifier), classifier
-        classifier = rejecting
-    else:
-        domain = ApplicabilityDomain.fit(classifier, training.X, training.groups)
-    return TableModel(
-        classifier, training.layout, training.medians, domain, names if rows_vote else None
-    )
-
-
-def selected_rows(fitted: BaseEstimator) -> Rows | None:
-    """Return the training rows that the selector kept, if the result of `Recipe.fit` has one."""
-    whole = fitted.estimator_ if isinstance(fitted, RejectingClassifier) else fitted
-    return whole.steps[0][1].sample_indices_ if isinstance(whole, Thinned) else None
-
-
-def _unused_label(labels: NDArray[np.generic]) -> str | int:
+def _unused_label(labels: Array) -> str | int:
     return "" if labels.dtype.kind == "U" else min(-1, int(labels.min()) - 1)

@@ -117,7 +117,7 @@ class TableModel(BaseEstimator):
         if _takes_only_bits(
             getattr(method, "metric", None), getattr(method, "metric_params", None)
         ):
-            _require_bits(schema, table, values)
+            require_bits(schema, table, values)
         features = self.encoder_.encode(values).features
         fit_any(model, features, targets, sample_weight, groups)
         self.leaks_ = self._leaks(values, targets)
@@ -125,7 +125,7 @@ class TableModel(BaseEstimator):
         has_own = isinstance(model, RejectingClassifier)
         self.domain_ = None if has_own else domain_of(self.estimator_, features, groups)
         self._measure(features, targets, groups)
-        self.layout_ = _layout(schema, layout, getattr(y, "name", None))
+        self.layout_ = completed_layout(schema, layout, getattr(y, "name", None))
         self.row_names_ = self._reference_names(row_names or _row_names(schema, table))
         self.n_rows_: int | None = len(table)
         return self
@@ -145,7 +145,10 @@ class TableModel(BaseEstimator):
         names = map(positional_name, range(model.n_features_in_)) if typed is None else typed
         self = (TableClassifier if is_classifier(model) else TableRegressor)()
         self.encoder_ = TableEncoder.of_numbers(list(names), has_names=typed is not None)
-        self.estimator_, self.layout_ = without_names(model), _layout(self.encoder_.schema_)
+        self.estimator_, self.layout_ = (
+            without_names(model),
+            completed_layout(self.encoder_.schema_),
+        )
         self.row_names_ = self.n_rows_ = self.selected_rows_ = None
         self.domain_, self.leaks_ = domain_of(self.estimator_), []
         return self
@@ -165,7 +168,7 @@ class TableModel(BaseEstimator):
         values, method = schema.read(table), deciding(self.estimator_)
         metric = getattr(method, "effective_metric_", None)
         if _takes_only_bits(metric, getattr(method, "effective_metric_params_", None)):
-            _require_bits(schema, table, values)
+            require_bits(schema, table, values)
         encoded = self.encoder_.encode(values)
         if self.medians is None and not record_of(metric).takes_nan:
             has_gap = encoded.has_value & (encoded.n_missing > 0)
@@ -357,7 +360,8 @@ def _takes_only_bits(metric: object, params: dict[str, object] | None) -> bool:
     return record_of(metric).name == "jaccard" and not (params or {}).get("packed")
 
 
-def _require_bits(schema: Schema, table: RawTable, values: Values) -> None:
+def require_bits(schema: Schema, table: RawTable, values: Values) -> None:
+    """Refuse, by its place, a value that Tanimoto's metric does not take."""
     numbers = values.numbers
     if (
         isinstance(numbers, np.ndarray)
@@ -381,7 +385,7 @@ def _without_selector(fitted: BaseEstimator) -> tuple[BaseEstimator, Rows | None
     return fitted, None
 
 
-def _layout(schema: Schema, file: Layout | None = None, label: object = None) -> Layout:
+def completed_layout(schema: Schema, file: Layout | None = None, label: object = None) -> Layout:
     """Return the roles of all columns, with those of the file that the encoder was not given."""
     named = label if isinstance(label, str) and label and label not in schema.roles else None
     file = file or Layout(list(schema.roles), {}, named, [], schema.has_names)

@@ -1,19 +1,29 @@
-"""The role of each column: feature, label, carried to the output, or unused."""
+"""Find the columns that the user names, and a training table's columns in an input."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
-from nearkin.tables.block import Block, Numbers, is_empty, positional_name
-from nearkin.tables.header import folded
-from nearkin.tables.numbers import content, read_numbers, vector_length
+from nearkin.estimators.encoding.raw_table import (
+    MatrixColumns,
+    RawTable,
+    folded,
+    is_vector,
+    listed,
+    match_names,
+    positional_name,
+    vector_length,
+)
+from nearkin.estimators.encoding.spelling import is_text, parse_numbers
+from nearkin.tables.block import Block, Reading, decoded, is_empty
 
 _ID_NAME = re.compile(r"id|unnamed: 0|__index_level_\d+__")  # the last two are pandas's index
-_NAMES_SHOWN = 12
+
+Pairing = tuple[dict[str, str], dict[str, int]]  # the input's name for each column; its features
 
 
 @dataclass(frozen=True)
@@ -23,10 +33,14 @@ class Choice:
     label: str | None = None
     ids: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    group: str | None = None
 
     def where(self, keep: Callable[[str], bool]) -> "Choice":
-        """Return the ids and ignored columns that pass a test."""
-        return Choice(None, tuple(filter(keep, self.ids)), tuple(filter(keep, self.ignore)))
+        """Keep the ids and ignored columns that pass a test."""
+        ids, ignore = tuple(filter(keep, self.ids)), tuple(filter(keep, self.ignore))
+        return replace(self, ids=ids, ignore=ignore)
 
 
 class Layout(NamedTuple):
@@ -39,31 +53,16 @@ class Layout(NamedTuple):
     has_header: bool
 
     @property
-    def value_names(self) -> list[str]:
-        """A name for each column of the matrix of features."""
-        return [
-            name if width == 1 else f"{name}[{position}]"
-            for name, width in self.features.items()
-            for position in range(width)
-        ]
-
-    @property
     def unused(self) -> list[str]:
         """The columns that have no role."""
         used = {*self.features, *self.carried, self.label}
         return [name for name in self.columns if name not in used]
 
 
-def listed(names: Collection[object]) -> str:
-    """Quote the first few names, for a message."""
-    shown = ", ".join(f'"{name}"' for name in list(names)[:_NAMES_SHOWN])
-    return shown + (f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN))
-
-
 def find_column(wanted: str, block: Block) -> str | None:
     """Return the column that the user means by a name or position, if there is one."""
     names = list(block.columns)
-    if wanted in (found := _by_name([wanted], names)):
+    if wanted in (found := match_names([wanted], names)):
         return found[wanted]
     return names[int(wanted) - 1] if wanted.isdecimal() and 0 < int(wanted) <= len(names) else None
 
@@ -79,35 +78,32 @@ def require_column(wanted: str, block: Block) -> str:
     raise ValueError(f'{block.source} has no column "{wanted}". {hint}')
 
 
-def training_layout(blocks: Sequence[Block], label: str, choice: Choice) -> Layout:
-    """Take every column of numbers that has no other role as a feature."""
-    first = blocks[0]
-    ids = {require_column(name, first) for name in choice.ids} | automatic_ids(first)
-    ignored = {require_column(name, first) for name in choice.ignore}
-    columns, features, carried = list(first.columns), {}, []
-    for name in first.columns:
-        pieces = [block.columns[name] for block in blocks]
-        if name in ignored or (name == label and name not in ids):
-            continue
-        kind = "text" if name in ids else content(pieces)
-        if kind == "numbers":
-            features[name] = next(filter(None, map(vector_length, pieces)))
-        elif kind == "text":
-            carried.append(name)
-    if not features:
-        raise ValueError(f"{first.source} has no column of numbers to use as a feature.")
-    if all(_ends_with_separator(block) for block in blocks):
-        columns.pop()
-    return Layout(columns, features, label, carried, first.has_header)
+def index_columns(block: Block) -> list[str]:
+    """Return the columns that the file itself marks as the names of its rows."""
+    unnamed = positional_name(0) if block.has_header else None
+    return [
+        name
+        for name in block.columns
+        if name == unnamed or name in block.stored_index or _ID_NAME.fullmatch(folded(name))
+    ]
 
 
-def input_layout(block: Block, trained: Layout, choice: Choice) -> Layout:
+def ends_with_separator(block: Block) -> bool:
+    """Say whether the last column is only the space after a separator that ends each line."""
+    last = positional_name(len(block.columns) - 1)
+    is_unnamed = block.unit == "line" and list(block.columns)[-1:] == [last]
+    return is_unnamed and bool(is_empty(block.columns[last]).all())
+
+
+def input_layout(
+    block: Block, trained: Layout, categories: Collection[str], choice: Choice
+) -> Layout:
     """Find the training table's columns in an input, given its first block."""
     ids = {require_column(name, block) for name in choice.ids}
     ignored = {require_column(name, block) for name in choice.ignore}
     label = None if choice.label is None else require_column(choice.label, block)
     if trained.has_header and block.has_header:
-        found = _by_name(trained.columns, list(block.columns))
+        found = match_names(trained.columns, list(block.columns))
         if absent := [name for name in trained.features if name not in found]:
             raise ValueError(
                 f"{block.source} lacks {listed(absent)}, which the model needs. "
@@ -117,76 +113,68 @@ def input_layout(block: Block, trained: Layout, choice: Choice) -> Layout:
         if needed := ignored.intersection(features):
             raise ValueError(f"The model needs {listed(needed)}. Fit it with the same --ignore.")
     else:
-        named = ids | ignored | automatic_ids(block) | {label}
-        found, features = _by_position(block, trained, named)
+        named = {*ids, *ignored, *index_columns(block), label or _sparse_label(block)}
+        found, features = _by_position(block, trained, categories, named)
     label = label or found.get(trained.label or "")
     ids |= {found[name] for name in trained.carried if name in found}
-    ids |= automatic_ids(block).difference(features)
+    ids |= set(index_columns(block)).difference(features)
     settled = {*features, *found.values(), label}
-    columns = list(block.columns)[: -1 if _ends_with_separator(block) else None]
-    # A column that starts empty may hold text further on.
-    ids.update(
-        name
-        for name in columns
-        if name not in settled and content([block.columns[name]]) in ("text", "nothing")
-    )
+    columns = list(block.columns)[: -1 if ends_with_separator(block) else None]
+    ids.update(name for name in columns if name not in settled and _may_hold_text(block, name))
     carried = [name for name in columns if name in ids and name not in ignored]
     return Layout(columns, features, label, carried, block.has_header)
 
 
-def feature_matrix(block: Block, features: Mapping[str, int]) -> Numbers:
-    """Return the block's features, with NaN for each missing value."""
-    pieces = [read_numbers(block, name, width) for name, width in features.items()]
-    if len(pieces) == sum(features.values()):  # one transposition beats many strided copies
-        return np.ascontiguousarray(np.concatenate([piece.T for piece in pieces]).T)
-    return np.concatenate(pieces, axis=1)
-
-
-def first_marked(block: Block, features: Mapping[str, int], marks: NDArray[np.bool_]) -> str:
-    """Name the first cell that is marked in a matrix of the features."""
-    row, feature = divmod(int(marks.argmax()), marks.shape[1])
-    column = np.searchsorted(np.cumsum(list(features.values())), feature, side="right")
-    return block.place(row, list(features)[column])
-
-
-def require_bits(block: Block, features: Mapping[str, int], matrix: Numbers) -> None:
-    """Refuse, by its place in the file, a value that Tanimoto's metric does not take."""
-    if (odd := (matrix != 0) & (matrix != 1) & ~np.isnan(matrix)).any():
-        raise ValueError(
-            f"{first_marked(block, features, odd)} is {matrix[odd][0]:g}, but the metric, "
-            "tanimoto, takes only 0 and 1. Fix the cell, or fit with --ignore or another --metric."
+def feature_table(block: Block, layout: Layout, trained: Layout, reading: Reading) -> RawTable:
+    """Return an input's features under the names that they had in training."""
+    if list(layout.features.values()) == list(trained.features.values()):
+        return block.table(dict(zip(trained.features, layout.features, strict=True)), reading)
+    # Matched by position, a vector in one table is single columns in the other.
+    given = block.table({name: name for name in layout.features}, reading)
+    if given.matrix is None:
+        values = np.hstack(
+            [
+                given.numbers([name], {})
+                if width == 1 and not is_vector(given.columns[name])
+                else given.vectors(name, width)
+                for name, width in layout.features.items()
+            ]
         )
+    else:
+        values = given.numbers(list(layout.features), {})
+    owners = np.repeat(list(layout.features), list(layout.features.values()))
+    if np.isinf(values).any():
+        row, position = np.argwhere(np.isinf(values))[0]
+        raise ValueError(f"{block.place(row, owners[position])} is not a finite number.")
+    columns, sources, start = {}, {}, 0
+    for name, width in trained.features.items():
+        cells = pa.array(values[:, start : start + width].ravel())
+        columns[name] = cells if width == 1 else pa.FixedSizeListArray.from_arrays(cells, width)
+        sources[name], start = owners[start], start + width
+    return replace(
+        given, columns=columns, file_place=lambda row, name: block.place(row, sources[name])
+    )
 
 
-def _by_name(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
-    """Pair names that are equal, and then those that differ only in case or spacing."""
-    found = {name: name for name in set(wanted).intersection(names)}
-    spellings: dict[str, list[str]] = {}
-    for name in names:
-        if name not in found:
-            spellings.setdefault(folded(name), []).append(name)
-    for name in wanted:
-        if name not in found and len(spellings.get(folded(name), ())) == 1:
-            found[name] = spellings.pop(folded(name))[0]
-    return found
+def _sparse_label(block: Block) -> str | None:
+    return "label" if isinstance(block.columns, MatrixColumns) and block.has_header else None
 
 
 def _by_position(
-    block: Block, trained: Layout, named: Collection[str | None]
-) -> tuple[dict[str, str], dict[str, int]]:
-    """Pair columns by their order. Returns the pairs, and the input's features."""
+    block: Block, trained: Layout, categories: Collection[str], named: Collection[str | None]
+) -> Pairing:
+    """Pair columns by their order."""
     free = [name for name in block.columns if name not in named]
     orders = [
         [name for name in trained.columns if name in trained.features or name == trained.label]
     ]
     if len(free) == len(block.columns):
         orders[:0] = [trained.columns, [name for name in trained.columns if name != trained.label]]
-    readings = [free[:-1], free] if _ends_with_separator(block) else [free]
-    n_features = sum(trained.features.values())
-    pairings = [_pairing(block, trained, names, orders) for names in readings]
-    if block.has_header and not any(pairings):
-        numeric = [name for name in free if content([block.columns[name]]) == "numbers"]
-        pairings = [_pairing(block, trained, numeric, [])]
+    readings = [free[:-1], free] if ends_with_separator(block) else [free]
+    pairings = [_pairing(block, trained, categories, names, orders) for names in readings]
+    if block.has_header and not categories and not any(pairings):
+        numeric = [name for name in free if not _may_hold_text(block, name)]
+        pairings = [_pairing(block, trained, (), numeric, [])]
     fitting = [pairing for pairing in pairings if pairing]
     if len({tuple(features) for _, features in fitting}) > 1:
         raise ValueError(
@@ -195,38 +183,45 @@ def _by_position(
         )
     if not fitting:
         raise ValueError(
-            f"{block.source} has {len(free)} columns to use, and the model has {n_features} "
-            "features, which must be matched by position. Name the other columns with --label, "
-            "--id or --ignore."
+            f"{block.source} has {len(free)} columns to use, and the model has "
+            f"{sum(trained.features.values())} features, which must be matched by position. "
+            "Name the other columns with --label, --id or --ignore."
         )
     return fitting[0]
 
 
 def _pairing(
-    block: Block, trained: Layout, names: list[str], orders: list[list[str]]
-) -> tuple[dict[str, str], dict[str, int]] | None:
-    widths = {name: vector_length(block.columns[name]) or 0 for name in names}
+    block: Block,
+    trained: Layout,
+    categories: Collection[str],
+    names: list[str],
+    orders: list[list[str]],
+) -> Pairing | None:
+    widths = dict.fromkeys(names, 1)
+    if not isinstance(block.columns, MatrixColumns):
+        widths = {name: vector_length(block.columns[name]) or 1 for name in names}
     if sum(widths.values()) == sum(trained.features.values()):
         return {}, widths
     for order in orders:
         if len(order) == len(names):
             found = dict(zip(order, names, strict=True))
-            features = {found[name]: width for name, width in trained.features.items()}
-            if not (
-                block.has_header
-                and any(content([block.columns[name]]) == "text" for name in features)
-            ):
-                return found, features
+            numbers = (found[name] for name in trained.features if name not in categories)
+            if not (block.has_header and any(_is_worded(block, name) for name in numbers)):
+                return found, {found[name]: width for name, width in trained.features.items()}
     return None
 
 
-def automatic_ids(block: Block) -> set[str]:
-    ids = {name for name in block.columns if _ID_NAME.fullmatch(folded(name))}
-    if block.has_header and positional_name(0) in block.columns:
-        ids.add(positional_name(0))
-    return ids
+def _may_hold_text(block: Block, name: str) -> bool:
+    """Say whether a column is worth carrying. One that starts empty may hold text further on."""
+    if isinstance(block.columns, MatrixColumns):
+        return False
+    column = block.columns[name]
+    return _is_worded(block, name) or (is_text(column.type) and bool(is_empty(column).all()))
 
 
-def _ends_with_separator(block: Block) -> bool:
-    last = block.columns.get(positional_name(len(block.columns) - 1))
-    return block.unit == "line" and last is not None and bool(is_empty(last).all())
+def _is_worded(block: Block, name: str) -> bool:
+    column = decoded(block.columns[name])
+    if not is_text(column.type):
+        return pa.types.is_temporal(column.type) or column.type == pa.uuid()
+    values = parse_numbers(column, block.decimal or ".")
+    return np.isinf(values).sum() > np.isfinite(values).sum()

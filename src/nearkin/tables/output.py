@@ -1,4 +1,4 @@
-"""Write predictions as CSV or Parquet."""
+"""Write predictions as CSV, Parquet or a workbook."""
 
 import gzip
 import re
@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
-from itertools import count
+from itertools import chain, count
+from tempfile import TemporaryDirectory
 from typing import IO
 
 import numpy as np
@@ -19,8 +20,14 @@ from nearkin.tables.block import as_text
 
 Write = Callable[[pa.Table], None]
 
-_SUFFIXES = {".parquet": "parquet", ".pq": "parquet", ".gz": "csv.gz", ".tsv": "tsv"}
-_UNWRITTEN = re.compile(r"\.(?:xlsx?|ods|np[yz]|json|zip|tsv\.gz|html?)$")
+_SUFFIXES = {
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".gz": "csv.gz",
+    ".tsv": "tsv",
+    ".xlsx": "xlsx",
+}
+_UNWRITTEN = re.compile(r"\.(?:xls|ods|np[yz]|jsonl?|arff|arrow|feather|zip|bz2|xz|tsv\.gz|html?)$")
 _ROW_GROUP_BYTES = 2**22
 _FORMULA = r"^\s*[-+=@]|^[\t\r]"
 _HARMLESS = r"^[-+][\d.,]+(?:[eE][-+]?\d+)?$|^[-+/]+$"  # numbers, and grades such as + or +/-
@@ -29,7 +36,9 @@ _HARMLESS = r"^[-+][\d.,]+(?:[eE][-+]?\d+)?$|^[-+/]+$"  # numbers, and grades su
 def format_of(path: str) -> str:
     """Return the format that a file's name asks for."""
     if _UNWRITTEN.search(path.lower()):
-        raise ValueError(f"{path}: predictions are written as .csv, .csv.gz, .tsv or .parquet.")
+        raise ValueError(
+            f"{path}: predictions are written as .csv, .csv.gz, .tsv, .xlsx or .parquet."
+        )
     return next((form for end, form in _SUFFIXES.items() if path.lower().endswith(end)), "csv")
 
 
@@ -37,7 +46,7 @@ def write_tables(tables: Iterable[pa.Table], path: str | None, form: str) -> Non
     """Write one table or more, each while the next is made. None is standard output."""
     with (
         whole_file(path) as file,
-        _parquet_writer(file) if form == "parquet" else _text_writer(file, form) as write,
+        _WRITERS.get(form, partial(_text_writer, form=form))(file) as write,
         ThreadPoolExecutor(1) as thread,
     ):
         writing = thread.submit(lambda: None)
@@ -70,6 +79,58 @@ def _parquet_writer(file: IO[bytes]) -> Iterator[Write]:
     with ExitStack() as stack:
         yield write
         writer.write_table(pa.concat_tables(waiting))
+
+
+@contextmanager
+def _workbook_writer(file: IO[bytes]) -> Iterator[Write]:
+    n_rows = 0
+
+    def write(table: pa.Table) -> None:
+        nonlocal n_rows
+        if (
+            n_rows + len(table) + (not n_rows) > sheet.xls_rowmax
+            or table.num_columns > sheet.xls_colmax
+        ):
+            raise ValueError(
+                f"A sheet holds {sheet.xls_rowmax:,} rows and {sheet.xls_colmax:,} columns, and "
+                "the output has more. Write CSV or Parquet."
+            )
+        rows = zip(
+            *(_sheet_cells(column.combine_chunks()) for column in table.columns), strict=True
+        )
+        for row in chain([table.column_names] * (not n_rows), rows):
+            for position, cell in enumerate(row):
+                if not isinstance(cell, str):
+                    sheet.write(n_rows, position, cell)
+                elif len(cell) > sheet.xls_strmax:
+                    raise ValueError(
+                        f'Row {n_rows + 1} of the output has more text in "'
+                        f'{table.column_names[position]}" than a cell holds. Write CSV or Parquet.'
+                    )
+                elif cell.startswith("<r>"):  # the library would take this for its own markup
+                    sheet.write_rich_string(n_rows, position, cell[0], cell[1], cell[2:])
+                else:  # and never a formula or a link
+                    sheet.write_string(n_rows, position, cell)
+            n_rows += 1
+
+    from xlsxwriter import Workbook
+
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        options = {"constant_memory": True, "nan_inf_to_errors": True, "tmpdir": folder}
+        with Workbook(file, options) as book:
+            sheet = book.add_worksheet()
+            sheet.freeze_panes(1, 0)
+            yield write
+
+
+def _sheet_cells(column: pa.Array) -> list[object]:
+    if pa.types.is_integer(column.type):  # a sheet keeps 15 digits
+        return [cell if abs(cell or 0) < 10**15 else str(cell) for cell in column.to_pylist()]
+    is_kept = pa.types.is_floating(column.type) or column.type == pa.bool_()
+    return (column if is_kept else as_text(column)).to_pylist()
+
+
+_WRITERS = {"parquet": _parquet_writer, "xlsx": _workbook_writer}
 
 
 @contextmanager

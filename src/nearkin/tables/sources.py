@@ -1,35 +1,26 @@
-"""Open a table of any format, known by its first bytes, and yield it in blocks."""
+"""The files that a path stands for, and their rows in blocks."""
 
-import gzip
 import io
-import math
+import lzma
 import os
 import re
-import shutil
 import stat
 import sys
-import tempfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO, Literal, NamedTuple, cast
+from typing import NamedTuple, cast
 from urllib.parse import unquote
+from zipfile import BadZipFile
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
-from numpy.typing import NDArray
 from python_calamine import CalamineError
 
-from nearkin.tables.block import Block, column_names, rows_per_block
-from nearkin.tables.delimited import read_delimited
-from nearkin.tables.workbook import read_workbook
+from nearkin.tables.block import Block, Reading, Request
+from nearkin.tables.formats.recognition import read_any
 
 STANDARD_INPUT = "-"
-_PARQUET, _NUMPY, _GZIP = b"PAR1", b"\x93NUMPY", b"\x1f\x8b"
-_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # These keep deleted rows in their folder, and a log of which files are live.
 _VERSIONED = {
     "Delta Lake": "_delta_log",
@@ -39,15 +30,6 @@ _VERSIONED = {
 }
 
 Stamp = tuple[int, int, int]
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What a file cannot say about itself."""
-
-    encoding: str = "utf-8"
-    decimal: str | None = None
-    sheet: str | None = None
 
 
 class Source(NamedTuple):
@@ -125,135 +107,40 @@ def read_table(source: Source, reading: Reading, known_names: Collection[str]) -
     """Yield the table in blocks, at least one. `known_names` help to recognise its header."""
     partitions = dict(unquote(name).split("=", 1) for name in source.folders if "=" in name)
     try:
-        with ExitStack() as stack:
-            for block in _read(source, reading, known_names, stack):
+        # Python opens every file, so no library can take a name for a URL or a pattern.
+        raw = sys.stdin.buffer if source.path == STANDARD_INPUT else io.FileIO(source.path)
+        with io.BufferedReader(cast(io.RawIOBase, raw)) as file:
+            size = source.size
+            request = Request(
+                str(source), reading, known_names, lambda: file.tell() / size if size else 0.0
+            )
+            for block in read_any(cast(io.BufferedReader, file), request, seeks=size > 0):
                 source.check_unchanged()
-                for name, value in partitions.items():
-                    cell = None if value == "__HIVE_DEFAULT_PARTITION__" else value
-                    column = pa.repeat(pa.scalar(cell, pa.string()), len(block))
-                    block.columns.setdefault(name, column)
-                yield block
+                block = replace(block, decimal=block.decimal or reading.decimal)
+                yield _with_partitions(block, partitions) if partitions else block
     except UnicodeError:
         raise ValueError(
             f"{source} is not {reading.encoding} text. Pass --encoding with its encoding, "
             "such as cp1252 or utf-16."
         ) from None
-    except (OSError, EOFError, zlib.error, pa.ArrowException, CalamineError) as error:
+    except (
+        OSError,
+        EOFError,
+        zlib.error,
+        lzma.LZMAError,
+        pa.ArrowException,
+        CalamineError,
+        BadZipFile,
+    ) as error:
         reason = getattr(error, "strerror", None) or error
         raise ValueError(f"{source} cannot be read: {reason}") from error
     finally:
         source.check_unchanged()  # the likelier cause of any error
 
 
-def _read(
-    source: Source, reading: Reading, known_names: Collection[str], stack: ExitStack
-) -> Iterator[Block]:
-    # Python opens every file, so no library can take a name for a URL or a pattern.
-    raw = sys.stdin.buffer if source.path == STANDARD_INPUT else io.FileIO(source.path)
-    buffered = stack.enter_context(io.BufferedReader(cast(io.RawIOBase, raw)))
-    file: BinaryIO = buffered
-    name, magic, size = str(source), buffered.peek(len(_NUMPY)), source.size
-    if magic.startswith((_PARQUET, _NUMPY, *_WORKBOOK)) and not size:  # these need to seek
-        file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        shutil.copyfileobj(buffered, file)
-        file.seek(0)
-    if magic.startswith(_PARQUET):
-        return _read_parquet(file, name, reading.decimal)
-    if magic.startswith(_NUMPY):
-        return _read_array(file, name)
-    if magic.startswith(_WORKBOOK):
-        blocks = read_workbook(file, name, known_names, reading.decimal, reading.sheet)
-    else:
-        data = gzip.GzipFile(fileobj=file) if magic.startswith(_GZIP) else file
-        text = stack.enter_context(io.TextIOWrapper(data, reading.encoding))
-        blocks = read_delimited(
-            text, name, known_names, reading.decimal, lambda: file.tell() / size if size else 0.0
-        )
-    return _without_blank_end(blocks)
-
-
-def _without_blank_end(blocks: Iterator[Block]) -> Iterator[Block]:
-    """Drop the rows of bare separators that spreadsheets leave below a table."""
-    held: list[Block] = []
-    is_first = True
-    for block in blocks:
-        end = int(np.flatnonzero(~block.blank_rows()).max(initial=-1)) + 1
-        if end or is_first:
-            yield from held
-            yield block if end == len(block) else block[:end]
-            held, is_first = [], False
-        if end < len(block):
-            held.append(block[end:])
-
-
-def _read_parquet(file: BinaryIO, source: str, decimal: str | None) -> Iterator[Block]:
-    # With a buffer, Arrow reads page by page instead of a whole row group at once.
-    table = pq.ParquetFile(
-        file,
-        buffer_size=2**16,
-        pre_buffer=False,
-        page_checksum_verification=True,
-        coerce_int96_timestamp_unit="us",  # nanoseconds span only the years 1677 to 2262
-    )
-    names = column_names(table.schema_arrow.names, source)
-    n_rows = table.metadata.num_rows
-    batches = [pa.record_batch([pa.nulls(0, field.type) for field in table.schema_arrow], names)]
-    if n_rows:
-        group = table.metadata.row_group(0)
-        n_values = sum(group.column(column).num_values for column in range(group.num_columns))
-        step = rows_per_block(n_values // max(1, group.num_rows))
-        batches = table.iter_batches(step, use_threads=False)
-    done = 0
-    for batch in batches:
-        columns = dict(zip(names, map(_plain, batch.columns), strict=True))
-        rows = range(done + 1, done + len(batch) + 1)
-        done += len(batch)
-        yield Block(source, columns, rows, done / max(1, n_rows), decimal=decimal)
-
-
-def _plain(column: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(column.type):
-        return column.dictionary_decode()
-    if column.type == pa.bool8():
-        return column.storage.cast(pa.bool_())
-    if isinstance(column, pa.ExtensionArray) and column.type.extension_name == "arrow.json":
-        return _plain(column.storage)
-    if isinstance(column, pa.ExtensionArray) and pa.types.is_nested(column.storage.type):
-        return column.storage
-    return column.cast(pa.string()) if pa.types.is_string_view(column.type) else column
-
-
-def _read_array(file: BinaryIO, source: str) -> Iterator[Block]:
-    try:
-        version = np.lib.format.read_magic(file)
-        read_header = getattr(np.lib.format, f"read_array_header_{min(version[0], 2)}_0")
-        shape, is_fortran, dtype = read_header(file)
-        order: Literal["C", "F"] = "F" if is_fortran else "C"
-        offset = file.tell()
-        if dtype.hasobject or len(shape) != (1 if dtype.names else 2):
-            raise ValueError(f"it must be rows by columns of numbers, not {dtype} of shape {shape}")
-        np.memmap(file, dtype, "r", offset, shape, order)
-    except ValueError as error:
-        raise ValueError(f"{source} cannot be read: {error}") from error
-    names = column_names(dtype.names or [""] * shape[1], source)
-    step = rows_per_block(len(names))
-    for first in range(0, max(1, shape[0]), step):
-        # Read, and not mapped: a map crashes the process if the file is cut short meanwhile.
-        rows = np.empty((min(step, shape[0] - first), *shape[1:]), dtype, order)
-        by_column = is_fortran and rows.ndim == 2
-        for column, run in enumerate(rows.T if by_column else [rows]):
-            start = column * shape[0] + first if by_column else first * math.prod(shape[1:])
-            file.seek(offset + start * dtype.itemsize)
-            run[:] = np.frombuffer(file.read(run.nbytes), dtype).reshape(run.shape)
-        rows = np.asarray(rows, dtype.newbyteorder("="), order="F")
-        arrays = [rows[field] for field in dtype.names] if dtype.names else rows.T
-        columns = dict(zip(names, map(_arrow_column, arrays), strict=True))
-        last = first + len(rows)
-        positions = range(first + 1, last + 1)
-        yield Block(source, columns, positions, last / max(1, shape[0]), bool(dtype.names))
-
-
-def _arrow_column(values: NDArray[np.generic]) -> pa.Array:
-    if values.ndim == 1:
-        return pa.array(values)
-    return pa.FixedSizeListArray.from_arrays(values.ravel(), math.prod(values.shape[1:]))
+def _with_partitions(block: Block, partitions: Mapping[str, str]) -> Block:
+    columns = dict(block.columns)
+    for name, value in partitions.items():
+        cell = None if value == "__HIVE_DEFAULT_PARTITION__" else value
+        columns.setdefault(name, pa.repeat(pa.scalar(cell, pa.string()), len(block)))
+    return replace(block, columns=columns)

@@ -1,159 +1,260 @@
 """Read a training table whole."""
 
-from collections.abc import Collection
+from bisect import bisect_right
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+from scipy import sparse
 
-from nearkin.core.arrays import Floats, Rows
-from nearkin.core.inputs import is_binary
-from nearkin.tables.block import Block, Numbers, as_text, trimmed
+from nearkin.core.arrays import Rows
+from nearkin.estimators.encoding.raw_table import MatrixColumns, RawTable, listed
+from nearkin.estimators.encoding.roles import CARRIED_ROLES
+from nearkin.estimators.encoding.spelling import is_numeric, is_text, parse_numbers
+from nearkin.tables.block import Block, Reading, as_names, as_text, decoded, selected
 from nearkin.tables.columns import (
     Choice,
     Layout,
-    automatic_ids,
-    feature_matrix,
+    ends_with_separator,
     find_column,
-    first_marked,
-    listed,
-    require_bits,
+    index_columns,
     require_column,
-    training_layout,
 )
-from nearkin.tables.labels import read_groups, read_labels
+from nearkin.tables.labels import (
+    Task,
+    guess_task,
+    read_amounts,
+    read_classes,
+    read_groups,
+    unlabelled_rows,
+)
 from nearkin.tables.row_names import RowNames
-from nearkin.tables.sources import Reading, list_sources, read_table
+from nearkin.tables.sources import list_sources, read_table
+
+_SMALL_TEXT = 2**30  # bytes, which 32-bit offsets hold
 
 
 class TrainingTable(NamedTuple):
-    """A training table, ready to fit."""
+    """A file of labelled rows, ready to fit."""
 
-    X: Numbers  # a missing value is NaN, or its feature's median if there are `medians`
-    y: NDArray[np.generic]
+    X: RawTable  # all columns but the label and those that the user set aside
+    y: NDArray[np.generic]  # empty if no label was named
+    task: Task
     groups: Rows | None
-    row_names: RowNames
-    layout: Layout
-    medians: Floats | None
-    n_missing: int
-    title_rows: int
+    layout: Layout  # with no features yet, as the encoder tells those
+    named: Choice  # by the file's own names
     absent: Choice  # the columns that were named, but left for the input to have
+    whole: RawTable
+    places: pa.Array  # of each row in its file
+    respelt: dict[str, str]  # the labels that were taken for another spelling
+    n_unlabelled: int  # rows that were skipped
+    title_rows: int
 
-    def filled(self) -> "TrainingTable":
-        """Return the table with each missing value replaced by its feature's median."""
-        X = self.X.copy() if self.n_missing else self.X
-        return self._replace(X=X, medians=np.array([_fill_with_median(column) for column in X.T]))
+    def name_column(self, roles: Mapping[str, str]) -> str | None:
+        """Return the column that best serves as the rows' ids, given the roles of those in `X`."""
+        found = [name for role in CARRIED_ROLES for name in roles if roles[name] == role]
+        usable = (
+            name
+            for name in [*self.named.ids, *found]
+            if name != self.named.label and not pa.types.is_nested(self.whole.columns[name].type)
+        )
+        return next(usable, None)
+
+    def row_names(self, roles: Mapping[str, str]) -> RowNames:
+        """Name the rows by their ids, or else by their places."""
+        name = self.name_column(roles)
+        return RowNames.of(self.places if name is None else as_names(self.whole.columns[name]))
 
 
 def read_training(
     path: str,
     choice: Choice,
     reading: Reading,
+    task: Task | None = None,
     *,
-    group: str | None = None,
-    refuse_missing: bool = False,
-    only_bits: bool = False,
+    skip_unlabelled: bool = False,
     allow_absent: bool = False,
 ) -> TrainingTable:
-    """Read the file or folder at `path`. `choice` must name the label."""
-    wanted = choice.label or ""
-    blocks = _read_blocks(path, reading, [] if wanted.isdecimal() else [wanted])
-    first = blocks[0]
-    label = require_column(wanted, first)
+    """Read the file or folder at `path`."""
+    sought = [name for name in [choice.label] if name and not name.isdecimal()]
+    blocks = _read_blocks(path, reading, sought)
+    whole, places = _joined(blocks, reading.na)
+    head = replace(blocks[0], columns=whole.columns)
+    del blocks
     absent = Choice()
     if allow_absent:
-        absent = choice.where(lambda name: find_column(name, first) is None)
-        choice = choice.where(lambda name: find_column(name, first) is not None)
-    named_ids, groups = [require_column(name, first) for name in choice.ids], None
-    if group is not None:
-        group = require_column(group, first)
-        choice, groups = replace(choice, ids=(*choice.ids, group)), read_groups(blocks, group)
-    layout = training_layout(blocks, label, choice)
-    naming = [*named_ids, *sorted(automatic_ids(first)), *layout.carried]
-    row_names = _row_names(blocks, [name for name in naming if name not in (group, label)])
-    pieces, n_missing = [], 0
-    for block in blocks:
-        pieces.append(_narrowed(feature_matrix(block, layout.features)))
-        missing = np.isnan(pieces[-1])
-        if refuse_missing and missing.any():
-            raise ValueError(f"{first_marked(block, layout.features, missing)} has no value.")
-        if only_bits:
-            require_bits(block, layout.features, pieces[-1])
-        n_missing += int(np.count_nonzero(missing))
-    classes, positions = read_labels(blocks, label)
-    last_row = blocks[-1].place(len(blocks[-1]) - 1, label)
-    del blocks
-    X = np.concatenate(pieces, dtype=np.float64 if n_missing else None)
-    del pieces
-    if np.count_nonzero(positions == positions[-1]) == 1 and _ends_with_totals(X):
+        absent = Choice(None, choice.ids, choice.ignore).where(lambda n: not find_column(n, head))
+        choice = choice.where(lambda name: bool(find_column(name, head)))
+    named = _own_names(choice, head)
+    y: NDArray[np.generic] = np.empty(0)
+    respelt: dict[str, str] = {}
+    label, n_rows = named.label, len(whole)
+    if label is not None and task != "none":
+        as_typed = label in named.categorical
+        task = task or ("classify" if as_typed else guess_task(whole, label))
+        if (unlabelled := unlabelled_rows(whole, label, task)).any():
+            if unlabelled.all() or not skip_unlabelled:
+                remedy = "." if unlabelled.all() else ", or pass --skip-unlabelled."
+                place = whole.place(int(unlabelled.argmax()), label)
+                raise ValueError(f"{place} has no label. Fill it in{remedy}")
+            whole, places = whole[np.flatnonzero(~unlabelled)], places.filter(~unlabelled)
+        if task == "regress":
+            y = read_amounts(whole, label)
+        else:
+            y, respelt = read_classes(whole, label, as_typed=as_typed)
+    columns = list(whole.columns)[: -1 if ends_with_separator(head) else None]
+    carried = {*named.ids, named.group}.difference(named.ignore)
+    aside = {label, named.group, *named.ids, *named.ignore}
+    if clash := aside.intersection({*named.features, *named.categorical} - {label}):
+        raise ValueError(
+            f"{listed(sorted(map(str, clash)))} cannot be a feature and also set aside."
+        )
+    X = replace(
+        whole,
+        columns=selected(whole.columns, {name: name for name in columns if name not in aside}),
+        refuses_gaps=reading.refuses_gaps,
+        stored_index=index_columns(head),
+    )
+    if not X.columns:
+        raise ValueError(f"{path} has no column to use as a feature.")
+    if len(y) and np.count_nonzero(y == y[-1]) == 1 and _ends_with_totals(X, y):
+        last_row = whole.place(len(y) - 1, label or "")
         raise ValueError(f"{last_row} is in a row that sums those above. Remove that row.")
-    y = classes[positions]
-    return TrainingTable(X, y, groups, row_names, layout, None, n_missing, first.title_rows, absent)
+    return TrainingTable(
+        X,
+        y,
+        task or "none",
+        None if named.group is None else read_groups(whole, named.group),
+        Layout(columns, {}, label, [name for name in columns if name in carried], head.has_header),
+        replace(named, categorical=tuple(name for name in named.categorical if name != label)),
+        absent,
+        whole,
+        places,
+        respelt,
+        n_rows - len(whole),
+        head.title_rows,
+    )
+
+
+def _own_names(choice: Choice, block: Block) -> Choice:
+    label, group = (
+        None if name is None else require_column(name, block)
+        for name in (choice.label, choice.group)
+    )
+    ids, ignore, features, categorical = (
+        tuple(require_column(name, block) for name in names)
+        for names in (choice.ids, choice.ignore, choice.features, choice.categorical)
+    )
+    if label in features:
+        raise ValueError(f'"{label}" is the label, so it cannot be a feature.')
+    return Choice(label, ids, ignore, features, categorical, group)
 
 
 def _read_blocks(path: str, reading: Reading, known_names: Collection[str]) -> list[Block]:
-    """Return the rows that are not blank, from files that all have the same columns."""
+    """Return the blocks that have rows, from files that all have the same columns."""
     blocks: list[Block] = []
     for source in list_sources([path]):
-        for block in read_table(source, reading, known_names):
-            if blocks and (odd := block.columns.keys() ^ blocks[0].columns.keys()):
-                raise ValueError(
-                    f"{source} and {blocks[0].source} differ in {listed(sorted(odd))}."
-                )
-            if (blank := block.blank_rows()).any():
-                columns = {name: column.filter(~blank) for name, column in block.columns.items()}
-                positions = np.compress(~blank, block.positions).tolist()
-                block = replace(block, columns=columns, positions=positions)
-            if len(block):
-                blocks.append(block)
-    if not blocks:
+        own = list(filter(len, read_table(source, reading, known_names)))
+        # A file's last block has all its columns. A sparse one names only those that it needs.
+        ends = [*blocks[-1:], *own[-1:]]
+        odd = set(ends[0].columns) ^ set(ends[1].columns) if len(ends) == 2 else ()
+        if odd and not all(map(_is_sparse, ends)):
+            raise ValueError(f"{source} and {ends[0].source} differ in {listed(sorted(odd))}.")
+        blocks += own
+    if all(block.blank_rows().all() for block in blocks):
         raise ValueError(f"{path} has no rows to learn from.")
     return blocks
 
 
-def _row_names(blocks: list[Block], columns: list[str]) -> RowNames:
-    """Name the rows by the first of these columns, or else by their place in the file."""
-    if usable := [name for name in columns if not pa.types.is_nested(blocks[0].columns[name].type)]:
-        pieces = [
-            trimmed(as_text(block.columns[usable[0]]).cast(pa.large_string())) for block in blocks
-        ]
+def _is_sparse(block: Block) -> bool:
+    return isinstance(block.columns, MatrixColumns) and sparse.issparse(block.columns.matrix)
+
+
+def _joined(blocks: Sequence[Block], na: tuple[str, ...]) -> tuple[RawTable, pa.Array]:
+    """Return the rows that are not blank as one table, and the place of each."""
+    origins = [replace(block, columns={}) for block in blocks]
+    starts = [0, *accumulate(map(len, blocks))]
+
+    def place(row: int, name: str) -> str:
+        at = bisect_right(starts, row) - 1
+        return origins[at].place(row - starts[at], name)
+
+    marks = {block.decimal for block in blocks} - {None}
+    mark = marks.pop() if len(marks) == 1 else None
+    columns: Mapping[str, pa.Array]
+    matrices = [block.columns for block in blocks if isinstance(block.columns, MatrixColumns)]
+    if len(matrices) == len(blocks):
+        columns = _stacked(matrices)
     else:
-        several = blocks[0].source != blocks[-1].source
-        pieces = [_places(block, f"{block.source}, " * several) for block in blocks]
-    return RowNames.of(pa.concat_arrays(pieces))
+        names = dict.fromkeys(name for block in blocks for name in block.columns)
+        columns = {name: _column(blocks, name, mark) for name in names}
+    table = RawTable(columns, blocks[0].has_header, decimal=mark, na=na, file_place=place)
+    several = blocks[0].source != blocks[-1].source
+    places = pa.concat_arrays([block.places(named=several) for block in blocks])
+    filled = ~np.concatenate([block.blank_rows() for block in blocks])
+    if filled.all():
+        return table, places
+    return table[np.flatnonzero(filled)], places.filter(filled)
 
 
-def _places(block: Block, prefix: str) -> pa.Array:
-    numbers = pa.array(np.asarray(block.positions)).cast(pa.string())
-    return pc.binary_join_element_wise(f"{prefix}{block.unit}", numbers, " ")
+def _stacked(parts: Sequence[MatrixColumns]) -> MatrixColumns:
+    if not sparse.issparse(parts[0].matrix):
+        return MatrixColumns(np.concatenate([part.matrix for part in parts]), parts[0].names)
+    every = dict.fromkeys(name for part in reversed(parts) for name in part.names)
+    positions = {name: position for position, name in enumerate(every)}
+    widened = []
+    for part in parts:
+        rows, moved = sparse.csr_array(part.matrix), np.array([positions[n] for n in part.names])
+        cells = rows.data, moved[rows.indices], rows.indptr
+        widened.append(sparse.csr_array(cells, (rows.shape[0], len(every))))
+    return MatrixColumns(sparse.vstack(widened, "csr").sorted_indices(), list(every))
 
 
-def _ends_with_totals(X: Numbers) -> bool:
-    """Say whether the last row, where it has values, is a spreadsheet's sum of the others."""
-    if len(X) < 5:  # among so few rows, that may be chance
+def _column(blocks: Sequence[Block], name: str, mark: str | None) -> pa.Array:
+    """Join a column, though its files may differ in its type and their decimal mark."""
+    pieces = []
+    for block in blocks:
+        piece = block.columns.get(name, pa.nulls(len(block)))
+        if block.decimal not in (None, mark) and is_text(piece.type):
+            values = parse_numbers(piece, block.decimal)
+            if block.decimal == "," and not np.isinf(values).any():
+                piece = as_text(pa.array(values, from_pandas=True))
+        pieces.append(piece if piece.null_count < len(piece) else pa.nulls(len(piece)))
+    kinds = {piece.type for piece in pieces} - {pa.null()} or {pa.string()}
+    if len(kinds) > 1:
+        pieces = list(map(decoded, pieces))
+        try:
+            schemas = [pa.schema({name: piece.type}) for piece in pieces]
+            kinds = {pa.unify_schemas(schemas, promote_options="permissive")[0].type}
+        except pa.ArrowException:  # numbers in one file, and text in another
+            pieces, kinds = [_spelt(piece, mark) for piece in pieces], {pa.string()}
+    kind = kinds.pop()
+    if is_text(kind) and sum(piece.nbytes for piece in pieces) > _SMALL_TEXT:
+        kind = pa.large_string()
+    return pa.chunked_array([piece.cast(kind, safe=False) for piece in pieces]).combine_chunks()
+
+
+def _spelt(piece: pa.Array, mark: str | None) -> pa.Array:
+    text = as_text(piece)
+    return pc.replace_substring(text, ".", mark or ".") if is_numeric(piece.type) else text
+
+
+def _ends_with_totals(X: RawTable, y: NDArray[np.generic]) -> bool:
+    """Say whether the last row, where it has numbers, is a spreadsheet's sum of the others."""
+    if len(y) < 5 or X.matrix is not None:  # among so few rows, that may be chance
         return False
-    given = ~np.isnan(X[-1]) & (X[-1] != 0)
-    several = np.count_nonzero(X[:-1], axis=0)[given] > 2
-    with np.errstate(all="ignore"):
-        sums = np.nansum(X[:-1, given], axis=0, dtype=np.float64)
-        return bool(several.any() and np.allclose(X[-1, given], sums, rtol=1e-3, atol=0))
-
-
-def _narrowed(matrix: Numbers) -> Numbers:
-    """Halve the memory of counts, bits and pixels, which float32 holds exactly."""
-    with np.errstate(over="ignore"):
-        narrow = matrix.astype(np.float32, copy=False)
-    return narrow if np.array_equal(narrow, matrix) else matrix
-
-
-def _fill_with_median(feature: Numbers) -> float:
-    values = feature.astype(np.float64)
-    missing = np.isnan(values)
-    median = 0.0 if missing.all() else float(np.median(values[~missing], overwrite_input=True))
-    if median == 0.5 and is_binary(values[~missing]):  # half a bit is no value
-        median = 0.0
-    feature[missing] = median
-    return median
+    several = False
+    for name, column in [*X.columns.items(), *[("", pa.array(y))] * (y.dtype.kind == "f")]:
+        (last,) = parse_numbers(column[-1:], X.decimal, X.na)
+        if last and np.isfinite(last) and name not in X.stored_index:
+            above = np.nan_to_num(parse_numbers(column[:-1], X.decimal, X.na), posinf=0, neginf=0)
+            with np.errstate(all="ignore"):
+                if not np.isclose(last, above.sum(dtype=np.float64), rtol=1e-3, atol=0):
+                    return False
+            several |= bool(np.count_nonzero(above) > 2)
+    return several

@@ -164,7 +164,7 @@ class RawTable:
             column = _characters(column)
         lengths = _numpy(column.is_valid()).astype(np.intp)
         if is_vector(column):
-            lengths, column = _numpy(pc.list_value_length(column).fill_null(0)), column.flatten()
+            lengths, column = _lengths(column), column.flatten()
         filled = np.flatnonzero(lengths)
         if len(wrong := filled[lengths[filled] != width]):
             raise ValueError(
@@ -196,7 +196,7 @@ def is_vector(column: pa.Array) -> bool:
 def vector_length(column: pa.Array) -> int:
     """Return the length of the column's first list or bit string, or 0 if it has none."""
     if is_vector(column):
-        lengths = _numpy(pc.list_value_length(column).fill_null(0))
+        lengths = _lengths(column)
         return int(lengths[lengths > 0][:1].sum())
     if not is_text(column.type):
         return 0
@@ -230,8 +230,14 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Return a column in one piece, of a type that Arrow's functions all take."""
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    if isinstance(column, pa.ExtensionArray) and pa.types.is_nested(column.storage.type):
-        return column.storage
+    if column.type == pa.bool8():
+        return column.storage.cast(pa.bool_())
+    if isinstance(column, pa.ExtensionArray) and column.type != pa.uuid():
+        is_own = column.type.extension_name.startswith("arrow.")  # a tensor or JSON, not a period
+        return plain(column.storage) if is_own or is_vector(column.storage) else column
+    if is_vector(column) and is_vector(inner := plain(column.flatten())):  # lists of lists
+        ends = np.r_[0, _lengths(inner).cumsum()][np.r_[0, _lengths(column).cumsum()]]
+        return pa.LargeListArray.from_arrays(ends, inner.flatten())
     if isinstance(column, pa.DictionaryArray):
         return pa.DictionaryArray.from_arrays(column.indices, plain(column.dictionary))
     return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
@@ -278,6 +284,10 @@ def _characters(bit_strings: pa.Array) -> pa.Array:
     bits = np.full(256, np.inf, np.float32)
     bits[[ord("0"), ord("1")]] = 0, 1
     return pa.LargeListArray.from_arrays(ends, bits[np.frombuffer(characters, np.uint8, ends[-1])])
+
+
+def _lengths(lists: pa.Array) -> NDArray[np.integer]:
+    return _numpy(pc.list_value_length(lists).fill_null(0))
 
 
 def _numpy(cells: pa.Array) -> NDArray:

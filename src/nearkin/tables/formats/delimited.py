@@ -2,77 +2,70 @@
 
 import csv
 import io
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
-from typing import Any, TextIO
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.csv
 
 from nearkin.core.limits import MAX_COLUMNS, MAX_LINE, check_count
-from nearkin.tables.block import Block, column_names
-from nearkin.tables.header import HEAD_CHARACTERS, HEAD_ROWS, Cells, find_start, folded, usual_rows
-from nearkin.tables.numbers import AMBIGUOUS, decimal_mark, is_ambiguous, is_number
+from nearkin.estimators.encoding.raw_table import folded
+from nearkin.estimators.encoding.spelling import decimal_mark, is_ambiguous, is_number
+from nearkin.tables.block import Block, Request, column_names, without_blank_end
+from nearkin.tables.formats.header import (
+    HEAD_CHARACTERS,
+    HEAD_ROWS,
+    Cells,
+    find_start,
+    is_orange,
+    usual_rows,
+)
+from nearkin.tables.formats.lines import BLOCK_CHARACTERS, Lines
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 _ALIGNED = " "  # any run of spaces and tabs
 _DELIMITERS = ("\t", ";", ",", "|", _ALIGNED)  # the earlier wins a tie
-_BLOCK_CHARACTERS = 2**22
 _FEWEST_HEAD_ROWS = 20
 
 Parsed = tuple[list[pa.Array], Sequence[int], int]  # columns, their lines, lines consumed
 
 
-class _Lines:
-    """Text that is read in whole lines, none of which may pass the limit."""
-
-    def __init__(self, stream: TextIO, source: str) -> None:
-        self._stream, self._source, self._n_read = stream, source, 0
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.read, "")
-
-    def read(self, n_characters: int = 0) -> str:
-        """Return that many characters, and the rest of the line."""
-        text = self._stream.read(n_characters)
-        room = MAX_LINE - (len(text) - text.rfind("\n") - 1)
-        rest = self._stream.readline(room + 1)
-        self._n_read += text.count("\n") + 1
-        if len(rest) > room and not rest.endswith("\n"):
-            raise ValueError(
-                f"{self._source}, line {self._n_read} is longer than the limit of {MAX_LINE:,} "
-                "characters. Is the file a table?"
-            )
-        return text + rest
-
-
-def read_delimited(
-    stream: TextIO,
-    source: str,
-    known_names: Collection[str],
-    decimal: str | None,
-    share_read: Callable[[], float],
-) -> Iterator[Block]:
-    """Yield the table in blocks, at least one."""
+def read_delimited(text: Lines, request: Request) -> Iterator[Block]:
+    """Yield the table in blocks."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    text = _Lines(stream, source)
+    return without_blank_end(_blocks(text, request))
+
+
+def _blocks(text: Lines, request: Request) -> Iterator[Block]:
+    source, reading, known_names, share_read = request
     head = [*islice(text, _FEWEST_HEAD_ROWS), *io.StringIO(text.read(HEAD_CHARACTERS))]
-    head[:1] = [line.removeprefix("\ufeff") for line in head[:1]]
     delimiter, rows, line_ends = _split_head(head[:HEAD_ROWS], source, known_names)
     if not usual_rows(rows):
         raise ValueError(f"{source} is empty.")
+    if is_orange(rows):
+        raise ValueError(
+            f"{source} is in Orange's format, with types and roles on lines 2 and 3. "
+            "Delete those lines, or save it from Orange as CSV without type annotations."
+        )
     start = find_start(rows, known_names)
     names = column_names(start.header, source)
-    decimal = decimal or decimal_mark(chain.from_iterable(rows[start.first_row :]))
+    decimal = reading.decimal or decimal_mark(list(chain.from_iterable(rows[start.first_row :])))
     if delimiter == ";" and decimal is None:  # where semicolons are used, 1.234 is often 1234
         for row, lines_above in list(zip(rows, line_ends, strict=False))[start.first_row :]:
             if cell := next(filter(is_ambiguous, row), None):
-                raise ValueError(f'{source}, line {lines_above + 1}: "{cell}" {AMBIGUOUS}')
+                raise ValueError(
+                    f'{source}, line {lines_above + 1}: "{cell}" can be read in two ways. '
+                    "Pass --decimal with the decimal mark, . or ,"
+                )
     lines_read = line_ends[start.first_row]
     expected = f"the header on line {lines_read} has" if start.has_header else "the others have"
     chunk = "".join(head[lines_read:])
     while True:
-        chunk += text.read(_BLOCK_CHARACTERS)
+        chunk += text.read(BLOCK_CHARACTERS)
         parsed = _parse_plain(chunk, delimiter, len(names), lines_read)
         if parsed is None:
             parsed = _parse_any(chunk, text, delimiter, len(names), lines_read, source, expected)
@@ -86,7 +79,7 @@ def read_delimited(
             return
 
 
-def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Any:
+def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> "Reader":
     if delimiter == _ALIGNED:
         lines = (line.replace("\t", " ").strip() for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)

@@ -1,15 +1,17 @@
 """Find where a table starts among the first rows of a text file or a sheet."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from nearkin.tables.numbers import is_number, is_word
+from nearkin.estimators.encoding.raw_table import folded
+from nearkin.estimators.encoding.spelling import is_number, is_word
 
 Cells = Sequence[str]
 HEAD_ROWS = 200  # how many rows are looked at
 HEAD_CHARACTERS = 2**17  # rows so wide that they fill this are enough in smaller number
+_ORANGE_TYPES = {"continuous", "discrete", "string", "time", "c", "d", "s", "t"}
+_ORANGE_ROLES = {"class", "meta", "weight", "ignore"}
 
 
 class Start(NamedTuple):
@@ -19,11 +21,6 @@ class Start(NamedTuple):
     header: list[str]
     has_header: bool
     title_rows: int = 0
-
-
-def folded(name: str) -> str:
-    """Return a name without the differences of case and spacing that people overlook."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def usual_rows(rows: Sequence[Cells]) -> list[Cells]:
@@ -52,10 +49,12 @@ def find_start(rows: Sequence[Cells], known_names: Collection[str]) -> Start:
             continue
         cells = [row[column] for column in numeric if column < len(row)]
         n_known = len(known.intersection(map(folded, row)))
-        worded = 2 * sum(map(is_word, cells)) > len(numeric) or not numeric
+        worded = 2 * sum(map(is_word, cells)) > len(numeric) if numeric else _is_new(row, columns)
         if worded or 0 < n_known == len(known) or _counts_columns(row, columns):
             ranks[position] = (n_known, len(row) == width, _filled(row))
         if 2 * sum(map(is_number, cells)) > len(numeric) and 2 * _filled(row) > used:
+            break
+        if not numeric and len(row) == width and _filled(row) == used:
             break
     if not ranks:
         first = next(
@@ -67,7 +66,18 @@ def find_start(rows: Sequence[Cells], known_names: Collection[str]) -> Start:
     # Some programs end the rows with a separator but not the header, or the reverse.
     if not _filled(header[width:]) and not any(map(_filled, columns[len(header) :])):
         header = (header + [""] * width)[:width]
+    elif len(header) == width - 1 and _names_rows(columns[0]):  # as R writes them
+        header.insert(0, "")
     return Start(position + 1, header, True, sum(_filled(row) > 0 for row in rows[:position]))
+
+
+def is_orange(rows: Sequence[Cells]) -> bool:
+    """Say whether the second and third rows are the types and roles that Orange writes."""
+    if len(rows) < 3 or not rows[1]:
+        return False
+    n_types = sum(cell.strip() in _ORANGE_TYPES for cell in rows[1])
+    roles = {word for cell in rows[2] for word in cell.split() if "=" not in word}
+    return roles <= _ORANGE_ROLES and (n_types > 0 if roles else n_types == len(rows[1]))
 
 
 def _filled(cells: Cells) -> int:
@@ -76,6 +86,19 @@ def _filled(cells: Cells) -> int:
 
 def _has_numbers(column: Cells) -> bool:
     return sum(map(is_number, column)) >= max(1, sum(map(is_word, column[1:])))
+
+
+def _is_new(row: Cells, columns: Sequence[Cells]) -> bool:
+    """Say whether a row of words is a header: its words are not the levels of their columns."""
+    repeated = sum(
+        column.count(cell) > 1 for cell, column in zip(row, columns, strict=False) if cell
+    )
+    return 2 * repeated <= _filled(row) - (len(row) > 2)
+
+
+def _names_rows(column: Cells) -> bool:
+    is_measured = any(is_number(cell) and not cell.strip().isdecimal() for cell in column)
+    return len(set(column)) == len(column) and not is_measured
 
 
 def _counts_columns(row: Cells, columns: Sequence[Cells]) -> bool:

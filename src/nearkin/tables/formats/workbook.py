@@ -1,32 +1,40 @@
 """Read the table in a spreadsheet as columns of strings."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import BinaryIO
 from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
-from nearkin.tables.block import Block, column_names, rows_per_block
-from nearkin.tables.header import HEAD_ROWS, find_start, usual_rows
-from nearkin.tables.numbers import decimal_mark, is_number
-from nearkin.tables.sheet_extent import check_extent, check_xlsx_sheet
+from nearkin.estimators.encoding.spelling import decimal_mark, is_number
+from nearkin.tables.block import Block, Request, column_names, rows_per_block, without_blank_end
+from nearkin.tables.formats.header import HEAD_ROWS, find_start, usual_rows
+from nearkin.tables.formats.sheet_extent import check_extent, check_xlsx_sheet
 
 
-def read_workbook(
-    file: BinaryIO,
-    source: str,
-    known_names: Collection[str],
-    decimal: str | None,
-    sheet: str | None,
-) -> Iterator[Block]:
-    """Yield the named sheet, or else the only one with a table of numbers, in blocks."""
-    rows, rows_above = _sheet_rows(file, source, sheet)
+def read_workbook(file: BinaryIO, request: Request) -> Iterator[Block]:
+    """Yield the named sheet, or else the only one with a table, in blocks."""
+    if file.read(2) == b"PK" and is_zipfile(file):
+        with ZipFile(file) as archive:
+            names = archive.namelist()
+        if not any(name == "content.xml" or name.lower().startswith("xl") for name in names):
+            form = (
+                "numpy's npz" if all(name.endswith(".npy") for name in names) else "a zip archive"
+            )
+            raise ValueError(f"{request.source} is {form}, and not a workbook. Unpack it first.")
+    file.seek(0)
+    return without_blank_end(_blocks(file, request))
+
+
+def _blocks(file: BinaryIO, request: Request) -> Iterator[Block]:
+    source, reading, known_names, _ = request
+    rows, rows_above = _sheet_rows(file, source, reading.sheet)
     typed = (cell for row in rows[:HEAD_ROWS] for cell in row if isinstance(cell, str))
-    decimal = decimal or decimal_mark(typed)
+    decimal = reading.decimal or decimal_mark(list(typed))
     head = [[_text(cell, ".") for cell in row] for row in rows[:HEAD_ROWS]]
     if not usual_rows(head):
         raise ValueError(f"{source} is empty.")
@@ -69,7 +77,8 @@ def _sheet_rows(
 
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if wanted is None:
-        tables = [name for name in names if _has_table(load(name))]
+        likeness = {name: _likeness(load(name)) for name in names}
+        tables = [name for name in names if 0 < likeness[name] == max(likeness.values())]
         if len(tables) > 1:
             raise ValueError(f"{source} has several tables. Pass --sheet with one of {tables}.")
         wanted = next(iter(tables + names), "")
@@ -79,9 +88,12 @@ def _sheet_rows(
     return sheet.to_python(), sheet.start[0] if sheet.start else 0
 
 
-def _has_table(sheet: CalamineSheet) -> bool:
+def _likeness(sheet: CalamineSheet) -> int:
+    """Rank a sheet: 2 if it has numbers, 1 for a grid of words, and 0 for notes."""
     rows = sheet.to_python(nrows=HEAD_ROWS)
-    return any(is_number(_text(cell, ".")) for row in rows for cell in row)
+    if any(is_number(_text(cell, ".")) for row in rows for cell in row):
+        return 2
+    return sum(sum(cell != "" for cell in row) > 1 for row in rows) > 2
 
 
 def _text(cell: object, decimal: str) -> str:

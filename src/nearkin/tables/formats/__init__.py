@@ -1,0 +1,1 @@
+"""A reader for each format. All take a `Request` and yield blocks, at least one."""
