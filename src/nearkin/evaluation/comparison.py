@@ -1,4 +1,4 @@
-"""Several classifiers on the same folds."""
+"""Several methods on the same folds."""
 
 import pickle
 import time
@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 
 from nearkin.classifiers.catalogue import METHODS
 from nearkin.core.arrays import Rows
 from nearkin.estimators.folds import N_FOLDS
-from nearkin.estimators.inputs import encode_labels
 from nearkin.estimators.labelled import Labelled
 from nearkin.evaluation.bayes import bayes_error_bounds
-from nearkin.evaluation.errors import Evaluation
 from nearkin.evaluation.tables import Listing, printable
+from nearkin.evaluation.tasks import Summary, task_of
 from nearkin.evaluation.testing import ask, summarise
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
 class Entry(NamedTuple):
     """How one method did. The size and the times are means over the folds."""
 
-    evaluation: Evaluation
+    evaluation: Summary
     model_bytes: float
     fit_seconds: float
     rows_per_second: float
@@ -45,7 +44,7 @@ class Comparison:
     failures : dict
         Why each remaining method could not run on this data.
     bounds : (float, float) or None
-        From `bayes_error_bounds`; None unless the features are finite numbers.
+        From `bayes_error_bounds`; None unless there are classes, and the features are numbers.
     rows : array of int
         The rows that took part.
     n_rows : int
@@ -67,35 +66,31 @@ class Comparison:
         """Return a pandas DataFrame with a row for each method."""
         import pandas as pd
 
-        names = ["accuracy", "accuracy_low", "accuracy_high", "balanced_accuracy"]
-        names += Entry._fields[1:]
         rows = [
-            (*found.accuracy_rate, found.balanced_accuracy, *costs)
-            for found, *costs in self.entries.values()
+            entry.evaluation.figures() | dict(zip(Entry._fields[1:], entry[1:], strict=True))
+            for entry in self.entries.values()
         ]
-        return pd.DataFrame(rows, pd.Index(self.entries, name="method"), names)
+        return pd.DataFrame(rows, pd.Index(self.entries, name="method"))
 
     def table(self) -> Listing:
         """Return each method's figures in words."""
         rows = [
             [
                 name,
-                str(found.accuracy_rate),
-                f"{found.balanced_accuracy:.1%}",
+                *found.in_words().values(),
                 f"{size / 1000:,.0f} kB",
                 f"{seconds:.2f} s",
                 f"{float(f'{speed:.2g}'):,.0f}",
             ]
             for name, (found, size, seconds, speed) in self.entries.items()
         ]
-        return Listing(
-            ["Method", "Accuracy (95% interval)", "Balanced", "Size", "Fit", "Rows/s"], rows
-        )
+        headings = self.entries[self.best].evaluation.in_words()
+        return Listing(["Method", *headings, "Size", "Fit", "Rows/s"], rows)
 
     def __repr__(self) -> str:
         found = self.entries[self.best].evaluation
         notes = [f"{name} could not run: {printable(why)}" for name, why in self.failures.items()]
-        notes.append(f"Always giving the commonest label has an accuracy of {found.baseline:.1%}.")
+        notes.append(found.baseline_in_words())
         if self.bounds:
             notes.append("The Bayes error is estimated at {:.1%} to {:.1%}.".format(*self.bounds))
         heading = f"{describe_sample(len(self.rows), self.n_rows)}, {found.scheme}"
@@ -110,6 +105,7 @@ def compare(
     methods: Iterable[str] | Mapping[str, BaseEstimator] = tuple(METHODS),
     folds: int = N_FOLDS,
     max_rows: int | None = 5000,
+    positive: object = None,
     progress: Callable[[str], None] = lambda name: None,
 ) -> Comparison:
     """Run every method on the same folds, each of which repeats all automatic choices.
@@ -125,6 +121,8 @@ def compare(
     folds : int, default=5
     max_rows : int or None, default=5000
         A larger table is sampled down to about this size, with every class in the sample.
+    positive : label, optional
+        The class to look for, in AUC and average precision. Of two, the rarer by default.
     progress : function, optional
         Gets a method's name before each of its folds.
 
@@ -144,8 +142,11 @@ def compare(
         if unknown := set(names) - METHODS.keys():
             raise ValueError(f"{unknown.pop()!r} is not a method. They are {', '.join(METHODS)}.")
         methods = {name: METHODS[name].make() for name in names}
-    whole = Labelled.of(X, y, groups)
-    rows, data = sampled(whole, max_rows)
+    if len({is_regressor(estimator) for estimator in methods.values()}) != 1:
+        raise ValueError("methods must be one or more classifiers, or one or more regressors.")
+    first, whole = next(iter(methods.values())), Labelled.of(X, y, groups)
+    rows, task = task_of(first, whole, positive, max_rows)
+    data = task.data
     splits, entries, failures = list(data.folds(folds)), {}, {}
     for name, estimator in methods.items():
         answers, costs = [], []
@@ -155,34 +156,21 @@ def compare(
                 started = time.perf_counter()
                 model = data.fit(estimator, train)
                 fitted = time.perf_counter()
-                answers += ask(model, data, test, train)
+                answers += ask(model, task, test, train)
                 speed = len(test) / (time.perf_counter() - fitted)
                 costs.append((_size(model), fitted - started, speed))
         except (ValueError, TypeError, MemoryError) as error:
             failures[name] = str(error)
         else:
-            found = summarise(data, answers, len(splits))
+            found = summarise(task, answers, len(splits))
             entries[name] = Entry(found, *np.mean(costs, axis=0).tolist())
     if not entries:
-        raise ValueError(f"No method could run. {next(iter(failures.values()), 'None was given.')}")
+        raise ValueError(f"No method could run. {next(iter(failures.values()))}")
     bounds = None
     with suppress(ValueError):  # a pipeline may take text or gaps
-        bounds = bayes_error_bounds(data.X, data.y, data.groups)
-    ranked = sorted(entries.items(), key=lambda item: -item[1].evaluation.accuracy)
+        bounds = None if is_regressor(first) else bayes_error_bounds(data.X, data.y, data.groups)
+    ranked = sorted(entries.items(), key=lambda item: item[1].evaluation.loss)
     return Comparison(dict(ranked), failures, bounds, rows, len(whole.y))
-
-
-def sampled(data: Labelled, most: int | None) -> tuple[Rows, Labelled]:
-    """Keep about `most` rows: each class in proportion, but a rare one with a row for each fold."""
-    if most is None or len(data.y) <= most:
-        return np.arange(len(data.y)), data
-    truth = encode_labels(data.y)[1]
-    sizes = np.bincount(truth)
-    quotas = np.maximum(np.rint(sizes * most / len(data.y)), min(N_FOLDS, -(-most // len(sizes))))
-    order = np.lexsort((np.random.default_rng(0).random(len(data.y)), truth))
-    ranks = np.arange(len(order)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    rows = np.sort(order[ranks < np.repeat(quotas, sizes)])
-    return rows, data.take(rows)
 
 
 def describe_sample(n_used: int, n_rows: int) -> str:

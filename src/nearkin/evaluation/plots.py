@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.decomposition import PCA
 
 from nearkin.core.arrays import Array, sample_rows
@@ -24,6 +24,7 @@ from nearkin.estimators.base import block_slices
 from nearkin.estimators.wrapped import label_positions
 from nearkin.evaluation.comparison import Comparison
 from nearkin.evaluation.errors import Evaluation
+from nearkin.evaluation.residuals import RegressionEvaluation
 from nearkin.evaluation.tables import printable
 from nearkin.metrics.scaling import Standardiser
 from nearkin.trust.domain import as_bits
@@ -40,6 +41,7 @@ _LONGEST_NAME = 24
 _MOST_IN_LEGEND = 12
 _MOST_POINTS = 3000
 _GRID_SIDE = 120
+_BAND_POINTS = 40
 _FEWEST_ANSWERS = 20  # the error among fewer is noise
 
 
@@ -62,8 +64,9 @@ def error_curve(model: BaseEstimator, ax: Axes | None = None) -> Axes:
         ax.xaxis.set_major_formatter("{x:g}")
         ax.xaxis.set_minor_formatter(NullFormatter())
     ax.set_xlabel(_PARAMETERS.get(curve.parameter, curve.parameter.capitalize()))
-    ax.set_ylabel("Leave-one-out error")
-    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.set_ylabel(f"Leave-one-out {'mean squared ' * is_regressor(model)}error")
+    if not is_regressor(model):
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.legend()
     return ax
 
@@ -111,15 +114,55 @@ def confusion_matrix(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def roc_curve(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
+    """Plot the share of positives found against the share of negatives taken with them."""
+    ax = _against_chance(ax, *evaluation.roc(), f"AUC {evaluation.auc:.3f}")
+    ax.set(xlabel="Other rows taken", ylabel=f'"{_shown(evaluation.positive)}" found')
+    return ax
+
+
+def enrichment_curve(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
+    """Plot the share of positives found against the share of all rows taken, best first."""
+    label = f"{evaluation.enrichment(0.05):.1f} times chance in the top 5%"
+    ax = _against_chance(ax, *evaluation.gains(), label)
+    ax.set(xlabel="Rows taken, best first", ylabel=f'"{_shown(evaluation.positive)}" found')
+    return ax
+
+
+def observed_against_predicted(evaluation: RegressionEvaluation, ax: Axes | None = None) -> Axes:
+    """Plot each row's value against its held-out prediction, with any intervals as a band."""
+    ax, predicted = _axes(ax), evaluation.predicted
+    rows = sample_rows(len(predicted), _MOST_POINTS)
+    size = np.clip(8000 / len(rows), 5, 25)
+    ax.scatter(predicted[rows], evaluation.truth[rows], size, alpha=0.5, lw=0, rasterized=True)
+    centre = float(evaluation.truth.mean())
+    ax.axline((centre, centre), slope=1, color="black", linewidth=0.8)
+    if len(known := np.flatnonzero(np.isfinite(evaluation.lower))):
+        # Each fold has intervals of its own, so the band is their mean over like predictions.
+        bins = np.array_split(known[predicted[known].argsort()], min(len(known), _BAND_POINTS))
+        ends = np.array([predicted, evaluation.lower, evaluation.upper])
+        across, lower, upper = np.transpose([ends[:, part].mean(axis=1) for part in bins])
+        ax.fill_between(across, lower, upper, color="C1", alpha=0.25, lw=0, label="interval")
+        ax.legend(loc="upper left")
+    ax.set(xlabel="Predicted", ylabel="Observed")
+    ax.xaxis.set_major_locator(MaxNLocator(5))
+    return ax
+
+
 def accuracies(comparison: Comparison, ax: Axes | None = None) -> Axes:
-    """Plot each method's accuracy with its 95% interval."""
-    rates = [entry.evaluation.accuracy_rate for entry in comparison.entries.values()]
-    ax, (values, lows, highs) = _axes(ax), np.transpose(rates)
-    ax.errorbar(values, np.arange(len(rates)), xerr=(values - lows, highs - values), fmt="o")
+    """Plot each method's accuracy, or its RMSE, with the 95% interval."""
+    figures = [entry.evaluation.figures() for entry in comparison.entries.values()]
+    name = "rmse" if "rmse" in figures[0] else "accuracy"
+    values, lows, highs = (
+        np.array([each[name + end] for each in figures]) for end in ("", "_low", "_high")
+    )
+    ax = _axes(ax)
+    ax.errorbar(values, np.arange(len(values)), xerr=(values - lows, highs - values), fmt="o")
     _name_rows(ax, list(comparison.entries))
-    ax.set_xlabel("Accuracy on held-out rows")
+    ax.set_xlabel(f"{'RMSE' if name == 'rmse' else 'Accuracy'} on held-out rows")
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    if name == "accuracy":
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
     return ax
 
 
@@ -213,6 +256,17 @@ def _axes(ax: Axes | None) -> Axes:
     from matplotlib import pyplot  # only now, as it picks a backend
 
     return pyplot.subplots(layout="constrained")[1]
+
+
+def _against_chance(ax: Axes | None, taken: Array, found: Array, label: str) -> Axes:
+    ax = _axes(ax)
+    ax.plot(taken, found, label=label, clip_on=False)
+    ax.plot([0, 1], [0, 1], "--", color="grey", linewidth=0.8, label="chance")
+    ax.set(xlim=(0, 1), ylim=(0, 1))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend(loc="lower right")
+    return ax
 
 
 def _shown(name: object) -> str:

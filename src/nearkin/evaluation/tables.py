@@ -20,3 +20,8 @@ class Listing(NamedTuple):
 def printable(name: object) -> str:
     """Return a name with a space for each line break and control character."""
     return "".join(letter if letter.isprintable() else " " for letter in str(name))
+
+
+def rounded(value: float) -> str:
+    """Write a number to four digits, and a large one whole."""
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"

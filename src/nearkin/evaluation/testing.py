@@ -1,29 +1,20 @@
-"""Test a classifier on rows that it has not seen."""
+"""Test a classifier or regressor on rows that it has not seen."""
+
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 
 from nearkin.core.arrays import Array, Rows
-from nearkin.estimators.base import NO_CLASS, block_slices
+from nearkin.estimators.base import block_slices
 from nearkin.estimators.folds import N_FOLDS
-from nearkin.estimators.indexed import IndexedEstimator
-from nearkin.estimators.inputs import encode_labels
 from nearkin.estimators.labelled import Labelled
-from nearkin.estimators.wrapped import (
-    classify_any,
-    label_positions,
-    last_features,
-    last_step,
-)
-from nearkin.evaluation.errors import Evaluation
+from nearkin.estimators.indexed import IndexedEstimator
+from nearkin.evaluation.tasks import Summary, Task, task_of
 from nearkin.metrics import needs_labels
 from nearkin.search import Holdout
-from nearkin.trust.assessment import Assessment
-from nearkin.trust.margins import leads
-from nearkin.trust.rejecting import RejectingClassifier
 
-_Answers = list[tuple[Array, ...]]  # for each block, its rows and then the columns of `Evaluation`
+_Answers = list[tuple[Array, ...]]  # for each block, its rows and then the task's columns
 
 
 def evaluate(
@@ -33,13 +24,14 @@ def evaluate(
     groups: ArrayLike | None = None,
     *,
     folds: int | None = None,
-) -> Evaluation:
-    """Measure a classifier's errors on rows that took no part in its fit or its choices.
+    positive: object = None,
+) -> Summary:
+    """Measure a model's errors on rows that took no part in its fit or its choices.
 
     Parameters
     ----------
-    estimator : classifier
-        Any scikit-learn classifier or pipeline. It is copied, and need not be fitted.
+    estimator : classifier or regressor
+        Any of scikit-learn's kind, or a pipeline. It is copied, and need not be fitted.
     X : array, sparse matrix or DataFrame of shape (rows, features)
     y : array of shape (rows,)
     groups : array of shape (rows,), optional
@@ -47,10 +39,12 @@ def evaluate(
     folds : int, optional
         By default, one leave-one-out pass if the labels do nothing but vote. If they also guide
         a choice, a metric or a selection, 5 folds, each of which repeats the whole fit.
+    positive : label, optional
+        The class to look for, in AUC and average precision. Of two, the rarer by default.
 
     Returns
     -------
-    Evaluation
+    Evaluation, or RegressionEvaluation for a regressor
 
     Examples
     --------
@@ -59,53 +53,41 @@ def evaluate(
     >>> found.scheme, found.accuracy, found.confusion.tolist()
     ('leave-one-out', 0.8, [[2, 0, 0], [1, 2, 0]])
     """
-    return run_test(estimator, Labelled.of(X, y, groups), folds)
+    return run_test(estimator, task_of(estimator, Labelled.of(X, y, groups), positive)[1], folds)
 
 
-def run_test(estimator: BaseEstimator, data: Labelled, n_folds: int | None = None) -> Evaluation:
+def run_test(estimator: BaseEstimator, task: Task, n_folds: int | None = None) -> Summary:
     """Do what `evaluate` does, on checked rows."""
+    data = task.data
     if n_folds is None and _labels_only_vote(estimator):
         model = clone(estimator).fit(data.X, data.y)
-        return summarise(data, ask(model, data, np.arange(len(data.y)), None), None)
+        return summarise(task, ask(model, task, np.arange(len(data.y)), None), None)
     folds = list(data.folds(N_FOLDS if n_folds is None else n_folds))
     answers = []
     for train, test in folds:
-        answers += ask(data.fit(estimator, train), data, test, train)
-    return summarise(data, answers, len(folds))
+        answers += ask(data.fit(estimator, train), task, test, train)
+    return summarise(task, answers, len(folds))
 
 
-def ask(model: BaseEstimator, data: Labelled, test: Rows, train: Rows | None) -> _Answers:
+def ask(model: BaseEstimator, task: Task, test: Rows, train: Rows | None) -> _Answers:
     """Answer `test` in blocks. A model that was fitted on all rows leaves each one's group out."""
-    final = last_step(model)
-    answers: _Answers = []
-    # A fold may lack a class, so its positions are not those of the whole.
-    places = np.append(label_positions(final.classes_, encode_labels(data.y)[0]), NO_CLASS)
-    for part in block_slices(len(test), len(places)):
+    data, answers = task.data, []
+    for part in block_slices(len(test), task.width):
         rows = test[part]
-        if train is None:
-            features: object = Holdout(rows, data.groups)
-        else:
-            features = last_features(model, data.queries(model, rows, train))
-        if isinstance(final, RejectingClassifier):
-            assessment = final.assess(features)
-        else:
-            assessment = Assessment.of(final, features, classify_any(final, features), None, None)
-        favoured = places[assessment.verdict.positions]
-        accepted = assessment.accepted & (favoured != NO_CLASS)
-        answers.append((rows, favoured, leads(assessment.verdict), accepted))
+        queries = Holdout(rows, data.groups) if train is None else data.queries(model, rows, train)
+        answers.append((rows, *task.answers(model, queries)))
     return answers
 
 
-def summarise(data: Labelled, answers: _Answers, n_folds: int | None) -> Evaluation:
+def summarise(task: Task, answers: _Answers, n_folds: int | None) -> Summary:
     """Put the answers of all folds, or of one leave-one-out pass, in the order of the rows."""
     rows, *columns = map(np.concatenate, zip(*answers, strict=True))
-    favoured, lead, accepted = (column[rows.argsort()] for column in columns)
     if n_folds:
-        scheme = f"{n_folds} folds{' of whole groups' * data.grouped}"
+        scheme = f"{n_folds} folds{' of whole groups' * task.data.grouped}"
     else:
-        scheme = "leave-one-group-out" if data.grouped else "leave-one-out"
-    scheme += ", copies held out together" * bool(data.copies.n_copies)
-    return Evaluation(scheme, *encode_labels(data.y), favoured, lead, accepted, data.groups)
+        scheme = "leave-one-group-out" if task.data.grouped else "leave-one-out"
+    scheme += ", copies held out together" * bool(task.data.copies.n_copies)
+    return task.summary(scheme, *(column[rows.argsort()] for column in columns))
 
 
 def _labels_only_vote(estimator: BaseEstimator) -> bool:
@@ -115,5 +97,5 @@ def _labels_only_vote(estimator: BaseEstimator) -> bool:
         and estimator.metric != "auto"
         and not estimator._open_params()
         and not needs_labels(*estimator._stated_metric())
-        and estimator.class_weight != "balanced"
+        and getattr(estimator, "class_weight", None) != "balanced"
     )

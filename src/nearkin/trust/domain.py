@@ -74,11 +74,11 @@ class ApplicabilityDomain:
         quantile: float = 0.99,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Measure the domain of a fitted classifier.
+        """Measure the domain of a fitted classifier or regressor.
 
         Parameters
         ----------
-        model : classifier
+        model : classifier or regressor
         X : array or sparse matrix of shape (rows, features)
             What `model` was fitted on, or what its references were selected from. None will do
             for a model with an index, and leaves the features without limits.
@@ -123,7 +123,7 @@ class ApplicabilityDomain:
 
         Parameters
         ----------
-        model : classifier
+        model : classifier or regressor
             The one that `fit` was given.
         X : array or sparse matrix of shape (queries, features)
         verdict : Verdict, optional

@@ -19,11 +19,11 @@ from nearkin.estimators.declaring import Range, Share, estimator
 from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.estimators.labelled import Labelled
 from nearkin.estimators.wrapped import Predictor, classify_any, fit_any, last_features, last_step
-from nearkin.metrics import needs_labels
 from nearkin.neighbors.kneighbors import KNeighborsClassifier
-from nearkin.search import Holdout, Queries
+from nearkin.search import Queries
 from nearkin.trust.assessment import Assessment
 from nearkin.trust.domain import ApplicabilityDomain
+from nearkin.trust.held_out import held_out
 from nearkin.trust.margins import RejectionCurve, leads, safe_margin
 
 _DEFAULT_MARGIN = 0.2  # 60 to 40, between two classes
@@ -168,7 +168,7 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
     def _set_margin(self, data: Labelled, max_error: float) -> None:
         """Find the margin for each candidate k, and keep the pair that answers most."""
         ks, held, parts = _candidate_ks(last_step(self.estimator_)), [], []
-        for model, queries, rows in self._held_out(data):
+        for model, queries, rows in held_out(self.estimator_, data, _MOST_HELD_OUT):
             held.append(rows)
             parts.append(_graded(model, queries, data.y[rows], ks))
         grades, rows = np.concatenate(parts, axis=2), np.concatenate(held)
@@ -191,26 +191,6 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
                 f"more {unit}.",
                 stacklevel=4,
             )
-
-    def _held_out(self, data: Labelled) -> Iterator[tuple[BaseEstimator, object, Rows]]:
-        """Yield fitted models, each with queries that it has not seen and their rows."""
-        model, template = self.estimator_, self._unfitted()
-        counted = data.copies.counted_rows(data.y, data.weights)
-        if isinstance(model, IndexedEstimator):
-            if not needs_labels(model.effective_metric_, model.effective_metric_params_):
-                rows = counted[sample_rows(len(counted), _MOST_HELD_OUT)]
-                yield model, Holdout(rows, data.groups), rows
-                return
-            # The margin is for this model, so the folds refit its metric but keep its choices.
-            template.set_params(**model.chosen_params())
-        n_held = 0
-        for train, test in data.folds():
-            test = np.intersect1d(test, counted)
-            test = test[sample_rows(len(test), _MOST_HELD_OUT)]
-            yield data.fit(template, train), data.queries(template, test, train), test
-            n_held += len(test)
-            if n_held >= _MOST_HELD_OUT:
-                return
 
     def _assess(self, queries: object) -> Assessment:
         model, features = last_step(self.estimator_), last_features(self.estimator_, queries)
