@@ -174,3 +174,28 @@ def test_of_very_many_classes_the_worst_are_shown():
     assert [row[0] for row in found.error_table().rows[:2]] == ["77", "10"]
     assert found.shown_confusion().shape == (30, 32)
     assert found.shown_confusion().sum(axis=1).tolist() == [3] * 30
+
+
+@pytest.mark.parametrize("positive", [None, 2, "2"])
+def test_auc_and_average_precision_are_those_of_scikit_learn(positive):
+    peer = neighbors.KNeighborsClassifier(9)
+    shares = cross_val_predict(peer, X, Y, cv=split_folds(Y, None), method="predict_proba")
+    columns = slice(None) if positive is None else 2
+    truth, shares = np.eye(3)[Y][:, columns], shares[:, columns]
+    found = evaluate(KNeighborsClassifier(9), X, Y, folds=5, positive=positive)
+    assert found.auc == pytest.approx(metrics.roc_auc_score(truth, shares))
+    assert found.average_precision == pytest.approx(metrics.average_precision_score(truth, shares))
+
+
+def test_a_rare_class_is_set_against_the_commonest_label():
+    rows = np.r_[np.arange(96.0), 200, 201, 202, 203][:, None]
+    found = evaluate(KNeighborsClassifier(9), rows, ["no"] * 96 + ["active"] * 4)
+    assert (found.accuracy, found.baseline, found.recalls.tolist()) == (0.96, 0.96, [0, 1])
+    assert (found.positive, found.auc, found.enrichment(0.04)) == ("active", 1, pytest.approx(25))
+    assert "commonest label has an accuracy of 96.0%" in str(found)
+    assert found.error_table().rows[0][:3] == ["active", "4", "0.0%"]
+
+
+def test_an_unknown_positive_label_is_refused():
+    with pytest.raises(ValueError, match="'yes' is not a class"):
+        evaluate(KNeighborsClassifier(), X, Y, positive="yes")

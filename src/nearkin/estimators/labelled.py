@@ -15,6 +15,10 @@ from nearkin.estimators.inputs import check_sample_weight
 from nearkin.estimators.wrapped import fit_any
 
 
+class TooFewToHoldOut(ValueError):
+    """All the rows are one row, its copies, or one group."""
+
+
 class Labelled(NamedTuple):
     """Rows, and what is known of each. `X` is left for the estimator to check."""
 
@@ -35,7 +39,7 @@ class Labelled(NamedTuple):
         copies, checked = Copies.among(X), check_sample_weight(weights, len(labels))
         codes, counted = copies.joined(groups), copies.counted_rows(labels, checked)
         if len(counted) < 2 or (codes is not None and not np.ptp(codes[counted])):
-            raise ValueError("It takes at least two rows, or groups, to hold one out.")
+            raise TooFewToHoldOut("It takes at least two rows, or groups, to hold one out.")
         return cls(indexable(X)[0], labels, checked, codes, copies, groups is not None)
 
     def take(self, rows: Rows) -> Self:

@@ -3,22 +3,23 @@
 import pickle
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, is_regressor
+from sklearn.base import BaseEstimator, clone, is_regressor
+from sklearn.utils.multiclass import type_of_target
 
-from nearkin.classifiers.catalogue import METHODS
+from nearkin.classifiers.catalogue import METHODS, REGRESSORS
 from nearkin.core.arrays import Rows
 from nearkin.estimators.folds import N_FOLDS
-from nearkin.estimators.labelled import Labelled
-from nearkin.evaluation.bayes import bayes_error_bounds
+from nearkin.evaluation.preparation import Prepared
 from nearkin.evaluation.tables import Listing, printable
-from nearkin.evaluation.tasks import Summary, task_of
+from nearkin.evaluation.tasks import Summary, Task, task_of
 from nearkin.evaluation.testing import ask, summarise
+from nearkin.model.table_model import TableClassifier, TableRegressor
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -102,7 +103,8 @@ def compare(
     y: ArrayLike,
     groups: ArrayLike | None = None,
     *,
-    methods: Iterable[str] | Mapping[str, BaseEstimator] = tuple(METHODS),
+    methods: Iterable[str] | Mapping[str, BaseEstimator] | None = None,
+    task: Literal["classify", "regress"] | None = None,
     folds: int = N_FOLDS,
     max_rows: int | None = 5000,
     positive: object = None,
@@ -116,8 +118,10 @@ def compare(
     y : array of shape (rows,)
     groups : array of shape (rows,), optional
         Rows of one group are held out together, as the copies of a row always are.
-    methods : names, or a dict from names to classifiers
-        By default, all the methods of the command.
+    methods : names, or a dict from names to classifiers or to regressors
+        By default, all the methods of the command. Named ones take a data frame as it is.
+    task : {"classify", "regress"}, optional
+        For named methods. By default, numbers that are not all whole mean a regression.
     folds : int, default=5
     max_rows : int or None, default=5000
         A larger table is sampled down to about this size, with every class in the sample.
@@ -138,39 +142,58 @@ def compare(
     True
     """
     if not isinstance(methods, Mapping):
-        names = [methods] if isinstance(methods, str) else list(methods)
-        if unknown := set(names) - METHODS.keys():
-            raise ValueError(f"{unknown.pop()!r} is not a method. They are {', '.join(METHODS)}.")
-        methods = {name: METHODS[name].make() for name in names}
+        methods = _named_methods(methods, task, X, y)
     if len({is_regressor(estimator) for estimator in methods.values()}) != 1:
         raise ValueError("methods must be one or more classifiers, or one or more regressors.")
-    first, whole = next(iter(methods.values())), Labelled.of(X, y, groups)
-    rows, task = task_of(first, whole, positive, max_rows)
-    data = task.data
-    splits, entries, failures = list(data.folds(folds)), {}, {}
+    first = next(iter(methods.values()))
+    prepared = Prepared.of(first, X, y, groups)
+    rows, test = task_of(first, prepared.data, positive, max_rows)
+    splits, entries, failures = list(test.data.folds(folds)), {}, {}
     for name, estimator in methods.items():
-        answers, costs = [], []
         try:
-            for train, test in splits:
-                progress(name)
-                started = time.perf_counter()
-                model = data.fit(estimator, train)
-                fitted = time.perf_counter()
-                answers += ask(model, task, test, train)
-                speed = len(test) / (time.perf_counter() - fitted)
-                costs.append((_size(model), fitted - started, speed))
+            entries[name] = _entry(
+                prepared.with_roles(estimator), test, splits, partial(progress, name)
+            )
         except (ValueError, TypeError, MemoryError) as error:
             failures[name] = str(error)
-        else:
-            found = summarise(task, answers, len(splits))
-            entries[name] = Entry(found, *np.mean(costs, axis=0).tolist())
     if not entries:
         raise ValueError(f"No method could run. {next(iter(failures.values()))}")
-    bounds = None
-    with suppress(ValueError):  # a pipeline may take text or gaps
-        bounds = None if is_regressor(first) else bayes_error_bounds(data.X, data.y, data.groups)
+    bounds = None if is_regressor(first) else prepared.bayes_bounds(rows)
     ranked = sorted(entries.items(), key=lambda item: item[1].evaluation.loss)
-    return Comparison(dict(ranked), failures, bounds, rows, len(whole.y))
+    return Comparison(dict(ranked), failures, bounds, rows, len(prepared.data.y))
+
+
+def _named_methods(
+    names: Iterable[str] | None, task: str | None, X: object, y: ArrayLike
+) -> dict[str, BaseEstimator]:
+    if task not in ("classify", "regress", None):
+        raise ValueError(f'task must be "classify" or "regress", not {task!r}.')
+    regress = task == "regress" if task else type_of_target(y) == "continuous"
+    known, wrap = (REGRESSORS, TableRegressor) if regress else (METHODS, TableClassifier)
+    names = [names] if isinstance(names, str) else list(known if names is None else names)
+    if unknown := set(names) - known.keys():
+        raise ValueError(f"{unknown.pop()!r} is not a method. They are {', '.join(known)}.")
+    methods = {name: known[name].make() for name in names}
+    return (
+        {name: wrap(made) for name, made in methods.items()} if hasattr(X, "columns") else methods
+    )
+
+
+def _entry(
+    estimator: BaseEstimator, task: Task, splits: list[tuple[Rows, Rows]], begin: Callable[[], None]
+) -> Entry:
+    if isinstance(estimator, TableRegressor):  # intervals take further fits, and rank nothing
+        estimator = clone(estimator).set_params(coverage=None)
+    answers, costs = [], []
+    for train, test in splits:
+        begin()
+        started = time.perf_counter()
+        model = task.data.fit(estimator, train)
+        fitted = time.perf_counter()
+        answers += ask(model, task, test, train)
+        speed = len(test) / (time.perf_counter() - fitted)
+        costs.append((_size(model), fitted - started, speed))
+    return Entry(summarise(task, answers, len(splits)), *np.mean(costs, axis=0).tolist())
 
 
 def describe_sample(n_used: int, n_rows: int) -> str:

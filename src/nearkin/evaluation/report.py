@@ -4,7 +4,6 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
-from importlib.resources import files
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,25 +12,31 @@ from sklearn.impute import SimpleImputer
 
 from nearkin import __version__
 from nearkin.classifiers.information_weight.classifier import InformationWeightClassifier
-from nearkin.core.arrays import all_finite
+from nearkin.core.arrays import Array, Rows, all_finite, dense
 from nearkin.core.extras import extra
-from nearkin.core.inputs import as_matrix
-from nearkin.estimators.labelled import Labelled
+from nearkin.core.inputs import as_table
+from nearkin.estimators.encoding.roles import FEATURE_ROLES
+from nearkin.estimators.labelled import take_rows
 from nearkin.evaluation import plots
-from nearkin.evaluation.bayes import bayes_error_bounds
-from nearkin.evaluation.comparison import Comparison, describe_sample, sampled
-from nearkin.evaluation.errors import MOST_CLASSES_SHOWN
-from nearkin.evaluation.tables import Listing
+from nearkin.evaluation.comparison import Comparison, describe_sample
+from nearkin.evaluation.errors import MOST_CLASSES_SHOWN, Evaluation
+from nearkin.evaluation.preparation import Prepared
+from nearkin.evaluation.residuals import RegressionEvaluation
+from nearkin.evaluation.tables import Listing, rounded
+from nearkin.evaluation.tasks import task_of
 from nearkin.evaluation.testing import run_test
+from nearkin.model.table_model import TableModel
 from nearkin.trust.rejecting import deciding
 
 with extra("plot", "A report"):
-    from jinja2 import Environment, StrictUndefined
+    from jinja2 import Environment, PackageLoader, StrictUndefined
     from matplotlib import style
     from matplotlib.figure import Figure
 
 _MOST_ROWS = 20_000
-_SUSPECTS_LISTED = 15
+_ROWS_LISTED = 15
+_COLUMNS_LISTED = 100
+_MOST_CELLS = 2**26  # of a sparse table, which the plots of the data make dense
 _STYLE: dict[str, object] = {
     "svg.fonttype": "none",  # the browser has letters that matplotlib's font lacks
     "svg.hashsalt": "",
@@ -50,16 +55,17 @@ def html_report(
     comparison: Comparison | None = None,
     feature_names: ArrayLike | None = None,
     ids: ArrayLike | None = None,
-    title: str = "Classification report",
+    title: str | None = None,
     method: str | None = None,
+    positive: object = None,
 ) -> str:
     """Evaluate a model, and return a page with its errors and plots. It has no script or link.
 
     Parameters
     ----------
-    model : fitted classifier
+    model : fitted classifier or regressor
     X, y, groups
-        What it was fitted on, with numbers for features. The plots show a gap as the median.
+        What it was fitted on.
     comparison : Comparison, optional
         Of the methods on the same rows.
     feature_names, ids : arrays, optional
@@ -67,6 +73,8 @@ def html_report(
     title : str, optional
     method : str, optional
         A few words on the model. By default, its class's name.
+    positive : label, optional
+        The class to look for, in the ROC and enrichment plots. Of two, the rarer by default.
 
     Examples
     --------
@@ -76,52 +84,118 @@ def html_report(
     >>> html_report(KNeighborsClassifier().fit(X, y), X, y).startswith("<!doctype html>")
     True
     """
-    whole = Labelled.of(X, y, groups)
-    rows, data = sampled(whole, _MOST_ROWS)
-    evaluation = run_test(model, data)
-    if not all_finite(as_matrix(data.X, "X")):  # only the model's own metric can skip gaps
-        imputer = SimpleImputer(strategy="median", keep_empty_features=True)
-        imputer.set_output(transform="pandas" if hasattr(X, "iloc") else "default")
-        data = data._replace(X=imputer.fit_transform(data.X))
-    # The choice tries a metric for each class, which is slow where there are many.
-    metric = "auto" if len(evaluation.classes) <= MOST_CLASSES_SHOWN else "dissipative"
-    weigher = InformationWeightClassifier(metric).fit(data.X, data.y, data.groups)
+    prepared = Prepared.of(model, X, y, groups)
+    rows, task = task_of(model, prepared.data, positive, _MOST_ROWS)
+    evaluation = run_test(prepared.with_roles(model), task)
     names = rows + 1 if ids is None else np.asarray(ids)[rows]
-    if feature_names is None and not hasattr(X, "columns"):
-        feature_names = np.arange(weigher.n_features_in_) + 1
-    pictures = {
-        "confusion": _picture(plots.confusion_matrix, evaluation),
-        "rejection": _picture(plots.rejection_curve, evaluation),
-        "features": _picture(plots.feature_weights, weigher, feature_names),
-        "suspects": _picture(plots.suspect_rows, weigher, names, _SUSPECTS_LISTED),
-    }
+    if isinstance(evaluation, Evaluation):
+        template, kind = "classes.html", "Classification"
+        parts = _class_parts(evaluation) | {"bounds": prepared.bayes_bounds(rows)}
+        parts |= _data_parts(model, prepared, rows, names, feature_names)
+    else:
+        template, kind, parts = "values.html", "Regression", _value_parts(evaluation, names)
     if comparison:
-        pictures["accuracies"] = _picture(plots.accuracies, comparison)
+        parts["compared"] = describe_sample(len(comparison.rows), comparison.n_rows)
+        parts["accuracies_plot"] = _picture(plots.accuracies, comparison)
     if getattr(deciding(model), "error_curve_", None):
-        pictures["choice"] = _picture(plots.error_curve, model)
-    if weigher.n_features_in_ > 1:
-        pictures["regions"] = _picture(plots.decision_regions, model, data.X, data.y)
-    suspects = [
-        [str(names[row]), str(data.y[row]), f"{weigher.object_weights_[row]:.2f}"]
-        for row in weigher.suspects_[:_SUSPECTS_LISTED]
-    ]
-    template = files(__package__).joinpath("report.html").read_text("utf-8")
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters["percent"] = "{:.1%}".format
-    return environment.from_string(template).render(
-        title=title,
-        method=method or type(deciding(model)).__name__,
-        sample=describe_sample(len(rows), len(whole.y)),
-        n_features=weigher.n_features_in_,
-        evaluation=evaluation,
-        bounds=bayes_error_bounds(data.X, data.y, data.groups),
-        comparison=comparison,
-        compared=comparison and describe_sample(len(comparison.rows), comparison.n_rows),
-        n_suspects=len(weigher.suspects_),
-        suspects=Listing(["Row", "Label", "Weight"], suspects),
-        pictures=pictures,
-        version=__version__,
+        parts["choice_plot"] = _picture(plots.error_curve, model)
+    if isinstance(model, TableModel):
+        parts |= {"columns": _columns(model), "leaks": model.leaks_}
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
     )
+    environment.filters |= {"percent": "{:.1%}".format, "rounded": rounded}
+    return environment.get_template(template).render(
+        title=title or f"{kind} report",
+        method=method or type(deciding(model)).__name__,
+        sample=describe_sample(len(rows), len(prepared.data.y)),
+        n_features=len(model.layout.value_names) if prepared.encoder else model.n_features_in_,
+        evaluation=evaluation,
+        comparison=comparison,
+        version=__version__,
+        **parts,
+    )
+
+
+def _class_parts(evaluation: Evaluation) -> dict[str, object]:
+    drawn = {"confusion_plot": plots.confusion_matrix, "rejection_plot": plots.rejection_curve}
+    if evaluation.positive is not None:
+        drawn |= {"roc_plot": plots.roc_curve, "enrichment_plot": plots.enrichment_curve}
+    return {name: _picture(plot, evaluation) for name, plot in drawn.items()}
+
+
+def _value_parts(evaluation: RegressionEvaluation, names: Array) -> dict[str, object]:
+    worst = np.argsort(-np.abs(evaluation.residuals), kind="stable")[:_ROWS_LISTED]
+    columns = evaluation.truth, evaluation.predicted, evaluation.residuals
+    lines = [[str(names[row]), *(rounded(column[row]) for column in columns)] for row in worst]
+    return {
+        "observed_plot": _picture(plots.observed_against_predicted, evaluation),
+        "suspects": Listing(["Row", "Observed", "Predicted", "Difference"], lines),
+    }
+
+
+def _data_parts(
+    model: BaseEstimator,
+    prepared: Prepared,
+    rows: Rows,
+    names: Array,
+    feature_names: ArrayLike | None,
+) -> dict[str, object]:
+    """Show the classes, the features that part them and the doubtful rows, whatever the method."""
+    data, X = prepared.data.take(rows), take_rows(prepared.features, rows)
+    table = as_table(X, "X")
+    if table.shape[0] * table.shape[1] > _MOST_CELLS:
+        return {}
+    table = dense(table)
+    filled = (
+        table
+        if all_finite(table)
+        else SimpleImputer(strategy="median", keep_empty_features=True).fit_transform(table)
+    )
+    # The choice tries a metric for each class, which is slow where there are many.
+    metric = "auto" if len(np.unique(data.y)) <= MOST_CLASSES_SHOWN else "dissipative"
+    weigher = InformationWeightClassifier(metric).fit(filled, data.y, data.groups)
+    if prepared.encoder:
+        feature_names = prepared.encoder.get_feature_names_out()
+        model, X = model.estimator_, dense(model.encoder_.transform(data.X))
+    elif feature_names is None:
+        feature_names = getattr(X, "columns", np.arange(table.shape[1]) + 1)
+    lines = [
+        [str(names[row]), str(data.y[row]), f"{weigher.object_weights_[row]:.2f}"]
+        for row in weigher.suspects_[:_ROWS_LISTED]
+    ]
+    parts = {
+        "features_plot": _picture(plots.feature_weights, weigher, feature_names),
+        "suspects_plot": _picture(plots.suspect_rows, weigher, names, _ROWS_LISTED),
+        "n_suspects": len(weigher.suspects_),
+        "suspects": Listing(["Row", "Label", "Weight"], lines),
+    }
+    points = as_table(X, "X")
+    if points.shape[1] > 1 and isinstance(points, np.ndarray) and all_finite(points):
+        parts["regions_plot"] = _picture(plots.decision_regions, model, X, data.y)
+    return parts
+
+
+def _columns(model: TableModel) -> Listing:
+    """List each column's role and gaps. Of very many, those that are not plain numbers go first."""
+    names, roles, gaps = list(model.roles_), model.roles_, model.gaps_
+    if len(names) > _COLUMNS_LISTED:
+        names.sort(key=lambda name: roles[name] == "number" and name not in gaps)
+    lines = [
+        [
+            name,
+            roles[name],
+            "yes" if roles[name] in FEATURE_ROLES else "no",
+            str(gaps.get(name, "")),
+        ]
+        for name in names[:_COLUMNS_LISTED]
+    ]
+    if n_more := len(names) - len(lines):
+        lines.append([f"and {n_more:,} more", "", "", ""])
+    return Listing(["Column", "Role", "Used", "Gaps"], lines)
 
 
 def _picture(plot: Callable[..., object], *arguments: object) -> str:

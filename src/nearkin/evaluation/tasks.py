@@ -3,12 +3,11 @@
 import numpy as np
 from sklearn.base import BaseEstimator, is_regressor
 
-from nearkin.core.arrays import Array, Rows
+from nearkin.core.arrays import Array, Rows, sample_rows
 from nearkin.estimators.base import NO_CLASS
 from nearkin.estimators.folds import N_FOLDS
 from nearkin.estimators.inputs import encode_labels
 from nearkin.estimators.labelled import Labelled
-from nearkin.core.arrays import sample_rows
 from nearkin.estimators.wrapped import classify_any, label_positions, last_features, last_step
 from nearkin.evaluation.errors import Evaluation
 from nearkin.evaluation.residuals import RegressionEvaluation
@@ -29,7 +28,7 @@ class Classification:
         self.ranked = self._ranked(positive)
 
     def sample(self, most: int) -> Rows:
-        """Pick about `most` rows: each class in proportion, but a rare one with one for each fold."""
+        """Pick about `most` rows, in proportion, but of a rare class one for each fold."""
         sizes, n_rows = np.bincount(self.truth), len(self.truth)
         quotas = np.maximum(np.rint(sizes * most / n_rows), min(N_FOLDS, -(-most // len(sizes))))
         order = np.lexsort((np.random.default_rng(0).random(n_rows), self.truth))

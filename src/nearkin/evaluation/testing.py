@@ -1,6 +1,5 @@
 """Test a classifier or regressor on rows that it has not seen."""
 
-
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
@@ -8,8 +7,8 @@ from sklearn.base import BaseEstimator, clone
 from nearkin.core.arrays import Array, Rows
 from nearkin.estimators.base import block_slices
 from nearkin.estimators.folds import N_FOLDS
-from nearkin.estimators.labelled import Labelled
 from nearkin.estimators.indexed import IndexedEstimator
+from nearkin.evaluation.preparation import Prepared
 from nearkin.evaluation.tasks import Summary, Task, task_of
 from nearkin.metrics import needs_labels
 from nearkin.search import Holdout
@@ -53,7 +52,9 @@ def evaluate(
     >>> found.scheme, found.accuracy, found.confusion.tolist()
     ('leave-one-out', 0.8, [[2, 0, 0], [1, 2, 0]])
     """
-    return run_test(estimator, task_of(estimator, Labelled.of(X, y, groups), positive)[1], folds)
+    prepared = Prepared.of(estimator, X, y, groups)
+    task = task_of(estimator, prepared.data, positive)[1]
+    return run_test(prepared.with_roles(estimator), task, folds)
 
 
 def run_test(estimator: BaseEstimator, task: Task, n_folds: int | None = None) -> Summary:

@@ -32,6 +32,7 @@ _MODULES = {
         "estimators.tuning": "ErrorCurve",
         "trust.domain": "ApplicabilityDomain",
         "classifiers.ideal_etalon.placement": "Etalons",
+        "trust.intervals": "Intervals",
         "trust.margins": "RejectionCurve",
         "classifiers.hypersurface.polynomials": "KernelSurfaces MonomialSurfaces",
         "classifiers.splitting_etalon": "Cut Leaf Spheres Store",

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin.classifiers.ideal_etalon.classifier import IdealEtalonClassifier
 from nearkin.core.arrays import Array, Floats, Mask, Rows, Table
 from nearkin.estimators.base import NO_CLASS
-from nearkin.estimators.declaring import Share
+from nearkin.estimators.declaring import SavedNames, Share
 from nearkin.estimators.declaring import estimator as declared
 from nearkin.estimators.encoding.encoder import Columns, Encoded, TableEncoder, Treatment
 from nearkin.estimators.encoding.leaks import leaking_columns
@@ -32,6 +32,7 @@ from nearkin.tables.columns import Layout
 from nearkin.tables.row_names import RowNames
 from nearkin.trust.domain import ApplicabilityDomain
 from nearkin.trust.explanation import can_explain
+from nearkin.trust.intervals import Intervals
 from nearkin.trust.rejecting import RejectingClassifier, deciding, domain_of
 
 
@@ -76,7 +77,7 @@ class TableModel(BaseEstimator):
     na: Sequence[str] | str | None = None
     decimal: Literal[".", ","] | None = None
 
-    _saved = (
+    _saved: SavedNames = (
         *("encoder_", "estimator_", "domain_", "layout_", "row_names_"),
         *("leaks_", "n_rows_", "selected_rows_"),
     )
@@ -124,7 +125,7 @@ class TableModel(BaseEstimator):
         self.estimator_, self.selected_rows_ = _without_selector(model)
         has_own = isinstance(model, RejectingClassifier)
         self.domain_ = None if has_own else domain_of(self.estimator_, features, groups)
-        self._measure(features, targets, groups)
+        self._measure(features, targets, sample_weight, groups)
         self.layout_ = completed_layout(schema, layout, getattr(y, "name", None))
         self.row_names_ = self._reference_names(row_names or _row_names(schema, table))
         self.n_rows_: int | None = len(table)
@@ -244,7 +245,9 @@ class TableModel(BaseEstimator):
             )
         return KNeighborsRegressor("auto", weights="distance", metric="auto")
 
-    def _measure(self, features: Table, targets: Array, groups: ArrayLike | None) -> None:
+    def _measure(
+        self, features: Table, targets: Array, weights: ArrayLike | None, groups: ArrayLike | None
+    ) -> None:
         """Learn how far to trust the fitted estimator, beyond its domain."""
 
     def _leaks(self, values: Values, targets: Array) -> list[str]:
@@ -301,7 +304,12 @@ class TableClassifier(ClassifierMixin, TableModel):
 class TableRegressor(RegressorMixin, TableModel):
     """Predicts a number for the rows of a table as it is: with words, gaps and ids.
 
-    `TableModel` lists the parameters and attributes.
+    `TableModel` lists the other parameters and attributes.
+
+    Parameters
+    ----------
+    coverage : float or None, default=0.9
+        The share of new rows whose value should lie in the prediction's `interval`.
 
     Examples
     --------
@@ -314,14 +322,29 @@ class TableRegressor(RegressorMixin, TableModel):
 
     coverage: Share | None = 0.9
 
+    _saved = ("intervals_",)
+    intervals_ = None
+
     def predict(self, X: object) -> Floats:
         """Return the value for each row of a frame, or of an array of the features."""
         features = self.encode(X).features
         return self.estimator_.predict(features)
 
-    def interval(self, values: Floats) -> tuple[Floats, Floats] | None:
-        """Return the ends of a 90% interval around each predicted value, if the model has them."""
-        return None
+    def interval(self, values: ArrayLike) -> tuple[Floats, Floats] | None:
+        """Return the low and the high end of an interval around each predicted value.
+
+        It is None if `coverage` is, or if the training rows were too few to measure it.
+        """
+        return self.intervals_.around(values) if self.intervals_ else None
+
+    def _measure(
+        self, features: Table, targets: Array, weights: ArrayLike | None, groups: ArrayLike | None
+    ) -> None:
+        self.intervals_ = None
+        if self.coverage is not None:
+            self.intervals_ = Intervals.fit(
+                self.estimator_, features, targets, groups, self.coverage, sample_weight=weights
+            )
 
 
 def without_names(model: BaseEstimator) -> BaseEstimator:

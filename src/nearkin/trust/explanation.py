@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.classifiers.aidarkhanov import AidarkhanovClassifier
@@ -17,13 +17,13 @@ from nearkin.classifiers.splitting_etalon import Spheres, SplittingEtalonClassif
 from nearkin.core.arrays import Array, Floats, Rows
 from nearkin.core.inputs import Checked
 from nearkin.core.limits import check_size
-from nearkin.estimators.base import Classifier, block_slices
+from nearkin.estimators.base import block_slices
 from nearkin.estimators.indexed import CheckedQueries
-from nearkin.estimators.targets import ClassTargets
+from nearkin.estimators.targets import ClassTargets, Targets
 from nearkin.estimators.voting import Voting
 from nearkin.estimators.wrapped import last_features, last_step
-from nearkin.neighbors.kneighbors import KNeighborsClassifier
-from nearkin.neighbors.radius import RadiusNeighborsClassifier
+from nearkin.neighbors.kneighbors import KNeighborsClassifier, KNeighborsRegressor
+from nearkin.neighbors.radius import RadiusNeighborsClassifier, RadiusNeighborsRegressor
 from nearkin.neighbors.spheres import list_spheres
 from nearkin.search import Holdout, Index, Potential, Queries
 from nearkin.search.terms import Neighbors
@@ -46,11 +46,11 @@ class Explanation(NamedTuple):
     id : array
         That row's entry in `ids`, or else the row again.
     label : array
-        The reference's class.
+        The reference's class, or its value.
     distance : array of float
         In the units of the model's metric.
     share : array of float
-        The reference's part of the whole vote.
+        The reference's part of the whole vote, or its weight in the mean.
     """
 
     query: Rows
@@ -66,7 +66,7 @@ class _Votes(NamedTuple):
     """Queries x neighbours, nearest first. Places with a share of 0 mean nothing."""
 
     rows: Rows
-    labels: Rows
+    labels: Rows  # positions among the classes, or among a regressor's values
     distances: Floats
     shares: Floats
 
@@ -89,7 +89,7 @@ def explain(
 
     Parameters
     ----------
-    model : fitted classifier
+    model : fitted classifier or regressor
         One whose references vote, alone, in a `RejectingClassifier` or ending a pipeline. That
         leaves out hypersurfaces and perceptrons. In `AidarkhanovClassifier` the votes are weighed
         by the global coefficients, and the surfaces have the rest. `SplittingEtalonClassifier`
@@ -98,7 +98,7 @@ def explain(
     X : array of shape (queries, features)
     n : int, default=5
     ids : array, optional
-        A name for each training row.
+        A name for each training row. A model of a table has those of its id column, if any.
 
     Returns
     -------
@@ -106,7 +106,7 @@ def explain(
 
     Examples
     --------
-    >>> from nearkin import KNeighborsClassifier
+    >>> from nearkin import KNeighborsClassifier, KNeighborsRegressor
     >>> model = KNeighborsClassifier(2, weights="distance").fit([[0], [4], [9]], ["a", "b", "b"])
     >>> found = explain(model, [[3]], ids=["ethanol", "phenol", "toluene"])
     >>> found.id.tolist(), found.label.tolist(), found.share.tolist()
@@ -114,6 +114,10 @@ def explain(
     """
     if not isinstance(n, Integral) or n < 1:
         raise ValueError(f"n must be a whole number from 1, not {n!r}.")
+    if ids is not None and (kept := getattr(model, "selected_rows_", None)) is not None:
+        ids = np.asarray(ids)[kept]
+    elif ids is None and (names := getattr(model, "row_names_", None)):
+        ids = names.as_array().to_numpy(zero_copy_only=False)
     model, X = last_step(model), last_features(model, X)
     if isinstance(model, RejectingClassifier):
         check_is_fitted(model)
@@ -121,7 +125,8 @@ def explain(
     if not can_explain(model):
         raise TypeError(f"{type(model).__name__} does not decide by a vote of references.")
     queries = model._checked(X)
-    if getattr(model, "outputs_2d_", False):
+    several = model.targets_.values.shape[1] > 1 if is_regressor(model) else model.outputs_2d_
+    if several:
         raise ValueError("explain takes a model of one output.")
     n_queries = queries.shape[0]
     check_size((n_queries, n), 64, "The explanation")
@@ -132,25 +137,28 @@ def explain(
 
 
 def can_explain(model: object) -> bool:
-    """Say whether references vote in this kind of classifier."""
+    """Say whether references vote in this kind of estimator."""
     return _votes.dispatch(type(model)) is not _votes.dispatch(object)
 
 
-def explain_neighbors(model: KNeighborsClassifier, neighbors: Neighbors, n: int) -> Explanation:
+def explain_neighbors(
+    model: KNeighborsClassifier | KNeighborsRegressor, neighbors: Neighbors, n: int
+) -> Explanation:
     """Return what `explain` does, given k neighbours and at least n. The index is not used."""
     votes = _listed(model._voting(), neighbors, model.n_neighbors_)
     return _tabulated(model, _Votes._make(part[:, :n] for part in votes), None)
 
 
-def _tabulated(model: Classifier, votes: _Votes, ids: ArrayLike | None) -> Explanation:
+def _tabulated(model: BaseEstimator, votes: _Votes, ids: ArrayLike | None) -> Explanation:
     voted = votes.shares > 0
     rows, labels, distances, shares = _Votes._make(column[voted] for column in votes)
     query, rank = np.nonzero(voted)[0], voted.cumsum(axis=1)[voted] - 1
     names = rows if ids is None else _names(model, ids, rows)
-    return Explanation(query, rank, rows, names, model.classes_[labels], distances, shares)
+    known = model.targets_.values[:, 0] if is_regressor(model) else model.classes_
+    return Explanation(query, rank, rows, names, known[labels], distances, shares)
 
 
-def _names(model: Classifier, ids: ArrayLike, rows: Rows) -> Array:
+def _names(model: BaseEstimator, ids: ArrayLike, rows: Rows) -> Array:
     if isinstance(model, IdealEtalonClassifier):
         return rows  # etalons are free points, not training rows
     names = np.asarray(ids)
@@ -167,14 +175,18 @@ def _votes(model: object, queries: object, n: int) -> _Votes:
 
 
 @_votes.register
-def _of_nearest(model: KNeighborsClassifier, queries: CheckedQueries, n: int) -> _Votes:
+def _of_nearest(
+    model: KNeighborsClassifier | KNeighborsRegressor, queries: CheckedQueries, n: int
+) -> _Votes:
     voting, k = model._voting(), model._checked_k(queries)
     found = voting.nearest(model.index_, queries, max(k, _as_many_as(n, model.index_, queries)))
     return _listed(voting, found, k)
 
 
 @_votes.register
-def _of_sphere(model: RadiusNeighborsClassifier, queries: CheckedQueries, n: int) -> _Votes:
+def _of_sphere(
+    model: RadiusNeighborsClassifier | RadiusNeighborsRegressor, queries: CheckedQueries, n: int
+) -> _Votes:
     votes, spheres, index = _Votes.none(queries.shape[0], n), model._spheres(), model.index_
     for batch, neighbors in list_spheres(index, queries, model.radius_, model.where_):
         votes.put(batch, _listed(spheres.voting, neighbors, neighbors.rows.shape[1]))
@@ -239,10 +251,11 @@ def _of_store(model: SplittingEtalonClassifier, queries: Array, n: int) -> _Vote
     return votes
 
 
-def _listed(voting: Voting[ClassTargets], neighbors: Neighbors, k: int) -> _Votes:
+def _listed(voting: Voting[Targets], neighbors: Neighbors, k: int) -> _Votes:
     """Return the votes of `neighbors`, of whom only the first k and those tied with them vote."""
-    labels = voting.targets.labels[neighbors.rows, 0]
-    return _Votes(neighbors.rows, labels, neighbors.distances, voting.shares(neighbors, k))
+    rows, targets = neighbors.rows, voting.targets
+    labels = targets.labels[rows, 0] if isinstance(targets, ClassTargets) else rows
+    return _Votes(rows, labels, neighbors.distances, voting.shares(neighbors, k))
 
 
 def _as_many_as(n: int, index: Index, queries: object) -> int:

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
-from nearkin.core.arrays import Rows
+from nearkin.core.arrays import Rows, sample_rows
 from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.estimators.labelled import Labelled
-from nearkin.core.arrays import sample_rows
 from nearkin.metrics import needs_labels
 from nearkin.search import Holdout
 

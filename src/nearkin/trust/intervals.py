@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from nearkin.core.arrays import Floats
-from nearkin.estimators.labelled import Labelled
+from nearkin.estimators.labelled import Labelled, TooFewToHoldOut
 from nearkin.trust.held_out import held_out
 
 _MOST_HELD_OUT = 4000  # they pin the coverage to within a point
@@ -56,20 +56,25 @@ class Intervals:
         y: ArrayLike,
         groups: ArrayLike | None = None,
         coverage: float = 0.9,
+        *,
+        sample_weight: ArrayLike | None = None,
     ) -> Self | None:
         """Measure the intervals of a fitted regressor. Too few rows to show them give None.
 
         Parameters
         ----------
         model : regressor
-        X, y, groups
+        X, y, groups, sample_weight
             What it was fitted on.
         coverage : float, default=0.9
             The share of new rows, drawn as `X` was, whose value should lie in its interval.
         """
-        if _rank(len(np.asarray(y)), coverage) < 1:
+        try:
+            data = Labelled.of(X, y, groups, sample_weight)
+        except TooFewToHoldOut:
             return None
-        data = Labelled.of(X, y, groups)
+        if _rank(len(data.y), coverage) < 1:
+            return None
         parts = [
             (rows, np.ravel(fitted.predict(queries)))
             for fitted, queries, rows in held_out(model, data, _MOST_HELD_OUT)
