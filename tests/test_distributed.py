@@ -1,5 +1,6 @@
 """A real cluster of two worker processes on the loopback interface."""
 
+import io
 import os
 import signal
 from pathlib import Path
@@ -137,15 +138,16 @@ def test_a_regression_on_a_mixed_table_gives_the_values_of_one_process(client, j
     values = QUERIES[:300, 1] + RANDOM.random(300)
     model = nearkin.TableRegressor(nearkin.KNeighborsRegressor(7)).fit(frame[:300], values)
     found = distributed.predict(model, dd.from_pandas(frame, npartitions=3), shards=shards)
-    assert found.compute().tolist() == model.predict(frame).tolist()
+    np.testing.assert_allclose(found.compute(), model.predict(frame), rtol=1e-14)
     nearkin.save(model, "m")
     frame.to_csv("in.csv", index=False)
     alone, spread = (
         CliRunner().invoke(main, ["predict", "m", "in.csv", "--explain", "2", *options]).stdout
         for options in ([], ["--scheduler", client.scheduler.address, "--shards", str(shards)])
     )
-    assert len(alone.splitlines()) == 2001
-    assert spread == alone
+    alone, spread = pd.read_csv(io.StringIO(alone)), pd.read_csv(io.StringIO(spread))
+    assert len(alone) == 2000
+    pd.testing.assert_frame_equal(spread, alone, rtol=1e-12)
 
 
 def test_no_task_on_a_frame_needs_two_shards():

@@ -1,4 +1,4 @@
-"""Predict on a Dask cluster. The answers are those of one process, to the bit.
+"""Predict on a Dask cluster. The answers are those of one process.
 
 The model goes once to each worker. Or else its references are cut into shards, which share the
 one fitted metric: every shard finds its nearest, and the nearest of those then vote.

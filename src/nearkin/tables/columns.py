@@ -53,6 +53,15 @@ class Layout(NamedTuple):
     has_header: bool
 
     @property
+    def value_names(self) -> list[str]:
+        """A name for each value of the features."""
+        return [
+            name if width == 1 else f"{name}[{position}]"
+            for name, width in self.features.items()
+            for position in range(width)
+        ]
+
+    @property
     def unused(self) -> list[str]:
         """The columns that have no role."""
         used = {*self.features, *self.carried, self.label}

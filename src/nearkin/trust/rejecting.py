@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.core.arrays import Array, Floats, Mask
+from nearkin.core.arrays import Array, Floats, Mask, Rows
 from nearkin.core.pieces import Answer
 from nearkin.estimators.base import Classifier, Verdict, in_blocks, with_extra_label
 from nearkin.estimators.copies import held_out_groups

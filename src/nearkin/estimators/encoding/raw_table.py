@@ -286,7 +286,7 @@ def _characters(bit_strings: pa.Array) -> pa.Array:
     return pa.LargeListArray.from_arrays(ends, bits[np.frombuffer(characters, np.uint8, ends[-1])])
 
 
-def _lengths(lists: pa.Array) -> NDArray[np.integer]:
+def _lengths(lists: pa.Array) -> NDArray[np.intp]:
     return _numpy(pc.list_value_length(lists).fill_null(0))
 
 
