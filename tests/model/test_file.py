@@ -52,15 +52,37 @@ def test_version_1_files_give_the_answers_they_gave(saved):
         np.testing.assert_allclose(found[name], values, atol=1e-5)
 
 
-def test_every_model_answers_the_same_after_a_round_trip(path):
+@pytest.mark.parametrize("mmap", [False, True])
+def test_every_model_answers_the_same_after_a_round_trip(path, mmap):
     for name, model, queries in cases():
         assert FOLDER / f"{name}.nearkin" in SAVED
         nearkin.save(model, path)
-        loaded, first = nearkin.load(path), path.read_bytes()
+        loaded, first = nearkin.load(path, mmap=mmap), path.read_bytes()
         assert type(loaded) is type(model)
         assert answers(loaded, queries) == answers(model, queries), name
         nearkin.save(loaded, path)
         assert path.read_bytes() == first, name
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_mapped_model_is_not_copied_and_outlives_its_file(path, metric):
+    rows = np.random.default_rng(0).normal(size=(4000, 256)).astype(np.float32)
+    nearkin.save(nearkin.Index(rows, metric), path)
+    tracemalloc.start()
+    try:
+        index = nearkin.load(path, mmap=True)
+        assert tracemalloc.get_traced_memory()[1] < rows.nbytes / 2
+    finally:
+        tracemalloc.stop()
+    nearkin.save(nearkin.Index([[1]]), path)
+    assert index.query(rows[-2:])[1].tolist() == [[3998], [3999]]
+
+
+def test_a_damaged_file_is_not_mapped(path):
+    nearkin.save(nearkin.Index(X), path)
+    path.write_bytes(path.read_bytes().replace(X[3].tobytes(), X[4].tobytes()))
+    with pytest.raises(ValueError, match="damaged"):
+        nearkin.load(path, mmap=True)
 
 
 def test_old_files_are_upgraded_to_all_that_a_new_one_holds(path):

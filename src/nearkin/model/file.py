@@ -87,10 +87,10 @@ def save(model: Model, path: Path) -> None:
 
 
 @overload
-def load(path: Path) -> Model: ...
+def load(path: Path, *, mmap: bool = False) -> Model: ...
 @overload
-def load(path: Path, kind: type[Kind]) -> Kind: ...
-def load(path: Path, kind: type = object) -> object:
+def load(path: Path, kind: type[Kind], *, mmap: bool = False) -> Kind: ...
+def load(path: Path, kind: type = object, *, mmap: bool = False) -> object:
     """Read a model that `save` or ``nearkin fit`` wrote. No code in the file is run.
 
     Parameters
@@ -98,6 +98,9 @@ def load(path: Path, kind: type = object) -> object:
     path : str or path
     kind : class, optional
         What the file must hold. A type checker then knows the result's class.
+    mmap : bool, default=False
+        Map the arrays instead of copying them, so that processes share one copy, which need not
+        fit in memory. `save` may replace the file meanwhile, but nothing may write into it.
 
     Returns
     -------
@@ -114,7 +117,7 @@ def load(path: Path, kind: type = object) -> object:
     with open(path, "rb") as file:
         version, description_bytes, array_bytes = _verify(file, name)
         try:
-            data = _read(file, version, description_bytes, array_bytes)
+            data = _read(file, version, description_bytes, array_bytes, mapped=mmap and version > 1)
             model = convert(convert(data, from_format_1) if version == 1 else data, put_together)
             _try_out(model)
         except (MemoryError, OSError):
@@ -170,7 +173,6 @@ def _verify(file: io.BufferedReader, name: str) -> tuple[int, int, int]:
     if size != (expected := checked_bytes + _CHECKSUM_BYTES):
         fault = "cut short" if size < expected else "damaged"
         raise ValueError(f"{name} is {fault}: it has {size:,} bytes, and should have {expected:,}.")
-    check_size((size,), 1, f"The model {name}")
     file.seek(0)
     checksum = hashlib.sha256()
     for start in range(0, checked_bytes, _PIECE_BYTES):
@@ -180,25 +182,33 @@ def _verify(file: io.BufferedReader, name: str) -> tuple[int, int, int]:
     return version, description_bytes, array_bytes
 
 
-def _read(file: io.BufferedReader, version: int, description_bytes: int, bytes_left: int) -> object:
+def _read(
+    file: io.BufferedReader, version: int, description_bytes: int, array_bytes: int, *, mapped: bool
+) -> object:
     """Return the plain data of a file that has been verified."""
     alignment = 1 if version == 1 else _ALIGNMENT
+    start = _PREFIX.size + description_bytes
+    end = start + array_bytes
+    check_size((start if mapped else end,), 1, f"The model {file.name}")
+    content = np.asarray(np.memmap(file, mode="r")) if mapped else None
 
     def take(n_bytes: int) -> NDArray[np.uint8]:
-        nonlocal bytes_left
-        padded = n_bytes + -n_bytes % alignment
-        if padded > bytes_left:
-            raise ValueError(f"it claims an array of {n_bytes:,} bytes, but has {bytes_left:,}")
-        bytes_left -= padded
-        octets = np.empty(padded, np.uint8)
-        if file.readinto(octets.data) != padded:
+        nonlocal start
+        first, start = start, start + n_bytes + -n_bytes % alignment
+        if start > end:
+            raise ValueError(f"it claims an array of {n_bytes:,} bytes, but has {end - first:,}")
+        if content is not None:
+            return content[first : first + n_bytes]
+        octets = np.empty(n_bytes, np.uint8)
+        file.seek(first)
+        if file.readinto(octets.data) != n_bytes:
             raise ValueError("it changed while it was read")
-        return octets[:n_bytes]
+        return octets
 
     file.seek(_PREFIX.size)
     data = parse(json.loads(file.read(description_bytes)), take)
-    if bytes_left:
-        raise ValueError(f"{bytes_left:,} of its bytes belong to no array")
+    if start < end:
+        raise ValueError(f"{end - start:,} of its bytes belong to no array")
     return data
 
 
