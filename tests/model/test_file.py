@@ -4,6 +4,7 @@ import json
 import pickle
 import random
 import struct
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -53,17 +54,19 @@ def test_version_1_files_give_the_answers_they_gave(saved):
 
 
 @pytest.mark.parametrize("mmap", [False, True])
-def test_every_model_answers_the_same_after_a_round_trip(path, mmap):
+def test_every_model_answers_the_same_after_a_round_trip(tmp_path, mmap):
     for name, model, queries in cases():
+        path, again = tmp_path / name, tmp_path / "again"
         assert FOLDER / f"{name}.nearkin" in SAVED
         nearkin.save(model, path)
         loaded, first = nearkin.load(path, mmap=mmap), path.read_bytes()
         assert type(loaded) is type(model)
         assert answers(loaded, queries) == answers(model, queries), name
-        nearkin.save(loaded, path)
-        assert path.read_bytes() == first, name
+        nearkin.save(loaded, again)
+        assert again.read_bytes() == first, name
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows does not replace a mapped file")
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_a_mapped_model_is_not_copied_and_outlives_its_file(path, metric):
     rows = np.random.default_rng(0).normal(size=(4000, 256)).astype(np.float32)

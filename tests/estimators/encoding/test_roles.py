@@ -101,3 +101,9 @@ def test_a_stray_word_among_numbers_is_an_error_that_offers_na(word, count):
 def test_mixed_units_are_refused(cells):
     with pytest.raises(ValueError, match=r"row 1, .* is not in the unit"):
         role_of("pay", cycle(*cells))
+
+
+@pytest.mark.parametrize("cell", [b"\xff", [1.5], {"a": 1}])
+def test_what_has_no_text_is_no_category(cell):
+    with pytest.raises(ValueError, match=r'Column "c" holds .*, and not categories'):
+        role_of("c", cycle(cell), categorical="c")

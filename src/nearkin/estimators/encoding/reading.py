@@ -80,7 +80,7 @@ class Schema:
             if role in ("number", "vector")
         }
         categories = [name for name, role in roles.items() if role == "category"]
-        levels = {name: Levels.fit(table.columns[name], table.na) for name in categories}
+        levels = {name: Levels.fit(_category(table, name), table.na) for name in categories}
         schema = cls(roles, widths, levels, decimals, table.has_names)
         return schema, schema.read(table, survey)
 
@@ -136,9 +136,7 @@ class Schema:
         codes = np.empty((len(self.levels), len(table)), np.int32)
         gaps = np.empty(codes.shape, bool)
         for position, (name, levels) in enumerate(self.levels.items()):
-            if pa.types.is_nested((column := table.columns[name]).type):
-                raise ValueError(f'Column "{name}" holds {column.type}, and not categories.')
-            codes[position], gaps[position] = levels.codes(column, table.na)
+            codes[position], gaps[position] = levels.codes(_category(table, name), table.na)
         if table.refuses_gaps and isinstance(numbers, np.ndarray):
             self._refuse_gaps(table, np.isnan(numbers), gaps.T)
         return Values(numbers, codes, gaps)
@@ -206,6 +204,16 @@ class Schema:
             f'{place}: "{cell:.60}" is not a finite number. Fix the cell, or pass '
             f"{table.option('na', cell[:200])} if it means a missing value."
         )
+
+
+def _category(table: RawTable, name: str) -> pa.Array:
+    """Return a column as text, plain or in a dictionary."""
+    column = table.columns[name]
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    try:
+        return column if is_text(kind) else column.cast(pa.large_string())
+    except pa.ArrowException:
+        raise ValueError(f'Column "{name}" holds {kind}, and not categories.') from None
 
 
 def _single_valued(table: RawTable) -> list[str]:
