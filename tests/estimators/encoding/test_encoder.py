@@ -183,6 +183,11 @@ def test_a_vector_of_another_length_is_refused():
         TableEncoder().fit(pa.table({"v": [[1, 2], None, [3]]}))
 
 
+def test_single_values_serve_as_vectors_of_one():
+    encoder = TableEncoder().fit(pa.table({"v": [[1], [3]]}))
+    assert encoded(encoder, v=[5, None]).features.tolist() == [[5], [2]]
+
+
 def test_the_label_in_other_words_is_found(frame):
     labels = np.arange(90) % 2
     table = frame.assign(

@@ -162,9 +162,10 @@ class RawTable:
         column = self.columns[name]
         if is_text(column.type):
             column = _characters(column)
-        lengths = _numpy(column.is_valid()).astype(np.intp)
         if is_vector(column):
             lengths, column = _lengths(column), column.flatten()
+        else:
+            lengths, column = _numpy(column.is_valid()).astype(np.intp), column.drop_null()
         filled = np.flatnonzero(lengths)
         if len(wrong := filled[lengths[filled] != width]):
             raise ValueError(
@@ -174,8 +175,7 @@ class RawTable:
         if len(filled) == len(self):
             return values.reshape(len(self), width)
         matrix = np.full((len(self), width), np.nan, values.dtype)
-        if len(filled):
-            matrix[filled] = values.reshape(-1, width)
+        matrix[filled] = values.reshape(len(filled), width)
         return matrix
 
 
