@@ -107,3 +107,11 @@ def test_mixed_units_are_refused(cells):
 def test_what_has_no_text_is_no_category(cell):
     with pytest.raises(ValueError, match=r'Column "c" holds .*, and not categories'):
         role_of("c", cycle(cell), categorical="c")
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_whole_numbers_that_rounding_would_merge_are_refused(kind):
+    start = 1_700_000_000_000_000_001
+    assert role_of("t", cycle(kind(start), kind(start + 10**6))) == "number"
+    with pytest.raises(ValueError, match=r"row 1, .* cannot be told from 1700000000000000001"):
+        role_of("t", cycle(kind(start), kind(start + 100)))

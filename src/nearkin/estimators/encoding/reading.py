@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
+from nearkin.core.whole_numbers import EXACT_INTEGERS
 from nearkin.estimators.encoding.levels import Levels
 from nearkin.estimators.encoding.raw_table import (
     MatrixColumns,
@@ -74,6 +75,9 @@ class Schema:
         for name in ornate:
             if roles[name] == "number":
                 _check_units(table, name, survey.values[:, positions[name]])
+        for position in np.flatnonzero((abs(survey.values) > EXACT_INTEGERS).any(axis=0)):
+            if roles[singles[position]] == "number":
+                _check_rounding(table, singles[position], survey.values[:, position])
         widths = {
             name: 1 if role == "number" else vector_length(table.columns[name])
             for name, role in roles.items()
@@ -267,4 +271,21 @@ def _check_units(table: RawTable, name: str, values: Numbers) -> None:
         raise ValueError(
             f'{table.place(rows[odd[0]], name)}: "{cells[odd[0]]}" is not in the unit of '
             f'"{cells[compared[0]]}" above it. Write the column in one unit.'
+        )
+
+
+def _check_rounding(table: RawTable, name: str, values: Numbers) -> None:
+    """Refuse whole numbers, such as times in nanoseconds, that float64 cannot tell apart."""
+    rows = np.flatnonzero(np.isfinite(values) & (abs(values) > EXACT_INTEGERS))
+    rows = rows[np.argsort(values[rows], kind="stable")]
+    cells = table.columns[name].take(rows).cast(pa.string())
+    is_whole = pc.match_substring_regex(cells, r"^-?[0-9]+$")
+    differ = pc.and_(pc.not_equal(cells[1:], cells[:-1]), pc.and_(is_whole[1:], is_whole[:-1]))
+    merged = differ.to_numpy(zero_copy_only=False) & (values[rows[1:]] == values[rows[:-1]])
+    if merged.any():
+        at = int(merged.argmax())
+        raise ValueError(
+            f"{table.place(rows[at + 1], name)}: {cells[at + 1]} cannot be told from {cells[at]}, "
+            "as float64 rounds whole numbers beyond 2**53. Subtract an origin, such as the "
+            "earliest time, or leave the column out."
         )
