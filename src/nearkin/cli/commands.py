@@ -104,7 +104,7 @@ def predict(model: str, inputs: tuple[str, ...], **given: Value) -> None:
 
     labelling.check_job(inputs, model, given)
     with threadpool_limits(given["threads"]):
-        labelling.predict(TableModel.of(load(model)), inputs, choice(given), given)
+        labelling.predict(TableModel.of(load(model, mmap=True)), inputs, choice(given), given)
 
 
 @main.command(epilog=options.METHOD_HELP)

@@ -17,7 +17,7 @@ from nearkin.trust.rejecting import RejectingClassifier, deciding
 
 def describe_file(path: str) -> Iterator[str]:
     """Yield the lines."""
-    saved: object = load(path)
+    saved: object = load(path, mmap=True)
     yield f"Model file of format {format_version(path)}."
     if isinstance(saved, Index):
         yield f"An index of {counted(len(saved), 'row')}: {saved!r}"
