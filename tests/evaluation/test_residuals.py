@@ -4,7 +4,7 @@ import pytest
 from sklearn import metrics, neighbors
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.model_selection import GridSearchCV, LeaveOneOut, cross_val_predict
 
 from nearkin import (
     KNeighborsRegressor,
@@ -102,3 +102,8 @@ def test_the_report_of_a_regression_names_the_worst_row_and_the_columns():
     assert "<tr><td>150</td><td>9,000</td>" in page
     assert "<tr><td>id</td><td>id</td><td>no</td>" in page
     assert "<tr><td>bmi</td><td>number</td><td>yes</td><td>3</td>" in page
+
+
+def test_a_search_of_regressors_takes_groups():
+    search = GridSearchCV(KNeighborsRegressor(), {"n_neighbors": [1, 15]}, error_score="raise")
+    assert evaluate(search, X, y + 0.5, np.arange(150) // 3).r2 > 0.2

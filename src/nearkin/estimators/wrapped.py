@@ -8,8 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn import config_context
-from sklearn.base import BaseEstimator
-from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold, check_cv
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    check_cv,
+)
 from sklearn.utils.validation import has_fit_parameter
 
 from nearkin.core.arrays import Array, Rows
@@ -85,7 +91,8 @@ def _fit_search(search: BaseEstimator, X: object, y: object, columns: _Columns) 
     splitter = check_cv(search.cv)
     if type(splitter) in (KFold, StratifiedKFold):
         n_groups = len(np.unique(columns["groups"]))
-        search.cv = StratifiedGroupKFold(min(splitter.n_splits, n_groups))
+        by_groups = StratifiedGroupKFold if is_classifier(search) else GroupKFold
+        search.cv = by_groups(min(splitter.n_splits, n_groups))
     params = _fit_params(search.estimator, columns)
     if "groups" not in params:
         search.fit(X, y, groups=columns["groups"], **params)
