@@ -18,14 +18,14 @@ def gaussian(width, dtype="float32", n_queries=4000, n_references=N_REFERENCES):
 
 
 @functools.lru_cache(maxsize=1)
-def embeddings(decay):
+def embeddings(decay, n_references=N_REFERENCES, n_queries=4000):
     """Unit vectors of 384 features, whose i-th principal variance is i ** -decay."""
     rng = _rng()
     spreads = np.arange(1, 385, dtype="f") ** (-decay / 2)
     rotation = np.linalg.qr(rng.standard_normal((384, 384), "f"))[0]
-    points = rng.standard_normal((N_REFERENCES + 4000, 384), "f") * spreads @ rotation
+    points = rng.standard_normal((n_references + n_queries, 384), "f") * spreads @ rotation
     points /= np.linalg.norm(points, axis=1, keepdims=True)
-    return points[:N_REFERENCES], points[N_REFERENCES:]
+    return points[:n_references], points[n_references:]
 
 
 @functools.lru_cache(maxsize=1)
