@@ -21,6 +21,7 @@ from nearkin.estimators.targets import ClassTargets, Targets, ValueTargets
 from nearkin.estimators.tuning import ErrorCurve, Examples, Trier
 from nearkin.metrics import MetricLike, record_of
 from nearkin.search import Data, Holdout, Index, Queries, build_index
+from nearkin.search.arguments import checked_mask
 
 _NAMED_POWERS: dict[object, str] = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 
@@ -152,6 +153,17 @@ class IndexedEstimator(BaseEstimator):
         self.index_, self.chosen_ = build_index(table, metric, params, None, self.n_jobs), {}
         self.effective_metric_, self.effective_metric_params_ = metric, params
         return table
+
+    def _follow_targets(self) -> None:
+        """Work out again whatever follows from the targets, which have grown."""
+
+    def _mask(self, where: ArrayLike | None) -> Mask | None:
+        """Return the references that can be neighbours and that `where` keeps, unless all."""
+        if where is None:
+            return self.where_
+        check_is_fitted(self)
+        mask, own = checked_mask(where, len(self.index_)), self.where_
+        return mask if own is None else mask & own
 
     def _open_params(self) -> list[str]:
         """Name the parameters, other than the metric, that are left to leave-one-out."""

@@ -70,7 +70,9 @@ def encode_labels(y: Array) -> tuple[Array, Rows]:
     return classes, positions
 
 
-def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats | None:
+def check_sample_weight(
+    sample_weight: ArrayLike | None, n_rows: int, *, all_zero: bool = False
+) -> Floats | None:
     """Return a copy of the weights as one finite, non-negative number for each row."""
     if sample_weight is None:
         return None
@@ -85,7 +87,7 @@ def check_sample_weight(sample_weight: ArrayLike | None, n_rows: int) -> Floats 
         raise ValueError(
             f"sample_weight must be finite and not negative, but row {row} has {weights[row]}."
         )
-    if not weights.any():
+    if not (all_zero or weights.any()):
         raise ValueError("Every sample weight is zero, so no row could vote.")
     return weights
 

@@ -33,6 +33,7 @@ class ClassTargets:
     n_classes: tuple[int, ...]  # of each output
     weights: Floats | None = None
     where: Mask | None = None  # the references that can be neighbours, unless all can
+    sample_weights: Floats | None = None  # as given, if class weights went into `weights` too
 
     @classmethod
     def of(
@@ -44,9 +45,46 @@ class ClassTargets:
             message = "A column-vector y was passed when a 1d array was expected; use y.ravel()."
             warnings.warn(message, DataConversionWarning, stacklevel=5)
         labels, weights = np.column_stack(positions), check_sample_weight(sample_weight, y.shape[0])
+        return cls._weighed(labels, classes, weights, class_weight)
+
+    def extended(
+        self,
+        outputs: list[Array],
+        y: Array,
+        declared: ArrayLike | None,
+        sample_weight: ArrayLike | None,
+        class_weight: ClassWeight,
+    ) -> tuple[Self, Array]:
+        """Return what `of` would for more rows. `outputs` has the classes of each so far."""
+        columns = _more_columns(y, len(outputs)).T
+        named = (
+            [declared] * len(outputs)
+            if declared is None or len(outputs) == 1
+            else list(cast(Array, declared))
+        )
+        classes = tuple(map(_united, outputs, columns, named))
+        places = zip(classes, outputs, self.labels.T, columns, strict=True)
+        labels = np.column_stack(
+            [
+                np.r_[now.searchsorted(old)[at], now.searchsorted(new)]
+                for now, old, at, new in places
+            ]
+        )
+        given = self.weights if class_weight is None else self.sample_weights
         if class_weight is not None:
-            weights = _with_class_weights(weights, labels, classes, class_weight)
-        targets = cls(labels, tuple(map(len, classes)), weights, _weighted_rows(weights))
+            expected = _with_class_weights(given, self.labels, tuple(outputs), class_weight)
+            if self.weights is None or not np.allclose(self.weights, expected, 1e-9, 0):
+                raise ValueError("The references were weighed by another class_weight. Fit again.")
+        weights = _more_weights(given, len(self), sample_weight, len(y))
+        return self._weighed(labels, classes, weights, class_weight)
+
+    @classmethod
+    def _weighed(
+        cls, labels: Rows, classes: tuple[Array, ...], given: Floats | None, rule: ClassWeight
+    ) -> tuple[Self, Array]:
+        weights = given if rule is None else _with_class_weights(given, labels, classes, rule)
+        kept = None if rule is None else given
+        targets = cls(labels, tuple(map(len, classes)), weights, _weighted_rows(weights), kept)
         return targets, cast(Array, classes[0] if len(classes) == 1 else list(classes))
 
     def __len__(self) -> int:
@@ -124,6 +162,18 @@ class ValueTargets:
         weights = check_sample_weight(sample_weight, len(values))
         return cls(values, y.ndim == 1, weights, _weighted_rows(weights))
 
+    def extended(self, y: Array, sample_weight: ArrayLike | None) -> Self:
+        """Return what `of` would for more rows."""
+        more = (
+            self.of(_more_columns(y, self.values.shape[1]), None).values
+            if len(y)
+            else self.values[:0]
+        )
+        weights = _more_weights(self.weights, len(self), sample_weight, len(y))
+        return type(self)(
+            np.vstack([self.values, more]), self.is_column, weights, _weighted_rows(weights)
+        )
+
     def __len__(self) -> int:
         return len(self.values)
 
@@ -167,7 +217,39 @@ Targets = ClassTargets | ValueTargets
 def overall_totals(targets: Targets) -> Floats:
     """Return the totals of a vote of all references, which a query with no voters gets."""
     cells, amounts, width = targets.ballots
-    return np.bincount(cells.ravel(), None if amounts is None else amounts.ravel(), width) / 1.0
+    kept = slice(None) if targets.where is None else targets.where
+    votes = None if amounts is None else amounts[kept].ravel()
+    return np.bincount(cells[kept].ravel(), votes, width) / 1.0
+
+
+def _more_columns(y: Array, n_outputs: int) -> Array:
+    if (found := y.shape[1] if y.ndim == 2 else 1) != n_outputs:
+        raise ValueError(f"y has {found} outputs, but the model was fitted on {n_outputs}.")
+    return y.reshape(len(y), n_outputs)
+
+
+def _united(classes: Array, labels: Array, declared: ArrayLike | None) -> Array:
+    """Return the classes, with any new ones among the labels and those declared."""
+    for more in labels, np.asarray([] if declared is None else declared):
+        if len(more):
+            found = encode_labels(more)[0]
+            if isinstance(found[0], str) != isinstance(classes[0], str):
+                raise ValueError(
+                    f"{found.tolist()[0]!r} cannot join classes like {classes.tolist()[0]!r}. "
+                    "Text and numbers cannot be mixed."
+                )
+            if not np.isin(found, classes).all():
+                classes = encode_labels(np.concatenate([classes, found]))[0]
+    return classes
+
+
+def _more_weights(
+    weights: Floats | None, n_rows: int, given: ArrayLike | None, n_more: int
+) -> Floats | None:
+    if weights is None and given is None:
+        return None
+    more = check_sample_weight(1 if given is None else given, n_more, all_zero=True)
+    return np.r_[np.ones(n_rows) if weights is None else weights, cast(Floats, more)]
 
 
 def _weighted_rows(weights: Floats | None) -> Mask | None:

@@ -18,6 +18,7 @@ from nearkin.estimators.targets import ClassTargets, ClassWeight, Targets, Value
 from nearkin.estimators.tuning import Examples, Trial, checked_candidates
 from nearkin.estimators.voting import Equidistant, TieBreak, Voting, WeightRule
 from nearkin.metrics import MetricLike
+from nearkin.neighbors import living
 from nearkin.neighbors.queries import Algorithm, KNeighborsQueries, Power
 from nearkin.search import Data, Holdout, Index, Neighbors, Queries
 
@@ -108,6 +109,10 @@ class KNeighborsClassifier(KNeighborsQueries, Classifier[CheckedQueries]):
         _fit_with_k(self, self._fit_targets(X, y, sample_weight), groups)
         return self
 
+    partial_fit = living.partial_fit
+    predict = living.predict
+    predict_proba = living.predict_proba
+
     def classify_neighbors(self, distances: Floats, rows: Rows) -> Verdict:
         """Let the result of `kneighbors` vote. The index is not used, so no other row shares."""
         return self._voting().verdict(Neighbors(plain(distances, float), plain(rows, np.intp)))
@@ -153,8 +158,12 @@ class KNeighborsRegressor(RegressorMixin, KNeighborsQueries):
         _fit_with_k(self, self._fit_targets(X, y, sample_weight), groups)
         return self
 
-    def predict(self, X: Queries) -> Floats:
-        """Return the weighted mean of the values around each query."""
+    partial_fit = living.partial_fit
+
+    def predict(self, X: Queries, *, where: ArrayLike | None = None) -> Floats:
+        """Return the weighted mean of the values around each query, of the references `where`."""
+        if where is not None:
+            return living.among(self, where).predict(X)
         queries = self._checked(X)
         voting, k = self._voting(), self._checked_k(queries)
 

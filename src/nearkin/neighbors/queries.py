@@ -42,6 +42,8 @@ class KNeighborsQueries(IndexedEstimator):
         X: Queries = None,
         n_neighbors: int | None = None,
         return_distance: Literal[True] = True,
+        *,
+        where: ArrayLike | None = None,
     ) -> tuple[Floats, Rows]: ...
 
     @overload
@@ -50,10 +52,17 @@ class KNeighborsQueries(IndexedEstimator):
         X: Queries = None,
         n_neighbors: int | None = None,
         return_distance: Literal[False] = ...,
+        *,
+        where: ArrayLike | None = None,
     ) -> Rows: ...
 
     def kneighbors(
-        self, X: Queries = None, n_neighbors: int | None = None, return_distance: bool = True
+        self,
+        X: Queries = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+        *,
+        where: ArrayLike | None = None,
     ) -> tuple[Floats, Rows] | Rows:
         """Find the nearest references, sorted by distance and then by row.
 
@@ -64,6 +73,8 @@ class KNeighborsQueries(IndexedEstimator):
         n_neighbors : int, optional
             The estimator's own by default.
         return_distance : bool
+        where : array of bool, of shape (references,), optional
+            The references to use. If too few are left, the last places hold inf and row -1.
 
         Returns
         -------
@@ -73,7 +84,7 @@ class KNeighborsQueries(IndexedEstimator):
         """
         queries = self._checked(X)
         k = self._checked_k(queries, n_neighbors)
-        distances, rows = self.index_.query(queries, k, where=self.where_)
+        distances, rows = self.index_.query(queries, k, where=self._mask(where))
         return (distances, rows) if return_distance else rows
 
     def kneighbors_graph(
@@ -132,6 +143,8 @@ class RadiusQueries(IndexedEstimator):
         radius: ArrayLike | None = None,
         return_distance: bool = True,
         sort_results: bool = False,
+        *,
+        where: ArrayLike | None = None,
     ) -> tuple[Ragged, Ragged] | Ragged:
         """Find the references within a radius, its boundary included.
 
@@ -144,6 +157,8 @@ class RadiusQueries(IndexedEstimator):
         return_distance : bool
         sort_results : bool
             Whether to sort by distance and then by row, in place of by row alone.
+        where : array of bool, of shape (references,), optional
+            The references to use. All of them by default.
 
         Returns
         -------
@@ -153,7 +168,7 @@ class RadiusQueries(IndexedEstimator):
         """
         if sort_results and not return_distance:
             raise ValueError("return_distance must be True if sort_results is True.")
-        distances, rows, offsets = self._within(X, radius, sort_results)
+        distances, rows, offsets = self._within(X, radius, sort_results, where)
         if return_distance:
             return ragged(distances, offsets), ragged(rows, offsets)
         return ragged(rows, offsets)
@@ -176,11 +191,15 @@ class RadiusQueries(IndexedEstimator):
         return [] if self.radius is None or isinstance(self.radius, Real) else ["radius"]
 
     def _within(
-        self, X: Queries, radius: ArrayLike | None, by_distance: bool
+        self,
+        X: Queries,
+        radius: ArrayLike | None,
+        by_distance: bool,
+        where: ArrayLike | None = None,
     ) -> tuple[Floats, Rows, Rows]:
         queries = self._checked(X)
         radius = self.radius_ if radius is None else radius
-        found = self.index_.query_radius(queries, radius, where=self.where_)
+        found = self.index_.query_radius(queries, radius, where=self._mask(where))
         if by_distance:
             return found
         graph = csr_array(found, (queries.shape[0], self.n_samples_fit_))

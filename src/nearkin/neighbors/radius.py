@@ -17,6 +17,7 @@ from nearkin.estimators.indexed import CheckedQueries
 from nearkin.estimators.targets import ClassTargets, ClassWeight, ValueTargets, overall_totals
 from nearkin.estimators.voting import Equidistant, TieBreak, Voting, WeightRule
 from nearkin.metrics import MetricLike
+from nearkin.neighbors import living
 from nearkin.neighbors.queries import Algorithm, Power, Radius, RadiusQueries
 from nearkin.neighbors.spheres import SphereVoting, by_sphere, try_radii
 from nearkin.search import Data, Queries
@@ -77,9 +78,13 @@ class RadiusNeighborsClassifier(RadiusQueries, Classifier[CheckedQueries]):
         """Keep the references and make the automatic choices, as `KNeighborsClassifier` does."""
         self.targets_: ClassTargets
         table = self._fit_targets(X, y, sample_weight)
-        self.outlier_label_ = self._checked_outlier_labels()
+        self._follow_targets()
         _fit_with_radius(self, table, groups)
         return self
+
+    partial_fit = living.partial_fit
+    predict = living.predict
+    predict_proba = living.predict_proba
 
     def labels_at(self, positions: Rows) -> Array:
         """Return the labels at these positions, with the outlier label for -1."""
@@ -98,6 +103,9 @@ class RadiusNeighborsClassifier(RadiusQueries, Classifier[CheckedQueries]):
         order = np.concatenate(batches).argsort()
         positions, shares = (np.concatenate(parts)[order] for parts in zip(*verdicts, strict=True))
         return Verdict(positions, shares)
+
+    def _follow_targets(self) -> None:
+        self.outlier_label_ = self._checked_outlier_labels()
 
     def _spheres(self) -> SphereVoting[ClassTargets]:
         voting = Voting(self.targets_, by_sphere(self.weights), self.equidistant, self.tie_break)
@@ -172,8 +180,12 @@ class RadiusNeighborsRegressor(RegressorMixin, RadiusQueries):
         _fit_with_radius(self, self._fit_targets(X, y, sample_weight), groups)
         return self
 
-    def predict(self, X: Queries) -> Floats:
-        """Return the weighted mean of the values around each query."""
+    partial_fit = living.partial_fit
+
+    def predict(self, X: Queries, *, where: ArrayLike | None = None) -> Floats:
+        """Return the weighted mean of the values around each query, of the references `where`."""
+        if where is not None:
+            return living.among(self, where).predict(X)
         means = in_blocks(self._means, self._checked(X), self._values_per_query())
         if np.isnan(means).any():
             message = "Some queries have no neighbors within the radius, and are predicted as NaN."

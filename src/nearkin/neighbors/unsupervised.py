@@ -8,8 +8,10 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.core.arrays import Array
+from nearkin.core.inputs import Checked
 from nearkin.estimators.declaring import Count, estimator
 from nearkin.estimators.indexed import IndexedEstimator
+from nearkin.estimators.inputs import check_queries
 from nearkin.metrics import MetricLike
 from nearkin.neighbors.queries import (
     Algorithm,
@@ -63,6 +65,13 @@ class NearestNeighbors(KNeighborsQueries, RadiusQueries):
         """Keep the rows of `X` as references. `y` is ignored."""
         self._fit_unsupervised(X)
         self.fitted_k_, self.fitted_radius_ = cast(int, self.n_neighbors), cast(float, self.radius)
+        return self
+
+    def partial_fit(self, X: Data, y: object = None) -> Self:
+        """Add references after those so far, or fit a new estimator. The metric stays as it is."""
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X)
+        self.index_.add(Checked(check_queries(self, X)))
         return self
 
 

@@ -200,10 +200,10 @@ class Index:
         >>> Index([[2], [2], [9]]).query(k=1)[1].ravel()
         array([1, 0, 0])
         """
-        return self._nearest(Q, k, None, where)[:2]
+        return self.query_ties(Q, k, None, where=where)[:2]
 
     def query_ties(
-        self, Q: Queries, k: int, ballots: Ballots, *, where: ArrayLike | None = None
+        self, Q: Queries, k: int, ballots: Ballots | None, *, where: ArrayLike | None = None
     ) -> Neighbors:
         """Find the k nearest references, and sum up the others that are as far as the k-th.
 
@@ -217,7 +217,7 @@ class Index:
         k : int
             The number of neighbours.
         ballots : nearkin.search.Ballots
-            What each reference adds to which columns of a tally.
+            What each reference adds to which columns of a tally. With None, ties are not counted.
         where : array of bool, of shape (n_references,), optional
             The references to use. All of them by default.
 
@@ -235,7 +235,19 @@ class Index:
         >>> found.rows, found.n_unlisted, found.tally
         (array([[0]]), array([2]), array([[0., 2.]]))
         """
-        return self._nearest(Q, k, ballots, where)
+        references = self._references
+        k = arguments.checked_k(k, references.n_references, Q is None or isinstance(Q, Holdout))
+        width = 2 * k
+        if ballots is not None:
+            ballots = arguments.checked_ballots(ballots, references.n_numbers)
+            width += 1 + ballots.width
+        return references.reduce(
+            lambda searcher, piece: searcher.nearest(piece, k, ballots),
+            width,
+            Q,
+            where,
+            self.n_jobs,
+        )
 
     def query_radius(
         self, Q: Queries, r: ArrayLike, *, where: ArrayLike | None = None
@@ -454,23 +466,6 @@ class Index:
     def _hold(self, references: References, n_jobs: int | None) -> None:
         self.n_jobs, self._references = n_jobs, references
         self._changing = threading.Lock()  # searches never take it
-
-    def _nearest(
-        self, Q: Queries, k: int, ballots: Ballots | None, where: ArrayLike | None
-    ) -> Neighbors:
-        references = self._references
-        k = arguments.checked_k(k, references.n_references, Q is None or isinstance(Q, Holdout))
-        width = 2 * k
-        if ballots is not None:
-            ballots = arguments.checked_ballots(ballots, references.n_numbers)
-            width += 1 + ballots.width
-        return references.reduce(
-            lambda searcher, piece: searcher.nearest(piece, k, ballots),
-            width,
-            Q,
-            where,
-            self.n_jobs,
-        )
 
 
 def pairwise_distances(
