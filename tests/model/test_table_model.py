@@ -114,3 +114,8 @@ def test_a_model_of_plain_numbers_has_no_medians():
     assert model.predict(pa.table({"B": ["8"], "a": ["7"]})).tolist() == ["high"]
     with pytest.raises(ValueError, match='row 0, column "b" has no value'):
         model.predict(pa.table({"a": [1], "b": [None]}))
+
+
+def test_a_gap_among_the_labels_is_no_class():
+    with pytest.raises(ValueError, match="y contains NaN at row 1"):
+        TableClassifier().fit(FRAME[:3], ["ripe", np.nan, "raw"])

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.classifiers.ideal_etalon.classifier import IdealEtalonClassifier
 from nearkin.core.arrays import Array, Floats, Mask, Rows, Table
+from nearkin.core.frames import require_present
 from nearkin.estimators.base import NO_CLASS
 from nearkin.estimators.declaring import SavedNames, Share
 from nearkin.estimators.declaring import estimator as declared
@@ -109,6 +110,7 @@ class TableModel(BaseEstimator):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
+        require_present(y, "y")
         table, targets = as_raw_table(X), column_or_1d(y, warn=True)
         check_consistent_length(table, targets)
         model = self._unfitted()

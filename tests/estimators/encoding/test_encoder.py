@@ -63,7 +63,7 @@ def test_rounding_noise_is_constant():
 def test_every_kind_of_frame_gives_the_same_features(frame):
     text = pd.read_csv(io.StringIO(frame.to_csv(index=False)), dtype=str, na_filter=False)
     forms = [text, frame.convert_dtypes(), frame.astype(object), pa.table(frame)]
-    forms += [frame.astype({"colour": "category"})]
+    forms += [frame.astype({"colour": "category"}), frame.to_dict("records")]
     encoder = TableEncoder().fit(frame)
     expected = encoder.transform(frame)
     for form in forms:

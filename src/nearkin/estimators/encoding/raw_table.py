@@ -205,7 +205,7 @@ def vector_length(column: pa.Array) -> int:
 
 
 def as_raw_table(X: Any) -> RawTable:
-    """Take a pandas, Polars or Arrow frame, an array, a list of rows, or a sparse matrix."""
+    """Take a pandas, Polars or Arrow frame, an array, a list of rows or dicts, or a sparse matrix."""
     if isinstance(X, RawTable):
         return X
     if hasattr(X, "iloc") and X.ndim == 2:
@@ -215,6 +215,10 @@ def as_raw_table(X: Any) -> RawTable:
         stored = (frame.schema.pandas_metadata or {}).get("index_columns", ())
         columns = dict(zip(_names(frame.column_names), map(plain, frame.columns), strict=True))
         return RawTable(columns, stored_index=[name for name in stored if isinstance(name, str)])
+    if isinstance(X, list) and X and isinstance(X[0], dict):  # records, as a service gets them
+        keys = list(dict.fromkeys(key for row in X for key in row))
+        cells = (_from_objects([row.get(key) for row in X]) for key in keys)
+        return RawTable(dict(zip(_names(keys), cells, strict=True)))
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, object)  # or None and NaN would become words
     matrix = check_array(X, "csr", dtype=None, ensure_all_finite=False, ensure_min_samples=0)
@@ -244,7 +248,7 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def _from_pandas(frame: Any) -> RawTable:
-    names, kinds = _names(frame.columns), frame.dtypes.tolist()
+    names, kinds = _names(frame.columns.tolist()), frame.dtypes.tolist()
     numeric = [isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds]
     if all(numeric) and len(set(kinds)) == 1:
         return RawTable(MatrixColumns(frame.to_numpy(), names))
@@ -255,8 +259,8 @@ def _from_pandas(frame: Any) -> RawTable:
         else:
             columns[position] = _from_objects(frame.iloc[:, position])
     for positions in groups.values():  # pandas is slow to hand out one column at a time
-        block = frame.iloc[:, positions].to_numpy()
-        columns.update(zip(positions, map(pa.array, block.T), strict=True))
+        cells, n_rows = pa.array(frame.iloc[:, positions].to_numpy().ravel("F")), len(frame)
+        columns |= {at: cells.slice(nth * n_rows, n_rows) for nth, at in enumerate(positions)}
     return RawTable({name: columns[position] for position, name in enumerate(names)})
 
 

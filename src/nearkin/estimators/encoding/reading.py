@@ -75,7 +75,8 @@ class Schema:
         for name in ornate:
             if roles[name] == "number":
                 _check_units(table, name, survey.values[:, positions[name]])
-        for position in np.flatnonzero((abs(survey.values) > EXACT_INTEGERS).any(axis=0)):
+        sizes = np.fmax(np.fmax.reduce(survey.values), -np.fmin.reduce(survey.values))
+        for position in np.flatnonzero(sizes > EXACT_INTEGERS):
             if roles[singles[position]] == "number":
                 _check_rounding(table, singles[position], survey.values[:, position])
         widths = {
