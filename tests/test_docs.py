@@ -37,6 +37,8 @@ def write_stand_ins_for_downloads():
         smiles="CCO", scaffold=[f"C{row // 4}" for row in range(300)], p_np=classes
     )
     compounds.to_csv("bbbp.csv", index=False)
+    vectors, intents = random.normal(size=(300, 16)), np.array(["timer", "translate"])[classes]
+    np.savez("clinc150.npz", X=vectors, y=intents, X_test=vectors, y_test=intents)
 
 
 @each_page
