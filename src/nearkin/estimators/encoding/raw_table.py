@@ -205,7 +205,7 @@ def vector_length(column: pa.Array) -> int:
 
 
 def as_raw_table(X: Any) -> RawTable:
-    """Take a pandas, Polars or Arrow frame, an array, a list of rows or dicts, or a sparse matrix."""
+    """Take a pandas, Polars or Arrow frame, an array, a list of rows, or a sparse matrix."""
     if isinstance(X, RawTable):
         return X
     if hasattr(X, "iloc") and X.ndim == 2:
