@@ -25,7 +25,8 @@ import pytest
 # machine may pin a slow one. This must come before numpy is loaded.
 CPU_FLAGS = Path("/proc/cpuinfo").read_text().split() if sys.platform == "linux" else []
 if "avx2" in CPU_FLAGS:
-    wide = "avx512vl" in CPU_FLAGS and os.environ.get("NEARKIN_ISA") != "avx2"  # like with like
+    narrowed = os.environ.get("NEARKIN_ISA") in ("avx2", "avxvnni")  # like with like
+    wide = "avx512vl" in CPU_FLAGS and not narrowed
     os.environ["OPENBLAS_CORETYPE"] = "SkylakeX" if wide else "Haswell"
 
 import data  # noqa: E402

@@ -19,7 +19,7 @@ from nearkin import reference
 from nearkin.core import _core
 
 everyone = pytest.mark.parametrize("contender", peers.installed(*peers.CONTENDERS))
-BYTE_DOT_PRODUCTS = _core.ISA in ("avx512", "neon")
+BYTE_DOT_PRODUCTS = _core.ISA in ("avx512", "avxvnni", "neon")
 LONGEST_SECONDS = 0.6  # a slower contender runs on a slice of the queries, and is scaled up
 N_CHECKED = 50
 

@@ -1,13 +1,27 @@
-/* AVX2 with FMA. See portable.h for what each primitive does. */
+/* AVX2 with FMA, and AVX-VNNI where the CPU has it. See portable.h for what each primitive does. */
 #pragma once
 
 #include <immintrin.h>
 
-#define ISA_NAME "avx2"
 #define VECTOR_BYTES 32
 #include "vectors.h"
 
 enum { TILE_QUERIES = 6, TILE_VECTORS = 2 };
+
+#ifdef __AVXVNNI__
+#define ISA_NAME "avxvnni"
+
+/* vpdpbusd multiplies unsigned by signed bytes. */
+enum { CODE_MAX = 127, CODE_OFFSET = 128, DOT_IN_HALVES = 0 };
+
+INLINE Words dot_step(Words sums, Words references, Words query) {
+    /* With the intrinsic, GCC copies each accumulator in and out at every step. */
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(references), "x"(query));
+    return sums;
+}
+INLINE Words dot_widen(Words sums) { return sums; }
+#else
+#define ISA_NAME "avx2"
 
 /* vpmaddubsw saturates unless 2 * (code + offset) * code < 2^15. Adding its pairs in 16 bits, and
  * widening only once in a run, doubles the rate of the usual vpmaddubsw, vpmaddwd sequence. */
@@ -22,6 +36,8 @@ INLINE Words dot_step(Words sums, Words references, Words query) {
 INLINE Words dot_widen(Words sums) {
     return (Words)_mm256_madd_epi16((__m256i)sums, _mm256_set1_epi16(1));
 }
+#endif
+
 INLINE Words add_squares(Halves a) { return (Words)_mm256_madd_epi16((__m256i)a, (__m256i)a); }
 
 INLINE Bytes min_bytes(Bytes a, Bytes b) { return (Bytes)_mm256_min_epu8((__m256i)a, (__m256i)b); }
