@@ -9,6 +9,7 @@
 #include "search/scan.h"
 #include "search/tree.h"
 #include "search/twins.h"
+#include "sparse/search.h"
 
 const Kernels KERNELS = {
     .name = ISA_NAME,
@@ -25,6 +26,9 @@ const Kernels KERNELS = {
     .place_pairs = place_pairs,
     .matrix = matrix,
     .potential_sums = potential_sums,
+    .measure_sparse = measure_sparse,
+    .search_lists = search_lists,
+    .sparse_matrix = sparse_matrix,
     .project = project,
     .project_roughly = project_roughly,
     .unit_rows = unit_rows,

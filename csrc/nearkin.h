@@ -15,6 +15,25 @@ typedef struct {
     ValueType type;
 } Matrix;
 
+/* Sparse rows, as in CSR. The columns of a row never descend. */
+typedef struct {
+    const int64_t *offsets;
+    const int32_t *columns;
+    const double *values;
+    int64_t n_rows, longest;
+} Sparse;
+
+enum { SPARSE_PADDING = 64 }; /* arrays by sparse row go on, with zeros, to a multiple of this */
+
+/* Sparse rows with what measure_sparse found; see sparse/pairs.h. */
+typedef struct {
+    Sparse entries;
+    int64_t width;
+    double *sizes, *slacks; /* a slack is a row's share of a formula's relative error */
+    double least_size, most_slack;
+    bool whole; /* all are small whole numbers, with no weights */
+} MeasuredRows;
+
 /* In the order of nearkin.core.base_distance.BaseName. */
 typedef enum {
     EUCLIDEAN,
@@ -26,6 +45,7 @@ typedef enum {
     UNEQUAL,
     HAMMING,
     TANIMOTO,
+    INNER_PRODUCT,
     GIVEN,
 } Base;
 
@@ -79,9 +99,10 @@ typedef enum { NEAREST, WITHIN, VOTES } Reduction;
 typedef struct {
     Reduction reduction;
     Matrix queries;
-    Matrix coordinates;   /* the queries as the screen sees them */
-    const double *slacks; /* the rounding error of each row of coordinates, or NULL */
-    const int32_t *order; /* the queries of this share */
+    const MeasuredRows *sparse_queries; /* if not NULL, `queries` has no features */
+    Matrix coordinates;                 /* the queries as the screen sees them */
+    const double *slacks;               /* the rounding error of each row of coordinates, or NULL */
+    const int32_t *order;               /* the queries of this share */
     int64_t n_queries;
     int64_t part, n_parts; /* the share of the references */
     const int32_t *chosen; /* the `n_chosen` rows that a scan looks at; NULL: all */
@@ -128,6 +149,16 @@ typedef struct {
     const double *factors; /* the space's, or NULL if a projection has applied them */
 } Screen;
 
+/* Sparse references, and for each column the list of those that use it. */
+typedef struct {
+    Base base;
+    const double *weights; /* of each column's term, or NULL */
+    const MeasuredRows *rows;
+    Sparse by_column;            /* the transpose, times the weights */
+    Matrix dense;                /* the commonest columns again, with their zeros */
+    const int32_t *dense_places; /* of each column, or -1 */
+} Lists;
+
 typedef enum { EXPONENTIAL, POWER, INVERSE, LINEAR, CAP, QUARTER_COSINE, TOPHAT } Kernel;
 
 typedef struct {
@@ -159,6 +190,11 @@ typedef struct {
                            Voters voters, const Potential *potentials, int64_t n_potentials,
                            double *sums, double *nearest);
 
+    void (*measure_sparse)(Base base, const double *weights, MeasuredRows *rows, double *units);
+    bool (*search_lists)(const Space *space, const Lists *lists, Job *job);
+    bool (*sparse_matrix)(const Lists *lists, const MeasuredRows *queries, int64_t first_query,
+                          int64_t last_query, double *distances);
+
     bool (*project)(const Matrix *points, const double *centre, const Matrix *axes, double *out);
     bool (*project_roughly)(const Matrix *points, const double *centre, const double *factors,
                             const float *panels, int64_t n_axes, float *out,
@@ -171,6 +207,9 @@ typedef struct {
                                 int64_t n_order, double *weights, int64_t n_classes, double margin,
                                 double rate);
 } Kernels;
+
+/* Those that write or read a block's codes, which differ between builds. */
+#define SCREEN_KERNELS(each) each(block_bytes) each(encode_block) each(search_screen)
 
 /* The tables that this CPU can run, fastest first; NULL past the last. It is exported because
  * threadpoolctl knows a library by a symbol. */

@@ -3,14 +3,17 @@
 from types import SimpleNamespace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from nearkin import reference
 from nearkin.core.base_distance import BaseDistance, Norm
 from nearkin.core.inputs import as_points
 from nearkin.core.maps import unit_rows
+from nearkin.metrics.fitted import MappedMetric
 from nearkin.search.native import principal, strategies
 from nearkin.search.native.searcher import NativeSearcher
 from nearkin.search.searcher import Request
+from nearkin.search.sparse import ListSearcher
 from nearkin.search.terms import Ballots, Exclusion, Potential, Voters
 
 
@@ -54,6 +57,7 @@ BASES = [
     BaseDistance("tanimoto"),
 ]
 
+SPARSE_NAMES = ["euclidean", "sqeuclidean", "manhattan", "cosine", "inner_product", "tanimoto"]
 WEIGHABLE = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski")
 
 # On both sides of every vector, group, run, panel, leaf and block.
@@ -166,6 +170,51 @@ def check_case(seed, *, kind=None, base=None, heights=HEIGHTS, widths=WIDTHS):
     np.put_along_axis(exact, rows, distances, axis=1)
     np.testing.assert_allclose(exact, truth, **close)
 
+    searchers = {name: forced(X, base, name) for name in strategies.possible(X, base)}
+    return check_reductions(rng, exact, Q, base, searchers, context)
+
+
+def check_sparse_case(seed, *, kind=None, name=None, heights=HEIGHTS):
+    """The same for sparse rows, with columns from the rarest to the commonest."""
+    rng = np.random.default_rng(seed)
+    kind, name = kind or rng.choice(list(KINDS)), name or rng.choice(SPARSE_NAMES)
+    height, n_queries = int(rng.choice(heights)), int(rng.integers(1, 15))
+    drawn = BaseDistance(name if name in ("sqeuclidean", "euclidean", "manhattan") else "unequal")
+    *points, base = draw(rng, kind, drawn, height, n_queries, int(rng.choice([1, 4, 17, 65])))
+    points, base = np.vstack(points).astype(float), base._replace(name=name)
+    shares = 10 ** (rng.uniform(-3, 0, points.shape[1]) * rng.choice([0, 0.3, 1, 1]))
+    points *= rng.random(points.shape) < shares * rng.choice([1, 0.03])
+    points[-1] = points[0]
+    if name == "tanimoto":
+        points = (points > 0) * 1.0
+    if name == "inner_product":
+        points = points.clip(-1e130, 1e130)
+    X, Q = np.split(points, [height])
+    context = f"seed {seed}: sparse {kind}, {base}, {X.shape}"
+    plain = {"cosine": unit_rows, "tanimoto": lambda rows: np.packbits(rows > 0, axis=1)}
+    plain = plain.get(name, np.asarray)
+    truth, slack = -Q @ X.T if name == "inner_product" else None, 1e-320
+    if name == "inner_product":
+        slack += 1e-13 * (abs(Q) @ abs(X).T)
+    else:
+        truth = true_distances(plain(Q), plain(X), base)
+        slack += (name == "cosine") * (4e-15 * np.sqrt(truth.clip(max=2)) + 1e-29)
+
+    searcher, Q = ListSearcher(csr_array(X), MappedMetric(base)), csr_array(Q)
+    distances, rows = searcher.nearest(Request(Q), height)[:2]
+    exact = np.full_like(truth, np.nan)
+    np.put_along_axis(exact, rows, distances, axis=1)
+    for found in (exact, searcher.matrix(Q)):
+        with np.errstate(invalid="ignore"):
+            assert ((found == truth) | (abs(found - truth) <= 1e-12 * abs(truth) + slack)).all(), (
+                context
+            )
+    return check_reductions(rng, exact, Q, base, {"lists": searcher}, context)
+
+
+def check_reductions(rng, exact, Q, base, searchers, context):
+    """Compare each searcher with the reference's reductions of the `exact` distances."""
+    n_queries, height = exact.shape
     radii = exact[np.arange(n_queries), rng.integers(height, size=n_queries)]
     exclusion = Exclusion()
     if rng.random() < 0.3:
@@ -180,7 +229,10 @@ def check_case(seed, *, kind=None, base=None, heights=HEIGHTS, widths=WIDTHS):
         exact = np.where(mask, exact, np.nan)
     k = min(height, int(rng.choice([1, 2, 10, 32, 33, 100, height])))
     distances, rows = reference.nearest(exact, k)
-    nearest = np.where(np.isnan(distances), np.inf, distances), np.where(distances >= 0, rows, -1)
+    nearest = (
+        np.where(np.isnan(distances), np.inf, distances),
+        np.where(np.isnan(distances), -1, rows),
+    )
     voters, steps = Voters(rng.integers(3, size=height), 3), np.sort(radii[:2])
     votes = np.stack([reference.class_sums(exact <= r, *voters[:2]) for r in steps], axis=1)
     cells = rng.integers(4, size=(height, 2))
@@ -189,10 +241,11 @@ def check_case(seed, *, kind=None, base=None, heights=HEIGHTS, widths=WIDTHS):
     )
     ties = reference.ties(exact, k, *ballots)
     expected = [*nearest, *nearest, *ties, *reference.within(exact, radii), votes]
-    check_potentials(rng, NativeSearcher(X, base), Q, exact, voters, exclusion, context)
+    if base.name != "inner_product":
+        check_potentials(rng, next(iter(searchers.values())), Q, exact, voters, exclusion, context)
     request = Request(Q, exclusion, 1, radii)
-    for name in strategies.possible(X, base):
-        if searcher := forced(X, base, name):
+    for name, searcher in searchers.items():
+        if searcher:
             found = [
                 *searcher.nearest(request, k)[:2],
                 *searcher.nearest(request, k, ballots),
@@ -210,6 +263,6 @@ if __name__ == "__main__":  # python tests/awkward.py FIRST_SEED LAST_SEED
 
     digest = hashlib.sha256()
     for seed in range(int(sys.argv[1]), int(sys.argv[2])):
-        for array in check_case(seed):
+        for array in (check_sparse_case if seed % 5 == 4 else check_case)(seed):
             digest.update(array.tobytes())
     print(digest.hexdigest())

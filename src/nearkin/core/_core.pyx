@@ -166,7 +166,12 @@ cdef class Job:
 
     def __cinit__(self, Space space not None, queries, exclusion):
         self.space, self.arrays = space, [queries, exclusion]
-        self.data.queries = space.queries_of(queries)
+        if isinstance(queries, SparseRows):
+            require(space.data.base == GIVEN, "sparse queries for dense references")
+            self.data.sparse_queries = &(<SparseRows>queries).data
+            self.data.queries = Matrix(self.data.sparse_queries, len(queries), 0, UINT8)
+        else:
+            self.data.queries = space.queries_of(queries)
         self.data.exclusion = exclusion_of(exclusion, self.data.queries.n_rows, space.n_numbers)
 
     def collect_nearest(self, int64_t k, ballots, so_far=None):
@@ -276,7 +281,7 @@ cdef class Structure:
         return 0
 
     cdef bint suits(self, const JobData *job):
-        return True
+        return job.sparse_queries == NULL
 
     cdef bint run(self, JobData *job) noexcept nogil:
         return kernels.scan(&self.linked, job)
@@ -392,6 +397,9 @@ cdef class Screen(Structure):
 
     cdef bint run(self, JobData *job) noexcept nogil:
         return kernels.search_screen(&self.linked, &self.data, job)
+
+
+include "_sparse.pxi"
 
 
 cdef aligned(int64_t n_bytes):

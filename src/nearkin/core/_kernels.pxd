@@ -7,7 +7,8 @@ cdef extern from "nearkin.h" nogil:
     ctypedef enum ValueType:
         UINT8, INT8, FLOAT32, FLOAT64
     ctypedef enum Base:
-        EUCLIDEAN, COSINE, MINKOWSKI, UNEQUAL, HAMMING, TANIMOTO, GIVEN
+        EUCLIDEAN, COSINE, MINKOWSKI, UNEQUAL, HAMMING, TANIMOTO, INNER_PRODUCT, GIVEN
+        SQEUCLIDEAN, MANHATTAN
     ctypedef enum Norm:
         L2, L1, LINF, BITS
     ctypedef enum Reduction:
@@ -15,12 +16,29 @@ cdef extern from "nearkin.h" nogil:
     ctypedef enum Kernel:
         LINEAR
     enum:
-        LEAF_ROWS, BRANCHES, MAX_KEYS, MAX_CODED_FEATURES, MAX_TREE_FEATURES
+        SPARSE_PADDING, LEAF_ROWS, BRANCHES, MAX_KEYS, MAX_CODED_FEATURES, MAX_TREE_FEATURES
 
     ctypedef struct Matrix:
         const void *values
         int64_t n_rows, width
         ValueType type
+    ctypedef struct Sparse:
+        const int64_t *offsets
+        const int32_t *columns
+        const double *values
+        int64_t n_rows, longest
+    ctypedef struct MeasuredRows:
+        Sparse entries
+        int64_t width
+        double *sizes
+        double *slacks
+    ctypedef struct ListsData "Lists":
+        Base base
+        const double *weights
+        const MeasuredRows *rows
+        Sparse by_column
+        Matrix dense
+        const int32_t *dense_places
     ctypedef struct SpaceData "Space":
         Matrix references
         Base base
@@ -49,6 +67,7 @@ cdef extern from "nearkin.h" nogil:
     ctypedef struct JobData "Job":
         Reduction reduction
         Matrix queries, coordinates
+        const MeasuredRows *sparse_queries
         const double *slacks
         const int32_t *order
         int64_t n_queries, part, n_parts
@@ -106,6 +125,10 @@ cdef extern from "nearkin.h" nogil:
                        double *) noexcept nogil
         bool (*potential_sums)(const SpaceData *, const Matrix *, const Exclusion *, Voters,
                             const Potential *, int64_t, double *, double *) noexcept nogil
+        void (*measure_sparse)(Base, const double *, MeasuredRows *, double *) noexcept nogil
+        bool (*search_lists)(const SpaceData *, const ListsData *, JobData *) noexcept nogil
+        bool (*sparse_matrix)(const ListsData *, const MeasuredRows *, int64_t, int64_t,
+                              double *) noexcept nogil
         bool (*project)(const Matrix *, const double *, const Matrix *, double *) noexcept nogil
         bool (*project_roughly)(const Matrix *, const double *, const double *, const float *,
                                 int64_t, float *, double *) noexcept nogil

@@ -17,6 +17,7 @@ BaseName = Literal[
     "unequal",  # the share of features that differ
     "hamming",  # on rows of packed bits; `parameter` is the number of bits
     "tanimoto",  # on rows of packed bits
+    "inner_product",  # minus the product, so no true distance
     "given",  # each query holds its distances to the references, which have no features
 ]
 

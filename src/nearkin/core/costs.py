@@ -64,6 +64,11 @@ def screen_query(n_rows: int, width: int, base: BaseDistance) -> float:
     return screening
 
 
+def sparse_query(n_rows: int, n_products: float) -> float:
+    """One query of sparse references, which shares so many values with them in all."""
+    return 2e-6 + n_rows * 1.5e-10 + n_products * 4e-10
+
+
 def preparation(n_rows: int, width: int) -> float:
     """Building a tree or a screen."""
     return 2e-4 + (n_rows + 200) * (6e-8 + width * 1.5e-9)

@@ -34,7 +34,7 @@ def searcher_for(metric: Metric, references: Table) -> Searcher:
     if isinstance(metric, MappedMetric):
         if isinstance(references, np.ndarray):
             return NativeSearcher(references, metric.base)
-        from nearkin.search.general.sparse import sparse_searcher
+        from nearkin.search.sparse import sparse_searcher
 
         return sparse_searcher(references, metric)
     if metric.function == "precomputed":
