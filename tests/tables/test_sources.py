@@ -149,6 +149,7 @@ SAME_TABLE = {
     "xlsx with a far style": with_stray_cell("XFD1048576", None),
     "xlsx": workbook(data=ROWS),
     "xlsx among notes": workbook(notes=[["Read me"]], data=[["Title"], [], *ROWS], end=[["Bye"]]),
+    "xlsx beside a summary": workbook(summary=[["Cases", 3], ["Labels", 2]], data=ROWS),
     "npy records": npy(np.rec.fromrecords(ROWS[1:], names=ROWS[0])),
 }
 

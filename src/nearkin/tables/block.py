@@ -16,6 +16,7 @@ from nearkin.estimators.encoding.spelling import is_text
 
 BLOCK_VALUES = 2**20
 BLOCK_ROWS = 2**16
+_FEWEST_ROWS, _WIDE_ROOM = 512, 10
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,9 @@ def without_blank_end(blocks: Iterator[Block]) -> Iterator[Block]:
 
 def rows_per_block(values_per_row: int) -> int:
     """Return how many rows of this width make a block."""
-    return max(1, min(BLOCK_ROWS, BLOCK_VALUES // max(1, values_per_row)))
+    fitting = BLOCK_VALUES // max(1, values_per_row)
+    # Each column of a block costs some microseconds, so wide rows get more room.
+    return max(1, min(BLOCK_ROWS, max(fitting, min(_FEWEST_ROWS, _WIDE_ROOM * fitting))))
 
 
 def decoded(column: pa.Array) -> pa.Array:

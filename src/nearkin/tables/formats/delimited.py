@@ -13,7 +13,14 @@ import pyarrow.csv
 from nearkin.core.limits import MAX_COLUMNS, MAX_LINE, check_count
 from nearkin.estimators.encoding.raw_table import folded
 from nearkin.estimators.encoding.spelling import decimal_mark, is_ambiguous, is_number
-from nearkin.tables.block import Block, Request, column_names, without_blank_end
+from nearkin.tables.block import (
+    BLOCK_VALUES,
+    Block,
+    Request,
+    column_names,
+    rows_per_block,
+    without_blank_end,
+)
 from nearkin.tables.formats.header import (
     HEAD_CHARACTERS,
     HEAD_ROWS,
@@ -64,8 +71,11 @@ def _blocks(text: Lines, request: Request) -> Iterator[Block]:
     lines_read = line_ends[start.first_row]
     expected = f"the header on line {lines_read} has" if start.has_header else "the others have"
     chunk = "".join(head[lines_read:])
+    n_characters = BLOCK_CHARACTERS * max(
+        1, rows_per_block(len(names)) * len(names) // BLOCK_VALUES
+    )
     while True:
-        chunk += text.read(BLOCK_CHARACTERS)
+        chunk += text.read(n_characters)
         parsed = _parse_plain(chunk, delimiter, len(names), lines_read)
         if parsed is None:
             parsed = _parse_any(chunk, text, delimiter, len(names), lines_read, source, expected)

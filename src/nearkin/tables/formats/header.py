@@ -25,7 +25,7 @@ class Start(NamedTuple):
 
 def usual_rows(rows: Sequence[Cells]) -> list[Cells]:
     """Return the rows of the commonest width, blank ones aside."""
-    filled = [row for row in rows if _filled(row)]
+    filled = [row for row in rows if any(map(str.strip, row))]
     widths = Counter(map(len, filled))
     width = max(widths, key=lambda width: widths[width] * width, default=0)
     return [row for row in filled if len(row) == width]
@@ -81,7 +81,7 @@ def is_orange(rows: Sequence[Cells]) -> bool:
 
 
 def _filled(cells: Cells) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def _has_numbers(column: Cells) -> bool:

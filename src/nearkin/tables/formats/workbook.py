@@ -1,7 +1,7 @@
 """Read the table in a spreadsheet as columns of strings."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import BinaryIO
 from xml.etree.ElementTree import ParseError
@@ -10,6 +10,7 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
+from nearkin.estimators.encoding.raw_table import folded
 from nearkin.estimators.encoding.spelling import decimal_mark, is_number
 from nearkin.tables.block import Block, Request, column_names, rows_per_block, without_blank_end
 from nearkin.tables.formats.header import HEAD_ROWS, find_start, usual_rows
@@ -32,7 +33,7 @@ def read_workbook(file: BinaryIO, request: Request) -> Iterator[Block]:
 
 def _blocks(file: BinaryIO, request: Request) -> Iterator[Block]:
     source, reading, known_names, _ = request
-    rows, rows_above = _sheet_rows(file, source, reading.sheet)
+    rows, rows_above = _sheet_rows(file, request)
     typed = (cell for row in rows[:HEAD_ROWS] for cell in row if isinstance(cell, str))
     decimal = reading.decimal or decimal_mark(list(typed))
     head = [[_text(cell, ".") for cell in row] for row in rows[:HEAD_ROWS]]
@@ -55,10 +56,9 @@ def _blocks(file: BinaryIO, request: Request) -> Iterator[Block]:
         )
 
 
-def _sheet_rows(
-    file: BinaryIO, source: str, wanted: str | None
-) -> tuple[Sequence[Sequence[object]], int]:
+def _sheet_rows(file: BinaryIO, request: Request) -> tuple[Sequence[Sequence[object]], int]:
     """Return the sheet's rows from the first that is used, and how many lie above that."""
+    source, wanted = request.source, request.reading.sheet
     book, n_bytes = CalamineWorkbook.from_filelike(file), file.seek(0, os.SEEK_END)
 
     @lru_cache(maxsize=1)
@@ -77,7 +77,7 @@ def _sheet_rows(
 
     names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if wanted is None:
-        likeness = {name: _likeness(load(name)) for name in names}
+        likeness = {name: _likeness(load(name), request.known_names) for name in names}
         tables = [name for name in names if 0 < likeness[name] == max(likeness.values())]
         if len(tables) > 1:
             raise ValueError(f"{source} has several tables. Pass --sheet with one of {tables}.")
@@ -88,9 +88,15 @@ def _sheet_rows(
     return sheet.to_python(), sheet.start[0] if sheet.start else 0
 
 
-def _likeness(sheet: CalamineSheet) -> int:
-    """Rank a sheet: 2 if it has numbers, 1 for a grid of words, and 0 for notes."""
-    rows = sheet.to_python(nrows=HEAD_ROWS)
+def _likeness(sheet: CalamineSheet, known_names: Collection[str]) -> int:
+    """Rank a sheet: 3 with the names that are sought, 2 with numbers, 1 for a grid of words."""
+    rows, known = sheet.to_python(nrows=HEAD_ROWS), set(map(folded, known_names))
+    if known and any(
+        known <= {folded(_text(cell, ".")) for cell in row}
+        for row in rows
+        if len(row) - row.count("") > 1
+    ):
+        return 3
     if any(is_number(_text(cell, ".")) for row in rows for cell in row):
         return 2
     return sum(sum(cell != "" for cell in row) > 1 for row in rows) > 2
