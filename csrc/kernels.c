@@ -1,5 +1,7 @@
 /* Every kernel in one translation unit, so that all can be inlined. The build compiles it once for
  * each instruction set, with ISA_HEADER naming the primitives and KERNELS naming the table. */
+#include "dense/charges.h"
+#include "dense/curves.h"
 #include "dense/maps.h"
 #include "dense/matrix.h"
 #include "dense/potentials.h"
@@ -29,6 +31,9 @@ const Kernels KERNELS = {
     .measure_sparse = measure_sparse,
     .search_lists = search_lists,
     .sparse_matrix = sparse_matrix,
+    .charged_sums = charged_sums,
+    .local_weights = local_weights,
+    .bend = bend,
     .project = project,
     .project_roughly = project_roughly,
     .unit_rows = unit_rows,

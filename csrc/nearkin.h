@@ -128,6 +128,7 @@ typedef struct {
 } Job;
 
 enum { LEAF_ROWS = 32, BRANCHES = 8, MAX_TREE_FEATURES = 7 };
+enum { CURVE_KNOTS = 64 }; /* a power of 2, for the bisection */
 enum { MAX_KEYS = 24, MAX_CODED_FEATURES = 1 << 15 };
 
 typedef struct {
@@ -189,12 +190,17 @@ typedef struct {
     bool (*potential_sums)(const Space *space, const Matrix *queries, const Exclusion *exclusion,
                            Voters voters, const Potential *potentials, int64_t n_potentials,
                            double *sums, double *nearest);
+    bool (*charged_sums)(const Matrix *distances, double width, const Matrix *charges,
+                         double *sums);
+    bool (*local_weights)(const Space *space, const int64_t *rows, const Matrix *distances,
+                          double width, const double *noises, double *weights);
 
     void (*measure_sparse)(Base base, const double *weights, MeasuredRows *rows, double *units);
     bool (*search_lists)(const Space *space, const Lists *lists, Job *job);
     bool (*sparse_matrix)(const Lists *lists, const MeasuredRows *queries, int64_t first_query,
                           int64_t last_query, double *distances);
 
+    void (*bend)(const Matrix *points, const double *knots, const double *heights, double *out);
     bool (*project)(const Matrix *points, const double *centre, const Matrix *axes, double *out);
     bool (*project_roughly)(const Matrix *points, const double *centre, const double *factors,
                             const float *panels, int64_t n_axes, float *out,

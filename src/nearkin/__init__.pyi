@@ -1,6 +1,10 @@
 # The public names, for type checkers and for `__init__.py` alike.
 
 from .classifiers.aidarkhanov import AidarkhanovClassifier as AidarkhanovClassifier
+from .classifiers.charged.estimators import ChargedPotentialClassifier as ChargedPotentialClassifier
+from .classifiers.charged.estimators import ChargedPotentialRegressor as ChargedPotentialRegressor
+from .classifiers.default import AutoClassifier as AutoClassifier
+from .classifiers.default import AutoRegressor as AutoRegressor
 from .classifiers.hypersurface.classifier import HypersurfaceClassifier as HypersurfaceClassifier
 from .classifiers.ideal_etalon.classifier import IdealEtalonClassifier as IdealEtalonClassifier
 from .classifiers.information_weight.classifier import (

@@ -15,6 +15,10 @@ from sklearn.utils.estimator_checks import (
 
 from nearkin import (
     KernelDensity,
+    AutoClassifier,
+    AutoRegressor,
+    ChargedPotentialClassifier,
+    ChargedPotentialRegressor,
     KNeighborsClassifier,
     KNeighborsRegressor,
     KNeighborsTransformer,
@@ -29,6 +33,10 @@ from nearkin import (
 )
 
 ESTIMATORS = [
+    AutoClassifier(),
+    AutoRegressor(),
+    ChargedPotentialClassifier(),
+    ChargedPotentialRegressor(),
     KNeighborsClassifier(),
     KNeighborsClassifier("auto", weights="distance", metric="auto", tie_break="nearest"),
     KNeighborsRegressor(),

@@ -129,6 +129,18 @@ cdef class Space:
             )
         allocated(fine)
 
+    def local_weights(self, rows, distances, double width, noises not None, out not None):
+        """Solve for the weights of each query's neighbours, which are `rows` at `distances`."""
+        cdef Matrix found = matrix_of(distances)
+        cdef int64_t n_rows = self.data.references.n_rows, count = found.n_rows * found.width
+        require(self.data.base != GIVEN and found.type == FLOAT64 and found.width > 0, "no system")
+        cdef int64_t *neighbors = longs_below(rows, count, n_rows)
+        cdef double *diagonal = doubles(noises, n_rows)
+        cdef double *weights = doubles(out, count, True)
+        with nogil:
+            fine = kernels.local_weights(&self.data, neighbors, &found, width, diagonal, weights)
+        allocated(fine)
+
     def condense(self, labels not None, first_rows, order, int64_t rows_per_call):
         """Grow `first_rows` into Hart's subset, hearing Ctrl-C between calls."""
         cdef int64_t n_rows = self.data.references.n_rows, n_kept = len(first_rows), before = 0
@@ -446,6 +458,24 @@ def partition(points, factors, rows, int64_t cell_rows):
     with nogil:
         fine = kernels.partition(&matrix, scales, chosen, count, cell_rows)
     allocated(fine)
+
+
+def charged_sums(distances, double width, charges, out not None):
+    cdef Matrix found = matrix_of(distances), held = matrix_of(charges)
+    require(found.type == held.type == FLOAT64 and found.width == held.width, "unfit charges")
+    cdef double *sums = doubles(out, found.n_rows * held.n_rows, True)
+    with nogil:
+        fine = kernels.charged_sums(&found, width, &held, sums)
+    allocated(fine)
+
+
+def bend(points, knots not None, heights not None, out not None):
+    cdef Matrix matrix = matrix_of(points)
+    cdef double *places = doubles(knots, matrix.width * CURVE_KNOTS)
+    cdef double *values = doubles(heights, matrix.width * CURVE_KNOTS)
+    cdef double *result = doubles(out, matrix.n_rows * matrix.width, True)
+    with nogil:
+        kernels.bend(&matrix, places, values, result)
 
 
 def project(points, centre not None, axes, out not None):

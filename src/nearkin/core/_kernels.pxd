@@ -17,6 +17,7 @@ cdef extern from "nearkin.h" nogil:
         LINEAR
     enum:
         SPARSE_PADDING, LEAF_ROWS, BRANCHES, MAX_KEYS, MAX_CODED_FEATURES, MAX_TREE_FEATURES
+        CURVE_KNOTS
 
     ctypedef struct Matrix:
         const void *values
@@ -129,6 +130,10 @@ cdef extern from "nearkin.h" nogil:
         bool (*search_lists)(const SpaceData *, const ListsData *, JobData *) noexcept nogil
         bool (*sparse_matrix)(const ListsData *, const MeasuredRows *, int64_t, int64_t,
                               double *) noexcept nogil
+        bool (*charged_sums)(const Matrix *, double, const Matrix *, double *) noexcept nogil
+        bool (*local_weights)(const SpaceData *, const int64_t *, const Matrix *, double,
+                           const double *, double *) noexcept nogil
+        void (*bend)(const Matrix *, const double *, const double *, double *) noexcept nogil
         bool (*project)(const Matrix *, const double *, const Matrix *, double *) noexcept nogil
         bool (*project_roughly)(const Matrix *, const double *, const double *, const float *,
                                 int64_t, float *, double *) noexcept nogil

@@ -22,6 +22,19 @@ def project(points: Points, centre: Floats, matrix: Floats, n_threads: int = 1) 
     return mapped
 
 
+def bend(points: Points, knots: Floats, heights: Floats, n_threads: int = 1) -> Floats:
+    """Return each value's height on its feature's curve, which is flat past the knots."""
+    points, knots, heights = plain(points), plain(knots, np.float64), plain(heights, np.float64)
+    mapped = np.empty(points.shape)
+    run_chunks(
+        lambda chunk: _core.bend(points[chunk], knots, heights, mapped[chunk]),
+        len(points),
+        points.shape[1] * 2 * costs.MAPPED_VALUE,
+        n_threads,
+    )
+    return mapped
+
+
 def unit_rows(points: Points, *, centred: bool = False, n_threads: int = 1) -> Floats:
     """Scale each row to length 1, after subtracting its mean if `centred`. Zero rows stay zero."""
     points = plain(points)

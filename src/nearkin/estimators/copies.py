@@ -39,7 +39,7 @@ class Copies(NamedTuple):
         if pairwise:  # the first at distance 0, give or take a matrix product's rounding
             firsts = _roots((table <= 1e-6 * np.median(table[0])).argmax(axis=1))
         else:
-            firsts = _first_identical(table)
+            firsts = first_identical(table)
         distinct = np.flatnonzero(firsts == rows)
         if len(distinct) == len(rows):
             return cls(rows, 0)
@@ -123,7 +123,7 @@ def _shares(table: Table, enough: float, halvings: int) -> Floats:
     A product over single columns would make every row look rare where columns go together, as
     the indicators of one category do.
     """
-    firsts, (n_rows, n_columns) = _first_identical(table), table.shape
+    firsts, (n_rows, n_columns) = first_identical(table), table.shape
     counts = np.bincount(firsts)[firsts]
     if n_columns == 1 or not halvings or counts.min() > 1 or enough * n_rows > 1:
         return counts / n_rows
@@ -132,7 +132,7 @@ def _shares(table: Table, enough: float, halvings: int) -> Floats:
     return np.where(counts > 1, counts / n_rows, left * right)
 
 
-def _first_identical(table: Table) -> Rows:
+def first_identical(table: Table) -> Rows:
     """Return for each row the first that has the same bits."""
     values = _row_hashes(table)[:, None] if sparse.issparse(table) else table
     if not values.size:

@@ -13,7 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.core.arrays import Mask, Rows, Table
 from nearkin.core.inputs import Checked
-from nearkin.estimators.copies import held_out_groups
 from nearkin.estimators.declaring import PerRow, SavedNames
 from nearkin.estimators.inputs import check_queries, check_training, encode_groups
 from nearkin.estimators.metric_choice import choose_metric
@@ -118,10 +117,8 @@ class IndexedEstimator(BaseEstimator):
         assert self.targets_ is not None
         open_params = self._open_params()
         examples = Examples(self.targets_, encode_groups(groups, X.shape[0]))
-        if self.metric == "auto" or open_params:
-            examples = Examples(self.targets_, held_out_groups(X, groups))
-            if groups is not None and X.shape[0] > 1 and not examples.reach():
-                raise ValueError("All rows are in one group, so none can be held out to choose by.")
+        if self.metric == "auto" or open_params or "groups" in record_of(self.metric).parameters:
+            examples = Examples.to_hold_out(X, self.targets_, groups)
         self.chosen_: dict[str, Any] = {}
         self.metric_errors_: dict[str, float] = {}
         self.error_curve_: ErrorCurve | None = None

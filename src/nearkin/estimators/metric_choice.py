@@ -5,15 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.core.arrays import Table, sample_rows
+from nearkin.core.arrays import Floats, Table, sample_rows
 from nearkin.core.inputs import is_binary
+from nearkin.core.progress import steps
+from nearkin.estimators.rehearsal import Rehearsal
 from nearkin.estimators.targets import ClassTargets
 from nearkin.estimators.tuning import Examples, Trial, Trier
+from nearkin.metrics import needs_labels
 from nearkin.metrics.scaling import Standardiser, reciprocal, sparse_deviations
 from nearkin.search import Index
 
 _MOST_ROWS = 10_000
-_MOST_FEATURES_TO_LEARN = 1024  # the learnt metrics cost the cube of this
+_WIDE = 128  # features, beyond which a trial costs so much that candidates must earn it in a heat
+_HEAT_ROWS = 1200
+_FEWEST_ROWS_TO_LEARN = 40
+_MOST_FEATURES_TO_LEARN = 1024  # a covariance costs the cube of this
 
 
 class Candidate(NamedTuple):
@@ -22,6 +28,17 @@ class Candidate(NamedTuple):
     description: str
     metric: str
     params: dict[str, object]
+
+
+LEARNED = Candidate("learned", "learned", {})
+
+
+class Entry(NamedTuple):
+    """A candidate, its index of the rows that it was tried on, and how it did."""
+
+    candidate: Candidate
+    references: Index
+    trial: Trial
 
 
 class Contest(NamedTuple):
@@ -35,35 +52,104 @@ class Contest(NamedTuple):
 
 def choose_metric(X: Table, examples: Examples, try_on: Trier, n_jobs: int | None) -> Contest:
     """Try each metric that suits `X`, with the estimator's other parameters at their best."""
-    rows = sample_rows(X.shape[0], _MOST_ROWS)
-    sampled = len(rows) < X.shape[0]
-    X_tried, tried = (X[rows], examples.take(rows)) if sampled else (X, examples)
-    best, errors = None, {}
-    for candidate in _candidates(X_tried, isinstance(tried.targets, ClassTargets), is_binary(X)):
-        index = tried.index_of(X_tried, candidate.metric, candidate.params, n_jobs)
-        trial = try_on(index, tried)
-        errors[candidate.description] = float(trial.errors[trial.best()])
-        if best is None or trial.score() < best[2].score():
-            best = candidate, index, trial
-    assert best is not None
-    if not sampled:
-        return Contest(*best, errors)
-    winner = best[0]
+    has_classes, wide = isinstance(examples.targets, ClassTargets), X.shape[1] > _WIDE
+    candidates = list(_candidates(X, has_classes))
+    has_heat = wide and X.shape[0] > 2 * _HEAT_ROWS and len(candidates) > 2
+    entries = _race(X, examples, candidates, try_on, _HEAT_ROWS if has_heat else _MOST_ROWS, n_jobs)
+    errors = {entry.candidate.description: entry.trial.score()[0] for entry in entries}
+    if has_heat and len(entries := _promising(entries, has_classes)) > 1:
+        finalists = [entry.candidate for entry in entries]
+        entries = _race(X, examples, finalists, try_on, _MOST_ROWS, n_jobs)
+        errors |= {entry.candidate.description: entry.trial.score()[0] for entry in entries}
+    winner, index, trial = min(entries, key=lambda entry: entry.trial.score())
+    error = errors[winner.description]
+    # Wide rows that do best as they are, such as embeddings, have their metric already.
+    if (
+        error
+        and examples.reach()
+        and suits_learning(X)
+        and not (wide and winner.metric in ("euclidean", "cosine"))
+    ):
+        rehearsal = Rehearsal(X, examples, n_jobs)
+        gain = _scores(rehearsal, winner, try_on) - _scores(rehearsal, LEARNED, try_on)
+        errors[LEARNED.description] = max(0.0, error - float(gain[0]))
+        if tuple(gain.round(9)) > (0, 0):
+            metric = rehearsal.final_metric(LEARNED.metric, {})
+            return Contest(LEARNED, Index(X, metric, n_jobs=n_jobs), None, errors)
+    if len(index) == X.shape[0]:
+        return Contest(winner, index, trial, errors)
     return Contest(winner, examples.index_of(X, winner.metric, winner.params, n_jobs), None, errors)
 
 
-def _candidates(X: Table, has_classes: bool, binary: bool) -> Iterator[Candidate]:
+def best_untaught(X: Table, examples: Examples, try_on: Trier, n_jobs: int | None) -> Candidate:
+    """Return the metric that does best in a heat, of those that take no labels."""
+    untaught = [each for each in _candidates(X, True) if not needs_labels(each.metric, each.params)]
+    entries = _race(X, examples, untaught, try_on, _HEAT_ROWS, n_jobs)
+    return min(entries, key=lambda entry: entry.trial.score()).candidate
+
+
+def suits_learning(X: Table) -> bool:
+    """Say whether the learned metric is worth a trial."""
+    fits = X.shape[0] >= _FEWEST_ROWS_TO_LEARN and X.shape[1] <= _MOST_FEATURES_TO_LEARN
+    return isinstance(X, np.ndarray) and fits
+
+
+def _candidates(X: Table, has_classes: bool) -> Iterator[Candidate]:
+    """The first is the plainest, which wins a tie."""
+    binary, sample = is_binary(X), X[sample_rows(X.shape[0], _MOST_ROWS)]
+    if binary and X.shape[1] > _MOST_FEATURES_TO_LEARN / 2 and isinstance(X, np.ndarray):
+        # Fingerprints. Standardising would blow up rare bits, and Hamming orders as Euclid does.
+        yield from (Candidate(name, name, {}) for name in ("tanimoto", "hamming"))
+        return
     yield Candidate("euclidean", "euclidean", {})
     yield Candidate("seuclidean", "seuclidean", {})
-    if isinstance(X, np.ndarray):
-        yield Candidate("standardised manhattan", "manhattan", {"w": Standardiser.fit(X).factors})
-        if X.shape[1] <= _MOST_FEATURES_TO_LEARN:
-            shrunk = {"pooled": has_classes, "shrinkage": "ledoit-wolf"}
-            yield Candidate("mahalanobis", "mahalanobis", shrunk)
-            yield Candidate("dissipative", "dissipative", {})
+    if isinstance(sample, np.ndarray):
+        factors = Standardiser.fit(
+            sample[sample_rows(len(sample), 2**19 // X.shape[1] + 1000)]
+        ).factors
     else:
-        factors = reciprocal(sparse_deviations(X.astype(np.float64)))
-        yield Candidate("standardised manhattan", "manhattan", {"w": factors})
-        yield Candidate("cosine", "cosine", {})
+        factors = reciprocal(sparse_deviations(sample.astype(np.float64)))
+    yield Candidate("standardised manhattan", "manhattan", {"w": factors})
+    if isinstance(X, np.ndarray) and X.shape[1] <= _MOST_FEATURES_TO_LEARN:
+        shrunk = {"pooled": has_classes, "shrinkage": "ledoit-wolf"}
+        yield Candidate("mahalanobis", "mahalanobis", shrunk)
+        yield Candidate("dissipative", "dissipative", {})
+    yield Candidate("cosine", "cosine", {})
     if binary:
         yield Candidate("tanimoto", "tanimoto", {})
+
+
+def _race(
+    X: Table,
+    examples: Examples,
+    candidates: list[Candidate],
+    try_on: Trier,
+    most: int,
+    n_jobs: int | None,
+) -> list[Entry]:
+    """Try the candidates on at most so many rows."""
+    if X.shape[0] > most:
+        rows = sample_rows(X.shape[0], most)
+        X, examples = X[rows], examples.take(rows)
+    entries = []
+    for candidate in steps(candidates, "Trying metrics"):
+        index = examples.index_of(X, candidate.metric, candidate.params, n_jobs)
+        entries.append(Entry(candidate, index, try_on(index, examples)))
+    return entries
+
+
+def _promising(heat: list[Entry], has_classes: bool) -> list[Entry]:
+    """Keep the plainest, and those near the lead that are clearly ahead of it."""
+    errors = np.array([entry.trial.score()[0] for entry in heat])
+    # Two metrics mostly err on the same rows, so their difference is less noisy than either.
+    noise = np.sqrt(errors.min() / _HEAT_ROWS) / 2 if has_classes else errors.min() / 50
+    kept = (errors < errors[0] - noise) & (errors < errors.min() + 2 * noise)
+    kept[0] = errors[0] <= errors.min() + 2 * noise
+    return [entry for entry, keep in zip(heat, kept, strict=True) if keep]
+
+
+def _scores(rehearsal: Rehearsal, candidate: Candidate, try_on: Trier) -> Floats:
+    """Return the error and the Brier score on the rehearsal's held rows."""
+    folds = rehearsal.folds(candidate.metric, candidate.params)
+    scores = [try_on(fold.index, fold.examples).score() for fold in folds]
+    return np.average(scores, axis=0, weights=[len(fold.held) for fold in folds])

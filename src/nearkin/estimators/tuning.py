@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nearkin.core.arrays import Array, Floats, Mask, Rows, Table, sample_rows
 from nearkin.estimators.base import block_slices
+from nearkin.estimators.copies import held_out_groups
 from nearkin.estimators.targets import Targets, ValueTargets
 from nearkin.metrics import MetricLike, Params
 from nearkin.search import Holdout, Index, build_index
@@ -77,17 +79,29 @@ class Examples(NamedTuple):
 
     targets: Targets
     groups: Rows | None
+    held: Rows | None = None  # the only rows that a trial may hold out
+
+    @classmethod
+    def to_hold_out(cls, X: Table, targets: Targets, groups: ArrayLike | None) -> "Examples":
+        """Keep copies together, as well as the `groups` that the user gave."""
+        examples = cls(targets, held_out_groups(X, groups))
+        if groups is not None and X.shape[0] > 1 and not examples.reach():
+            raise ValueError("All rows are in one group, so none can be held out to choose by.")
+        return examples
 
     def take(self, rows: Rows) -> "Examples":
         """Keep these references only."""
         return Examples(self.targets.take(rows), None if self.groups is None else self.groups[rows])
 
     def index_of(self, X: Table, metric: MetricLike, params: Params, n_jobs: int | None) -> Index:
-        """Return an index of these references, whose metric may learn from their targets."""
+        """Return an index of these references, whose metric may learn from those not `held`."""
         targets = self.targets
         values = targets.values if isinstance(targets, ValueTargets) else None
         known = {"values": values, "weights": targets.weights, "groups": self.groups}
         labels, where = targets.classes_for_metric, targets.where
+        if self.held is not None:
+            where = np.ones(len(targets), bool) if where is None else where.copy()
+            where[self.held] = False
         return build_index(X, metric, params, labels, n_jobs, where=where, **known)
 
     def voters(self) -> Rows:
@@ -115,7 +129,7 @@ class Examples(NamedTuple):
 
         Large sets are sampled in proportion to weight, so that a rare but heavy class is seen.
         """
-        voters, own = self.voters(), self.targets.weights
+        voters, own = self.voters() if self.held is None else self.held, self.targets.weights
         weights = np.ones(len(voters)) if own is None else own[voters]
         most = min(most, max(_ENOUGH_QUERIES, _PAIRS_PER_TRIAL // max(1, len(voters))))
         size = max(_FEWEST_QUERIES, most)

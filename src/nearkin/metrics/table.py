@@ -13,6 +13,7 @@ from nearkin.core.arrays import Table
 from nearkin.metrics import general, native
 from nearkin.metrics.fitted import GeneralMetric, MappedMetric, Metric, MetricLike, Params
 from nearkin.metrics.learned import covariance, dissipative
+from nearkin.metrics.learned.metric import learned
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ _RECORDS = (
         by_overlap=True,
     ),
     MetricRecord("jensenshannon", lambda points: GeneralMetric("jensenshannon"), "js"),
+    MetricRecord("learned", learned, takes_sparse=False, learns=True, labels_if=True),
     MetricRecord(
         "mahalanobis",
         covariance.mahalanobis,

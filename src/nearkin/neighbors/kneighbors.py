@@ -182,7 +182,7 @@ KNeighbors = KNeighborsClassifier | KNeighborsRegressor
 
 def _fit_with_k(model: KNeighbors, X: Table, groups: PerRow) -> None:
     stated = model.n_neighbors
-    try_on = partial(_try_counts, stated, replace(model._voting(), weights=model.weights))
+    try_on = partial(try_counts, stated, replace(model._voting(), weights=model.weights))
     model._fit_index(X, groups, try_on)
     model.fitted_k_ = cast(int, model.chosen_.get("n_neighbors") or _counts(stated, X.shape[0]))
 
@@ -195,7 +195,7 @@ def _counts(stated: NeighborCount, n_rows: int) -> ArrayLike | None:
     return root if stated == "sqrt" else np.arange(1, min(2 * root, _LARGEST_AUTOMATIC_K) + 1)
 
 
-def _try_counts(
+def try_counts(
     stated: NeighborCount, rule: Voting[Targets], index: Index, examples: Examples
 ) -> Trial:
     """Score every k from one search: the neighbours for the largest start with all others'."""

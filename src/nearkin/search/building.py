@@ -43,6 +43,5 @@ def _fit_on_some(X: Table, metric: MetricLike, params: Params, where: NDArray[np
     fitted = fit_metric(metric, X[where], {**params, **some})
     if not isinstance(fitted, PerClassMetric):
         return fitted
-    classes = np.zeros(len(where), np.intp)  # the others are never found, so any class will do
-    classes[where] = fitted.classes
-    return replace(fitted, classes=classes)
+    known = np.unique(some["labels"])  # a class that it has not learnt borrows another's weights
+    return replace(fitted, classes=known[:-1].searchsorted(params["labels"]))

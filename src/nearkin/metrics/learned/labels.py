@@ -7,13 +7,13 @@ from nearkin.core.arrays import Points, Rows
 from nearkin.core.frames import require_present
 
 
-def classes_of(labels: ArrayLike, points: Points) -> Rows:
+def classes_of(labels: ArrayLike, points: Points, name: str = "labels") -> Rows:
     """Return the class of each reference, counted from 0 in sorted order."""
     checked = np.asarray(labels)
     if checked.shape != (len(points),):
         raise ValueError(
-            f"labels must have one value for each of the {len(points)} references, "
+            f"{name} must have one value for each of the {len(points)} references, "
             f"but its shape is {checked.shape}."
         )
-    require_present(labels, "labels")
+    require_present(labels, name)
     return np.unique(checked, return_inverse=True)[1]

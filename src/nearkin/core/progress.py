@@ -1,0 +1,29 @@
+"""Let whoever starts a long fit watch it. Nothing is shown unless they ask."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+Step = TypeVar("Step")
+
+# Wraps the numbers of a stage's steps, given the stage's name, as a progress bar does.
+Watcher = Callable[[range, str], Iterable[int]]
+
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
+
+@contextmanager
+def watched(watcher: Watcher) -> Iterator[None]:
+    """Show `watcher` the stages that this thread goes through."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+def steps(items: Sequence[Step], stage: str) -> Iterable[Step]:
+    """Go through the items of a stage, in view of any watcher."""
+    watcher = _watcher.get()
+    return items if watcher is None else (items[i] for i in watcher(range(len(items)), stage))

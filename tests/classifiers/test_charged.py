@@ -1,0 +1,154 @@
+"""Charged potentials against scikit-learn's Gaussian process, and the default's choice."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.spatial.distance import cdist
+from sklearn.datasets import load_breast_cancer, make_blobs, make_friedman1
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import Matern
+from sklearn.metrics import log_loss
+
+import nearkin
+from nearkin import (
+    AutoClassifier,
+    AutoRegressor,
+    ChargedPotentialClassifier,
+    ChargedPotentialRegressor,
+    KNeighborsClassifier,
+)
+
+rng = np.random.default_rng(0)
+X, Q = rng.normal(size=(150, 3)), rng.normal(size=(20, 3))
+values = np.sin(2 * X[:, 0]) + X[:, 1] + rng.normal(0, 0.1, 150)
+labels = np.digitize(values, [-0.5, 0.5])
+STATED = {"width": 2.0, "noise": 0.3}
+
+
+def kriged(X, y, Q, weights, centre):
+    process = GaussianProcessRegressor(Matern(2.0, nu=0.5), alpha=0.3 / weights, optimizer=None)
+    return process.fit(X, y - centre).predict(Q) + centre
+
+
+def test_it_is_kriging_with_weights_and_identical_rows():
+    rows, weights = np.arange(150) % 110, rng.uniform(0.2, 3, 150)
+    model = ChargedPotentialRegressor("euclidean", **STATED).fit(X[rows], values, weights)
+    expected = kriged(
+        X[rows], values, Q, weights / weights.mean(), np.average(values, None, weights)
+    )
+    assert len(model.index_) == 110
+    np.testing.assert_allclose(model.predict(Q), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("k", [1, 7, 8, 33, 64, 149])
+def test_the_local_solve_is_kriging_on_the_nearest_rows(k):
+    model = ChargedPotentialRegressor("euclidean", n_neighbors=k, **STATED).fit(X, values)
+    expected = [
+        kriged(X[near], values[near], query[None], np.ones(k), values.mean())[0]
+        for query, near in zip(Q, cdist(Q, X).argsort()[:, :k], strict=True)
+    ]
+    np.testing.assert_allclose(model.predict(Q), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("k", ["auto", 20])
+@pytest.mark.parametrize("metric", ["manhattan", "tanimoto", "hamming", "cosine", "seuclidean"])
+def test_other_metrics_solve_the_same_system(metric, k):
+    rows = np.random.default_rng(1).random((170, 70))
+    rows = rows if metric in ("manhattan", "cosine", "seuclidean") else rows > 0.6
+    model = ChargedPotentialRegressor(metric, n_neighbors=k, **STATED).fit(rows[:150], values)
+    name = {"manhattan": "cityblock", "tanimoto": "jaccard"}.get(metric, metric)
+    extra = {"V": rows[:150].var(axis=0, ddof=1)} if metric == "seuclidean" else {}
+    distances = cdist(rows, rows, name, **extra)
+    potentials = np.exp(-(np.sqrt(2 * distances) if metric == "cosine" else distances) / 2)
+    first_rows = model.members_.indices
+    for query, near in enumerate(model.index_.query(rows[150:], model.n_neighbors_)[1], 150):
+        own = first_rows[near]
+        system = potentials[own][:, own] + 0.3 * np.eye(len(own))
+        score = potentials[query, own] @ np.linalg.solve(system, values[own] - values.mean())
+        assert model.predict(rows[[query]]) == pytest.approx(score + values.mean(), abs=1e-6)
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_held_out_answers_are_those_of_refitting_without_each_group(size):
+    groups = np.arange(150) // size
+    model = ChargedPotentialRegressor("euclidean", **STATED).fit(X, values, groups=groups)
+    for row, answer in list(zip(*model.held_out_, strict=True))[::15]:
+        rest = groups != groups[row]
+        expected = kriged(X[rest], values[rest], X[[row]], np.ones(rest.sum()), values.mean())
+        assert answer == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("k", ["auto", 20])
+def test_answers_do_not_depend_on_the_batch_the_threads_the_order_or_a_file(k, tmp_path):
+    model = ChargedPotentialClassifier(n_neighbors=k, n_jobs=1).fit(X, labels)
+    queries, order = np.tile(Q, (40, 1)), rng.permutation(150)
+    shares = model.predict_proba(queries)
+    alone = [model.predict_proba(query[None])[0] for query in Q]
+    np.testing.assert_array_equal(shares, np.tile(alone, (40, 1)))
+    shuffled = ChargedPotentialClassifier(n_neighbors=k, n_jobs=3).fit(X[order], labels[order])
+    np.testing.assert_allclose(shuffled.predict_proba(queries), shares, atol=1e-12)
+    nearkin.save(model, tmp_path / "model")
+    np.testing.assert_array_equal(nearkin.load(tmp_path / "model").predict_proba(queries), shares)
+
+
+def test_many_identical_rows_all_count():
+    x = np.append(np.zeros(200), np.arange(1.0, 41))[:, None]
+    y = np.append(np.arange(200) >= 40, np.arange(40) % 2)
+    model = ChargedPotentialRegressor(n_neighbors=8).fit(x, y)
+    assert model.predict([[0]]) == pytest.approx(0.8, abs=0.03)
+
+
+def test_rows_of_weight_zero_are_left_out_and_classes_can_be_weighed():
+    weights = np.arange(150) < 100
+    some = ChargedPotentialClassifier().fit(X, np.where(weights, labels, 0), weights)
+    alone = ChargedPotentialClassifier().fit(X[:100], labels[:100])
+    np.testing.assert_allclose(some.predict_proba(Q), alone.predict_proba(Q), atol=1e-9)
+    favoured = ChargedPotentialClassifier(class_weight={1: 20}).fit(X[:100], labels[:100])
+    assert favoured.predict_proba(Q)[:, 1].mean() > alone.predict_proba(Q)[:, 1].mean() + 0.1
+
+
+@pytest.mark.parametrize("n_copies", [1, 3])
+def test_random_labels_get_shares_near_the_priors(n_copies):
+    noise, lots = rng.normal(size=(400, 30)), rng.random(200) < 0.3
+    rows = np.arange(200).repeat(n_copies)
+    model = ChargedPotentialClassifier().fit(noise[rows], lots[rows])
+    assert np.abs(model.predict_proba(noise[200:])[:, 1] - 0.3).mean() < 0.1
+    assert model.held_out_error_ > 0.22
+
+
+@pytest.mark.parametrize("metric", ["chebyshev", "canberra"])
+def test_a_metric_whose_system_may_have_no_solution_is_refused(metric):
+    with pytest.raises(ValueError, match="Charged potentials take"):
+        ChargedPotentialClassifier(metric).fit(X, labels)
+
+
+def test_the_default_beats_a_forest():
+    rows, y = load_breast_cancer(return_X_y=True)
+    ours, forest = (
+        log_loss(y[1::2], model.fit(rows[::2], y[::2]).predict_proba(rows[1::2]))
+        for model in (AutoClassifier(), RandomForestClassifier(random_state=0))
+    )
+    assert ours < forest
+    rows, y = make_friedman1(600, noise=0.5, random_state=0)
+    ours, forest = (
+        1 - model.fit(rows[::2], y[::2]).score(rows[1::2], y[1::2])
+        for model in (AutoRegressor(), RandomForestRegressor(30, random_state=0))
+    )
+    assert ours < forest / 2
+
+
+def test_a_large_table_is_solved_locally():
+    rows, y = make_friedman1(4000, random_state=0)
+    model = AutoRegressor().fit(rows[:3500], y[:3500])
+    assert model.estimator_.n_neighbors_ in (16, 32, 64, 128)
+    assert model.score(rows[3500:], y[3500:]) > 0.99
+
+
+def test_the_default_is_the_quicker_vote_where_that_is_as_good_or_rows_are_sparse():
+    rows, y = make_blobs(300, centers=[[0, 0], [30, 30]], random_state=0)
+    model = AutoClassifier().fit(rows, y)
+    assert isinstance(model.estimator_, KNeighborsClassifier)
+    assert model.errors_["charged, learned"] == 0
+    model.fit(sparse.csr_array(X), labels)
+    assert isinstance(model.estimator_, KNeighborsClassifier)
