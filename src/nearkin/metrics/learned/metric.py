@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.core.arrays import Array, Floats, Points, Rows
+from nearkin.core.arrays import Array, Floats, Points, Rows, to_points
 from nearkin.core.base_distance import EUCLIDEAN
 from nearkin.core.blas import one_blas_thread
 from nearkin.core.maps import project
@@ -70,7 +70,7 @@ def learned(
     from nearkin.metrics.learned.descent import Lesson, descend
     from nearkin.metrics.learned.shape import Shape
 
-    n_rows, n_features = points.shape
+    points, (n_rows, n_features) = to_points(points), points.shape
     if values is not None:
         targets: Array = _numbers(values, "values", n_rows).reshape(n_rows, -1)
     elif labels is not None:
