@@ -14,11 +14,11 @@ from sklearn.utils.estimator_checks import (
 )
 
 from nearkin import (
-    KernelDensity,
     AutoClassifier,
     AutoRegressor,
     ChargedPotentialClassifier,
     ChargedPotentialRegressor,
+    KernelDensity,
     KNeighborsClassifier,
     KNeighborsRegressor,
     KNeighborsTransformer,

@@ -130,8 +130,10 @@ def test_the_candidate_metrics_suit_the_data():
         return set(KNeighborsClassifier(metric="auto").fit(rows, y).metric_errors_)
 
     scaled = {"euclidean", "seuclidean", "standardised manhattan"}
-    assert tried(X) == scaled | {"mahalanobis", "dissipative"}
-    assert tried(X > 0) == scaled | {"mahalanobis", "dissipative", "tanimoto"}
+    dense = scaled | {"mahalanobis", "dissipative", "cosine", "learned"}
+    assert tried(X) == dense
+    assert tried(X > 0) == dense | {"tanimoto"}
+    assert tried(np.tile(X > 0, 200)) == {"tanimoto", "hamming"}
     assert tried(csr_array(X)) == scaled | {"cosine"}
 
 
