@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.core.arrays import Floats, Rows, stored
+from nearkin.core.arrays import Floats, Rows, Table, stored
 from nearkin.core.inputs import Checked
 from nearkin.core.threads import thread_count
-from nearkin.metrics import MetricLike
+from nearkin.metrics import Metric, MetricLike
 from nearkin.search import arguments
 from nearkin.search.holdout import Holdout
 from nearkin.search.references import Data, Queries, References
@@ -103,6 +103,16 @@ class Index:
     def rows(self) -> Rows:
         """The numbers of the references, ascending."""
         return self._references.rows
+
+    @property
+    def fitted_metric(self) -> Metric:
+        """The metric with all that it has learnt. Another index takes it as its `metric`."""
+        return self._references.metric
+
+    @property
+    def points(self) -> Table:
+        """The references in the metric's own space. They must not be changed."""
+        return self._references.searcher.references
 
     @property
     def strategy(self) -> str:
