@@ -92,6 +92,36 @@ def test_answers_do_not_depend_on_the_batch_the_threads_the_order_or_a_file(k, t
     np.testing.assert_array_equal(nearkin.load(tmp_path / "model").predict_proba(queries), shares)
 
 
+@pytest.mark.parametrize("k", ["auto", 20])
+def test_an_explanation_gives_the_rows_that_weigh_most(k):
+    rows, weights = np.arange(150) % 110, rng.uniform(0.5, 2, 150)
+    model = ChargedPotentialRegressor("euclidean", n_neighbors=k, **STATED)
+    before = model.fit(X[rows], values, weights).predict(Q[:2])
+    found = nearkin.explain(model, Q[:2], n=3)
+    assert found.query.tolist() == [0, 0, 0, 1, 1, 1]
+    assert (np.diff(found.share.reshape(2, 3)) <= 0).all()
+    np.testing.assert_allclose(found.distance, cdist(Q, X[rows])[found.query, found.row])
+    for query, row, share in zip(found.query, found.row, found.share, strict=True):
+        # A row's share is how far the answer follows its value, but for its part in the centre.
+        moved = model.fit(X[rows], values + (np.arange(150) == row), weights).predict(Q[:2])
+        assert (moved - before)[query] == pytest.approx(share, abs=0.005)
+
+
+def test_the_default_declines_within_its_bound_and_outside_its_domain():
+    rows, y = load_breast_cancer(return_X_y=True)
+    model = nearkin.RejectingClassifier(AutoClassifier(), max_error=0.05).fit(rows[::2], y[::2])
+    assert isinstance(model.estimator_, ChargedPotentialClassifier)
+    answered = model.accepted(rows[1::2])
+    assert answered.mean() > 0.5
+    assert np.mean(model.predict(rows[1::2]) != y[1::2], where=answered) <= 0.05
+    assert set(model.reasons(rows[:5] * 100)) == {"out of domain"}
+
+
+def test_shuffled_labels_are_evaluated_at_chance():
+    found = nearkin.evaluate(AutoClassifier(), rng.normal(size=(120, 20)), np.arange(120) % 2)
+    assert found.accuracy < 0.62
+
+
 def test_many_identical_rows_all_count():
     x = np.append(np.zeros(200), np.arange(1.0, 41))[:, None]
     y = np.append(np.arange(200) >= 40, np.arange(40) % 2)

@@ -50,6 +50,9 @@ def test_the_output_is_plain_csv_and_the_messages_are_apart(run):
 
 def test_the_defaults_are_chosen_and_stated(run, iris):
     stated = run("fit iris.csv --label kind -o m").stderr
+    assert isinstance(nearkin.load("m").classifier, nearkin.ChargedPotentialClassifier)
+    assert "Fitted charged (chosen)" in stated
+    stated = run("fit iris.csv --label kind -o m -k auto").stderr
     model = nearkin.load("m").classifier
     assert (model.weights, model.tie_break) == ("distance", "nearest")
     assert f"k {model.n_neighbors_} (chosen), metric {model.metric_} (chosen)" in stated

@@ -58,7 +58,7 @@ def cases():
     yield "metric-minkowski", *knn("minkowski", p=3, w=[1, 2, 3])
     for metric in ("manhattan", "chebyshev", "cosine", "correlation", "seuclidean", "canberra"):
         yield f"metric-{metric}", *knn(metric)
-    for metric in ("mahalanobis", "principal", "dissipative", "nan_euclidean"):
+    for metric in ("mahalanobis", "principal", "dissipative", "nan_euclidean", "learned"):
         yield f"metric-{metric}", *knn(metric)
     yield "metric-mahalanobis-wide", *knn("mahalanobis", wide)
     yield "metric-dissipative-per-class", *knn("dissipative", per_class=True)
@@ -73,6 +73,9 @@ def cases():
     for name in ("KNeighborsRegressor", "RadiusNeighborsRegressor"):
         params = {"radius": "auto"} if name.startswith("Radius") else {}
         yield name, getattr(nearkin, name)(**params).fit(X, X.sum(axis=1)), QUERIES
+    local = nearkin.ChargedPotentialRegressor(n_neighbors=8).fit(X, X.sum(axis=1))
+    yield "ChargedPotentialRegressor", local, QUERIES
+    yield "AutoRegressor", nearkin.AutoRegressor().fit(X, X.sum(axis=1)), QUERIES
     yield "NearestNeighbors", nearkin.NearestNeighbors(n_neighbors=3).fit(X), QUERIES
     yield "KNeighborsTransformer", nearkin.KNeighborsTransformer(n_neighbors=2).fit(X), QUERIES
     yield "Index", nearkin.Index(X), QUERIES

@@ -24,6 +24,9 @@ METHODS = {
         "KNeighborsClassifier",
         {"n_neighbors": "auto", "metric": "auto", "weights": "distance", "tie_break": "nearest"},
     ),
+    "charged": Method(
+        "potentials with fitted charges, in a learned metric", "ChargedPotentialClassifier"
+    ),
     "radius": Method(
         "the references within a radius vote",
         "RadiusNeighborsClassifier",
@@ -56,6 +59,9 @@ REGRESSORS = {
         "the mean of the k nearest references",
         "KNeighborsRegressor",
         {"n_neighbors": "auto", "metric": "auto", "weights": "distance"},
+    ),
+    "charged": Method(
+        "potentials with fitted charges, in a learned metric", "ChargedPotentialRegressor"
     ),
     "radius": Method(
         "the mean of the references within a radius",

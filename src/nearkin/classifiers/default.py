@@ -17,7 +17,7 @@ from nearkin.classifiers.charged.estimators import (
 )
 from nearkin.classifiers.charged.fitting import Rehearsed
 from nearkin.core.arrays import Array, Floats, Points
-from nearkin.estimators.declaring import Candidates, SavedNames, estimator
+from nearkin.estimators.declaring import Candidates, PerRow, SavedNames, estimator
 from nearkin.estimators.inputs import check_training
 from nearkin.estimators.metric_choice import LEARNED, Candidate, best_untaught, suits_learning
 from nearkin.estimators.rehearsal import USUAL_NEIGHBOURS, Rehearsal
@@ -83,7 +83,7 @@ class AutoEstimator(BaseEstimator):
         return tags
 
     def _fit_charged(
-        self, X: Points, targets: Targets, groups: ArrayLike | None, kind: type[ChargedEstimator]
+        self, X: Points, targets: Targets, groups: PerRow, kind: type[ChargedEstimator]
     ) -> ChargedEstimator | None:
         """Hold the contest, and return the fitted winner unless that is k-NN."""
         self.errors_ = {}
@@ -152,11 +152,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
     _saved = ("classes_",)
 
     def fit(
-        self,
-        X: Data,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
+        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
     ) -> Self:
         """Choose a method and fit it. The arguments are those of `KNeighborsClassifier.fit`."""
         table, labels = check_training(self, X, y)
@@ -190,11 +186,7 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
     n_jobs: int | None = None
 
     def fit(
-        self,
-        X: Data,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
+        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
     ) -> Self:
         """Choose a method and fit it. The arguments are those of `KNeighborsRegressor.fit`."""
         table, values = check_training(self, X, y)

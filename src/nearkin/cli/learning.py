@@ -11,6 +11,7 @@ import click
 
 from nearkin.cli import messages
 from nearkin.cli.given import Given, choice, reading
+from nearkin.core.progress import watched
 from nearkin.estimators.folds import N_FOLDS
 from nearkin.evaluation.comparison import Comparison, compare
 from nearkin.model.recipes import Recipe, methods_for
@@ -26,6 +27,7 @@ from nearkin.trust.explanation import can_explain
 _SHORTCUTS = {"n_neighbors": "-k", "metric": "--metric"}
 _DECLINES_ALL = ".*every query will be declined"  # the warning of RejectingClassifier
 _FOR_CLASSES = ("select", "max_error", "positive", "shares")
+_FOR_KNN = ("k", "metric", "select", "params", "shards")  # without --method, these name k-NN
 _REPEATED = (
     *("task", "ids", "ignore", "features", "categorical", "select", "max_error", "group"),
     *("skip_unlabelled", "na", "decimal", "sheet", "missing", "encoding"),
@@ -42,13 +44,16 @@ def fit(
     """
     chooses = given["method"] == "auto"
     training = _read(path, given, allow_absent=allow_absent)
-    recipes = _recipes([] if chooses else [given["method"]], training.task, given)
+    if given["method"] or any(map(given.get, _FOR_KNN)):
+        recipes = _recipes([] if chooses else [given["method"] or "knn"], training.task, given)
+    else:
+        recipes = {"default": Recipe(None, {}, max_error=given["max_error"], task=training.task)}
     findings = _survey(recipes, training)
     comparison = None
     if chooses:
         comparison = _compared(recipes, training, given)
         messages.say(f"{comparison}\n")
-    recipe = recipes[comparison.best if comparison else given["method"]]
+    recipe = recipes[comparison.best] if comparison else next(iter(recipes.values()))
     model = _fitted(recipe, training, findings)
     yield model, training.absent
     if given["report"]:
@@ -63,7 +68,7 @@ def compare_methods(path: str, given: Given) -> None:
     comparison = _compared(recipes, training, given)
     best = recipes[comparison.best]
     click.echo(f"{comparison}\n\nThe best is {best.method}:")
-    click.echo(f"{comparison.entries[best.method].evaluation}\n\nTo fit it:")
+    click.echo(f"{comparison.entries[comparison.best].evaluation}\n\nTo fit it:")
     click.echo(shlex.join(["nearkin", "fit", path, *_fit_options(best, given)]))
     if given["report"]:
         model = _fitted(best, training, findings)
@@ -119,7 +124,7 @@ def _compared(recipes: Mapping[str, Recipe], training: TrainingTable, given: Giv
 def _fitted(recipe: Recipe, training: TrainingTable, findings: Findings) -> TableModel:
     started = time.perf_counter()
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), watched(messages.stage_bar):
             warnings.filterwarnings("error", _DECLINES_ALL)
             model = recipe.fit(training, findings.roles)
     except TypeError as error:  # a parameter that the metric does not take

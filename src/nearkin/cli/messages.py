@@ -1,6 +1,6 @@
 """What the command says, on standard error."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 import click
@@ -26,6 +26,7 @@ _STATED = {
     "n_neighbors": "k",
     "radius": "radius",
     "width": "width",
+    "noise": "noise",
     "degree": "degree",
     "ridge": "ridge",
     "metric": "metric",
@@ -79,7 +80,8 @@ def describe_fit(recipe: Recipe, model: TableModel, seconds: float) -> None:
         say(f"Selector {recipe.selector} kept {len(rows):,} of {model.n_rows_:,} rows.")
     fitted = model.estimator_
     stated = settings_in_words(deciding(fitted))
-    say(f"Fitted {recipe.method} in {seconds:.2f} s{': ' * bool(stated)}{stated}.")
+    method = recipe.method_of(model) + " (chosen)" * (recipe.method is None)
+    say(f"Fitted {method} in {seconds:.2f} s{': ' * bool(stated)}{stated}.")
     if recipe.max_error is not None:
         margins, answered, errors = fitted.rejection_curve_
         (at,) = np.flatnonzero(margins == fitted.margin_)
@@ -93,7 +95,8 @@ def describe_fit(recipe: Recipe, model: TableModel, seconds: float) -> None:
 
 def model_in_words(recipe: Recipe, model: TableModel) -> str:
     """Describe a model to a reader who does not know the methods."""
-    words = f"{recipe.method} ({methods_for(recipe.task)[recipe.method].summary})"
+    method = recipe.method_of(model)
+    words = f"{method} ({methods_for(recipe.task)[method].summary})"
     if stated := settings_in_words(deciding(model.estimator_)):
         words += f", with {stated}"
     if recipe.selector:
@@ -159,6 +162,11 @@ def progress_bar() -> Iterator[Progress]:
             bar.update(rows - bar.n)
 
         yield show
+
+
+def stage_bar(steps: range, stage: str) -> Iterable[int]:
+    """Show how far a long stage of a fit has come, if standard error is a terminal."""
+    return tqdm(steps, stage, unit=" steps", leave=False, disable=None, delay=0.3)
 
 
 @contextmanager

@@ -136,8 +136,8 @@ one_method = click.option(
     "--method",
     metavar="NAME",
     type=click.Choice([*METHODS, "auto"]),
-    default="knn",
-    help="One of the methods below, knn by default. auto compares them and fits the best.",
+    help="One of the methods below. By default held-out rows choose between knn and charged, but "
+    "-k, --metric, --set or --select means knn. auto compares all and fits the best.",
 )
 
 several_methods = click.option(
@@ -163,7 +163,7 @@ fitting = _together(
     click.option(
         "--metric",
         metavar="NAME",
-        help="euclidean, seuclidean, manhattan, mahalanobis, cosine, tanimoto, dissipative... "
+        help="learned, euclidean, seuclidean, manhattan, mahalanobis, cosine, tanimoto... "
         "Chosen by default.",
     ),
     click.option(

@@ -18,6 +18,7 @@ from nearkin.search import Index
 _MOST_ROWS = 10_000
 _WIDE = 128  # features, beyond which a trial costs so much that candidates must earn it in a heat
 _HEAT_ROWS = 1200
+_UNSCALED = ("euclidean", "cosine", "hamming", "tanimoto")
 _FEWEST_ROWS_TO_LEARN = 40
 _MOST_FEATURES_TO_LEARN = 1024  # a covariance costs the cube of this
 
@@ -68,7 +69,7 @@ def choose_metric(X: Table, examples: Examples, try_on: Trier, n_jobs: int | Non
         error
         and examples.reach()
         and suits_learning(X)
-        and not (wide and winner.metric in ("euclidean", "cosine"))
+        and not (wide and winner.metric in _UNSCALED)
     ):
         rehearsal = Rehearsal(X, examples, n_jobs)
         gain = _scores(rehearsal, winner, try_on) - _scores(rehearsal, LEARNED, try_on)
@@ -114,7 +115,8 @@ def _candidates(X: Table, has_classes: bool) -> Iterator[Candidate]:
         shrunk = {"pooled": has_classes, "shrinkage": "ledoit-wolf"}
         yield Candidate("mahalanobis", "mahalanobis", shrunk)
         yield Candidate("dissipative", "dissipative", {})
-    yield Candidate("cosine", "cosine", {})
+    if X.shape[1] > 1:
+        yield Candidate("cosine", "cosine", {})
     if binary:
         yield Candidate("tanimoto", "tanimoto", {})
 

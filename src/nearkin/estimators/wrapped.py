@@ -46,6 +46,11 @@ def last_features(model: BaseEstimator, X: object) -> object:
     return last_features(model.steps[-1][1], X)
 
 
+def settled(model: BaseEstimator) -> BaseEstimator:
+    """Return the estimator that a fitted `AutoClassifier` or the like chose, or else `model`."""
+    return model.estimator_ if getattr(model, "only_chooses", False) else model
+
+
 def fit_any(
     model: BaseEstimator, X: object, y: object, weights: ArrayLike | None, groups: ArrayLike | None
 ) -> BaseEstimator:
@@ -53,7 +58,7 @@ def fit_any(
     given = {"sample_weight": weights, "groups": groups}
     columns = {name: np.asarray(column) for name, column in given.items() if column is not None}
     if not columns:
-        return model.fit(X, y)
+        return settled(model.fit(X, y))
     with config_context(enable_metadata_routing=False):
         if hasattr(model, "steps"):
             _fit_steps(model, X, y, columns)
@@ -61,7 +66,7 @@ def fit_any(
             _fit_search(model, X, y, columns)
         else:
             model.fit(X, y, **_fit_params(model, columns))
-    return model
+    return settled(model)
 
 
 def _fit_steps(pipeline: BaseEstimator, X: object, y: object, columns: _Columns) -> None:

@@ -4,6 +4,7 @@ An array in a model file is paid for by the file's size, and the native code che
 given. These few numbers are neither, so a false one could hang a prediction or fill the memory.
 """
 
+from nearkin.classifiers.charged.estimators import ChargedEstimator
 from nearkin.classifiers.hypersurface.classifier import HypersurfaceClassifier
 from nearkin.classifiers.hypersurface.polynomials import MonomialSurfaces, count_monomials
 from nearkin.classifiers.ideal_etalon.placement import Etalons
@@ -30,6 +31,10 @@ def is_consistent(value: object) -> bool:
         n_classes = tuple(map(len, value._outputs())) if isinstance(value, Classifier) else None
         fits = getattr(value.targets_, "n_classes", None) == n_classes
         return fits and len(value.targets_) == len(value.index_)
+    if isinstance(value, ChargedEstimator) and hasattr(value, "charges_"):
+        targets, n_outputs = value.targets_, value.charges_.targets.shape[1]
+        own = len(value.classes_) if isinstance(value, Classifier) else targets.ballots.width - 1
+        return n_outputs == own and value.members_.shape == (len(value.index_), len(targets))
     if isinstance(value, HypersurfaceClassifier) and hasattr(value, "surfaces_"):
         surfaces = value.surfaces_
         return surfaces.degree <= _HIGHEST_DEGREE and (

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sklearn.base import BaseEstimator
 
 from nearkin.classifiers.catalogue import METHODS, REGRESSORS, Method
+from nearkin.classifiers.default import AutoClassifier, AutoRegressor
 from nearkin.core.arrays import Array
 from nearkin.model.table_model import TableClassifier, TableModel, TableRegressor
 from nearkin.selection.catalogue import SELECTORS
@@ -23,7 +24,7 @@ def methods_for(task: Task) -> Mapping[str, Method]:
 class Recipe(NamedTuple):
     """A method and a selector by name, each with the parameters that the user set."""
 
-    method: str
+    method: str | None  # None chooses between k-NN and charges
     params: Mapping[str, object]
     selector: str | None = None
     selector_params: Mapping[str, object] = {}
@@ -32,6 +33,8 @@ class Recipe(NamedTuple):
 
     def estimator(self) -> BaseEstimator:
         """Return the method, after any selector. It declines nothing."""
+        if self.method is None:
+            return (AutoRegressor if self.task == "regress" else AutoClassifier)()
         method, params = methods_for(self.task)[self.method], dict(self.params)
         if not self.selector:
             return method.make(**params)
@@ -46,6 +49,11 @@ class Recipe(NamedTuple):
             params.setdefault("n_neighbors", 1)
         selector = SELECTORS[self.selector].make(**{**metric, **self.selector_params})
         return Thinned(selector, method.make(**params))
+
+    def method_of(self, model: TableModel) -> str:
+        """Name the method of the fitted model."""
+        fitted, known = type(deciding(model.estimator_)).__name__, methods_for(self.task)
+        return next(name for name, method in known.items() if method.class_name == fitted)
 
     def model(self, training: TrainingTable) -> TableModel:
         """Return the whole model for a table, not yet fitted."""

@@ -23,7 +23,6 @@ _MODULES = {
         "core.base_distance": "BaseDistance",
         "tables.columns": "Layout",
         "tables.row_names": "RowNames",
-        "estimators.encoding.curves": "Curves",
         "estimators.encoding.encoder": "NumberMap",
         "estimators.encoding.levels": "Levels",
         "estimators.encoding.reading": "Schema",

@@ -13,6 +13,7 @@ from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from nearkin.classifiers.default import AutoClassifier, AutoEstimator, AutoRegressor
 from nearkin.classifiers.ideal_etalon.classifier import IdealEtalonClassifier
 from nearkin.core.arrays import Array, Floats, Mask, Rows, Table
 from nearkin.core.frames import require_present
@@ -25,9 +26,8 @@ from nearkin.estimators.encoding.raw_table import RawTable, as_raw_table, positi
 from nearkin.estimators.encoding.reading import Schema, Values
 from nearkin.estimators.encoding.roles import CARRIED_ROLES, Role
 from nearkin.estimators.encoding.spelling import is_text
-from nearkin.estimators.wrapped import Predictor, fit_any, last_step
+from nearkin.estimators.wrapped import Predictor, fit_any, last_step, settled
 from nearkin.metrics import record_of
-from nearkin.neighbors.kneighbors import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.selection.thinned import Thinned
 from nearkin.tables.columns import Layout
 from nearkin.tables.row_names import RowNames
@@ -122,7 +122,8 @@ class TableModel(BaseEstimator):
         ):
             require_bits(schema, table, values)
         features = self.encoder_.encode(values).features
-        fit_any(model, features, targets, sample_weight, groups)
+        _tell_sources(method, self.encoder_.sources_)
+        model = fit_any(model, features, targets, sample_weight, groups)
         self.leaks_ = self._leaks(values, targets)
         self.estimator_, self.selected_rows_ = _without_selector(model)
         has_own = isinstance(model, RejectingClassifier)
@@ -149,7 +150,7 @@ class TableModel(BaseEstimator):
         self = (TableClassifier if is_classifier(model) else TableRegressor)()
         self.encoder_ = TableEncoder.of_numbers(list(names), has_names=typed is not None)
         self.estimator_, self.layout_ = (
-            without_names(model),
+            without_names(settled(model)),
             completed_layout(self.encoder_.schema_),
         )
         self.row_names_ = self.n_rows_ = self.selected_rows_ = None
@@ -241,11 +242,7 @@ class TableModel(BaseEstimator):
     def _unfitted(self) -> BaseEstimator:
         if self.estimator is not None:
             return clone(self.estimator)
-        if is_classifier(self):
-            return KNeighborsClassifier(
-                "auto", weights="distance", metric="auto", tie_break="nearest"
-            )
-        return KNeighborsRegressor("auto", weights="distance", metric="auto")
+        return AutoClassifier() if is_classifier(self) else AutoRegressor()
 
     def _measure(
         self, features: Table, targets: Array, weights: ArrayLike | None, groups: ArrayLike | None
@@ -371,7 +368,9 @@ def _treatment(method: BaseEstimator) -> Treatment:
     metric = getattr(method, "metric", "auto")
     if record_of(metric).takes_nan:
         return "unchanged"
-    if metric in ("auto", "learned"):
+    if metric == "learned" or isinstance(method, AutoEstimator):
+        return "filled"  # the learned metric has curves of its own, and two in a row do worse
+    if metric == "auto":
         return "auto"
     defaults = signature(type(method)).parameters
     is_default = all(
@@ -379,6 +378,14 @@ def _treatment(method: BaseEstimator) -> Treatment:
         for name in ("metric", "metric_params", "p")
     )
     return "auto" if is_default else "filled"
+
+
+def _tell_sources(method: BaseEstimator, sources: Rows) -> None:
+    """Let a learned metric weigh the features of one column together."""
+    if isinstance(method, AutoEstimator):
+        method.set_params(sources=sources)
+    elif getattr(method, "metric", None) == "learned":
+        method.set_params(metric_params={"sources": sources, **(method.metric_params or {})})
 
 
 def _takes_only_bits(metric: object, params: dict[str, object] | None) -> bool:

@@ -44,4 +44,4 @@ def _fit_on_some(X: Table, metric: MetricLike, params: Params, where: NDArray[np
     if not isinstance(fitted, PerClassMetric):
         return fitted
     known = np.unique(some["labels"])  # a class that it has not learnt borrows another's weights
-    return replace(fitted, classes=known[:-1].searchsorted(params["labels"]))
+    return replace(fitted, classes=known[:-1].searchsorted(np.asarray(params["labels"])))

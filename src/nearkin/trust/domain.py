@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 
+from nearkin.classifiers.charged.estimators import ChargedEstimator
 from nearkin.core.arrays import Array, Floats, Mask, Rows, Table, sample_rows
 from nearkin.core.inputs import as_table, is_binary
 from nearkin.estimators.base import Verdict, block_slices
@@ -90,9 +91,11 @@ class ApplicabilityDomain:
             Rows of weight 0 are no part of the domain.
         """
         table: Table = None if X is None else as_table(X, "X")
-        copies = Copies(np.arange(len(model.index_)), 0) if table is None else Copies.among(table)
+        copies = (
+            Copies(np.arange(model.n_samples_fit_), 0) if table is None else Copies.among(table)
+        )
         weights = check_sample_weight(sample_weight, len(copies.originals))
-        if weights is None and len(getattr(model, "index_", ())) == len(copies.originals):
+        if weights is None and getattr(model, "n_samples_fit_", 0) == len(copies.originals):
             weights = getattr(getattr(model, "targets_", None), "weights", None)
         codes, rows = copies.joined(groups), copies.counted_rows(None, weights)
         kept = table if table is None or weights is None or weights.all() else table[rows]
@@ -103,6 +106,12 @@ class ApplicabilityDomain:
                 gaps = _gaps(model.index_, codes, model.where_, rows)
             else:
                 gaps = _gaps_to_prototypes(model.index_, table, rows)
+        elif isinstance(model, ChargedEstimator):
+            metric, own_references = record_of(model.index_.fitted_metric), None
+            bits, members = metric.name == "jaccard", model.members_
+            owners = members.indices[members.indptr[:-1]]
+            own = None if codes is None or len(codes) != model.n_samples_fit_ else codes[owners]
+            gaps = _gaps(model.index_, own, None, None)
         else:
             rows = rows[sample_rows(len(rows), _MOST_OWN_REFERENCES)]
             bits = not issparse(kept) and kept.shape[1] >= _FEWEST_BITS and is_binary(kept)

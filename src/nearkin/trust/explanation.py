@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.classifiers.aidarkhanov import AidarkhanovClassifier
+from nearkin.classifiers.charged.estimators import ChargedEstimator
 from nearkin.classifiers.ideal_etalon.classifier import IdealEtalonClassifier
 from nearkin.classifiers.information_weight.classifier import InformationWeightClassifier
 from nearkin.classifiers.potential import PotentialClassifier
@@ -21,7 +22,7 @@ from nearkin.estimators.base import block_slices
 from nearkin.estimators.indexed import CheckedQueries
 from nearkin.estimators.targets import ClassTargets, Targets
 from nearkin.estimators.voting import Voting
-from nearkin.estimators.wrapped import last_features, last_step
+from nearkin.estimators.wrapped import last_features, last_step, settled
 from nearkin.neighbors.kneighbors import KNeighborsClassifier, KNeighborsRegressor
 from nearkin.neighbors.radius import RadiusNeighborsClassifier, RadiusNeighborsRegressor
 from nearkin.neighbors.spheres import list_spheres
@@ -94,7 +95,8 @@ def explain(
         leaves out hypersurfaces and perceptrons. In `AidarkhanovClassifier` the votes are weighed
         by the global coefficients, and the surfaces have the rest. `SplittingEtalonClassifier`
         gives the stored row that decided, and no line where a sphere or a cut did.
-        Information weights with an infinite width give no lines.
+        Information weights with an infinite width give no lines. Charged potentials give the rows
+        that weigh most in the score, heaviest first; as others weigh below 0, shares may pass 1.
     X : array of shape (queries, features)
     n : int, default=5
     ids : array, optional
@@ -118,7 +120,7 @@ def explain(
         ids = np.asarray(ids)[kept]
     elif ids is None and (names := getattr(model, "row_names_", None)):
         ids = names.as_array().to_numpy(zero_copy_only=False)
-    model, X = last_step(model), last_features(model, X)
+    model, X = settled(last_step(model)), last_features(model, X)
     if isinstance(model, RejectingClassifier):
         check_is_fitted(model)
         return explain(model.estimator_, X, n, ids=ids)
@@ -201,6 +203,14 @@ def _of_sphere(
 def _of_potentials(model: PotentialClassifier, queries: CheckedQueries, n: int) -> _Votes:
     labels, weights = model.targets_.labels[:, 0], model.targets_.weights
     return _summed(model.index_, queries, n, model._potential(), labels, weights)
+
+
+@_votes.register
+def _of_charges(model: ChargedEstimator, queries: Array, n: int) -> _Votes:
+    rows, distances, weights = model._heaviest(queries, n)
+    targets = model.targets_
+    labels = targets.labels[rows, 0] if isinstance(targets, ClassTargets) else rows
+    return _Votes(rows, labels, distances, weights)
 
 
 @_votes.register

@@ -69,6 +69,9 @@ class Intervals:
         coverage : float, default=0.9
             The share of new rows, drawn as `X` was, whose value should lie in its interval.
         """
+        if hasattr(model, "held_out_"):  # its fit has answered rows that it did not learn from
+            rows, predicted = map(np.ravel, model.held_out_)
+            return cls.of_residuals(predicted, np.ravel(y)[rows] - predicted, coverage)
         try:
             data = Labelled.of(X, y, groups, sample_weight)
         except TooFewToHoldOut:

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from nearkin.classifiers.charged.estimators import ChargedEstimator
 from nearkin.core.arrays import Array, Floats, Mask, Rows
 from nearkin.core.pieces import Answer
 from nearkin.estimators.base import Classifier, Verdict, in_blocks, with_extra_label
@@ -222,7 +223,7 @@ def domain_of(
     """Return the domain that a model declines by, or else measure one, on `X` or on its index."""
     if isinstance(model, RejectingClassifier):
         return model.domain_
-    measurable = X is not None or isinstance(model, IndexedEstimator)
+    measurable = X is not None or isinstance(model, IndexedEstimator | ChargedEstimator)
     return ApplicabilityDomain.fit(model, X, groups) if measurable else None
 
 

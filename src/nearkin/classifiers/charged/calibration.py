@@ -11,7 +11,7 @@ from nearkin.core.arrays import Floats, Rows
 
 _SOFTNESS = 0.05  # well above this, the second term is the log of the score
 _USUAL_SLOPES = np.array([2.0, 0.7])
-_PRECISIONS = [2.0, 2.0, 4.0]  # of the logs of the slopes, and of the priors' part in the offsets
+_PRECISIONS = [5.0, 5.0, 4.0]  # of the two slopes' terms, and of the priors' part in the offsets
 _OFFSET_PRECISION = 40.0
 
 
@@ -33,7 +33,8 @@ class Calibration:
 
         def unpacked(packed: Floats) -> tuple[Floats, Floats]:
             # The offsets can follow the priors together, which they must where scores say nothing.
-            return _USUAL_SLOPES * np.exp(packed[:2]), packed[2] * log_priors + packed[3:] + absent
+            slopes = _USUAL_SLOPES * (2 * np.exp(packed[:2]) - 1)
+            return slopes, packed[2] * log_priors + packed[3:] + absent
 
         precisions = np.append(_PRECISIONS, np.full(len(priors), _OFFSET_PRECISION))
 
@@ -43,11 +44,13 @@ class Calibration:
             by_logit = np.exp(logs) * weights[:, None]
             by_logit[truths] -= weights
             by_slope, by_offset = np.tensordot(by_logit, terms, 2), by_logit.sum(axis=0)
-            gradient = np.concatenate([by_slope * slopes, [by_offset @ log_priors], by_offset])
+            gradient = np.concatenate(
+                [by_slope * (slopes + _USUAL_SLOPES), [by_offset @ log_priors], by_offset]
+            )
             pull = precisions * packed
             return packed @ pull / 2 - weights @ logs[truths], gradient + pull
 
-        bounds = [(-8, 8)] * len(precisions)
+        bounds = [(np.log(0.5), 8)] * 2 + [(-8, 8)] * (len(precisions) - 2)  # no slope is below 0
         best = minimize(loss, 0 * precisions, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7)
         return cls(*unpacked(best.x))
 

@@ -19,7 +19,7 @@ from nearkin.classifiers.charged.fitting import (
 )
 from nearkin.core.arrays import Array, Csr, Floats, Points, Rows, to_points
 from nearkin.estimators.base import Classifier, Verdict, in_blocks
-from nearkin.estimators.declaring import Auto, Count, Positive, SavedNames, estimator
+from nearkin.estimators.declaring import Auto, Count, PerRow, Positive, SavedNames, estimator
 from nearkin.estimators.inputs import check_queries, check_training
 from nearkin.estimators.rehearsal import SMALL_TABLE, Rehearsal
 from nearkin.estimators.targets import ClassTargets, ClassWeight, Targets, ValueTargets
@@ -97,13 +97,14 @@ class ChargedEstimator(BaseEstimator):
         self.charges_ = place_charges(
             X, self.targets_, self.members_, metric, settings, self.n_jobs
         )
-        self.held_out_: tuple[Rows, Floats] = rehearsal.order[rehearsal.held], tried.answers
+        if not tried.calibration:
+            self.held_out_ = rehearsal.order[rehearsal.held], tried.answers
         self.held_out_error_ = None
         if len(rehearsal.held):
             self.held_out_error_ = rehearsal.mean(rehearsal.losses(tried.answers)[0])
         return self
 
-    def _fit_alone(self, X: Points, targets: Targets, groups: ArrayLike | None) -> Self:
+    def _fit_alone(self, X: Points, targets: Targets, groups: PerRow) -> Self:
         examples = Examples.to_hold_out(X, targets, groups)
         rehearsal = Rehearsal(X, examples, self.n_jobs)
         return self._fit(X, targets, rehearsal, self._rehearse(rehearsal))
@@ -111,24 +112,17 @@ class ChargedEstimator(BaseEstimator):
     def _heaviest(self, queries: Points, n: int) -> tuple[Rows, Floats, Floats]:
         """Return the `n` training rows that weigh most in a score: rows, distances, weights."""
         distances, references, weights = self.charges_.influences(queries)
-        heaviest, members = _largest(weights, n), self.members_
-        distances, references, weights = (
-            np.take_along_axis(each, heaviest, 1)[..., None]
-            for each in (distances, references, weights)
-        )
+        weights, references, distances = _with_largest(n, weights, references, distances)
         # Identical rows split their reference's weight. The first `n` of each are enough.
-        places = members.indptr[references] + np.arange(min(n, np.diff(members.indptr).max()))
-        real = places < members.indptr[references + 1]
-        parts = members.data[places * real] / self.charges_.weights[references] * real
-        columns = np.broadcast_arrays(members.indices[places * real], distances, weights * parts)
-        rows, distances, weights = (
-            column.reshape(len(queries), places[:1].size) for column in columns
-        )
-        heaviest = _largest(weights, n)
-        rows, distances, weights = (
-            np.take_along_axis(each, heaviest, 1) for each in (rows, distances, weights)
-        )
-        return rows, distances, weights
+        members, ends = self.members_, self.members_.indptr
+        n_twins = min(n, np.diff(ends).max())
+        turns = np.tile(np.arange(n_twins), weights.shape[1])
+        places = ends[references].repeat(n_twins, axis=1) + turns
+        real = places < ends[references + 1].repeat(n_twins, axis=1)
+        unit = (weights / self.charges_.weights[references]).repeat(n_twins, axis=1)
+        shares, rows = unit * members.data[places * real] * real, members.indices[places * real]
+        shares, rows, distances = _with_largest(n, shares, rows, distances.repeat(n_twins, axis=1))
+        return rows, distances, shares
 
     def _checked(self, X: Data) -> Array:
         return cast(Array, check_queries(self, X))
@@ -192,11 +186,7 @@ class ChargedPotentialClassifier(ChargedEstimator, Classifier[Array]):
     n_jobs: int | None = None
 
     def fit(
-        self,
-        X: Data,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
+        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
     ) -> Self:
         """Learn the metric, solve for the charges, and calibrate the shares.
 
@@ -225,7 +215,8 @@ class ChargedPotentialRegressor(RegressorMixin, ChargedEstimator):
     """Sums potentials whose charges are solved to fit the values, in a metric learnt for that.
 
     The parameters and attributes are those of `ChargedPotentialClassifier`, less the ones about
-    classes. `held_out_error_` is a mean squared error.
+    classes. `held_out_error_` is a mean squared error, and `held_out_` has the rows that it was
+    measured on, and their answers.
 
     Examples
     --------
@@ -242,12 +233,10 @@ class ChargedPotentialRegressor(RegressorMixin, ChargedEstimator):
     n_neighbors: Count | Auto = "auto"
     n_jobs: int | None = None
 
+    _saved = ("held_out_",)
+
     def fit(
-        self,
-        X: Data,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
+        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
     ) -> Self:
         """Learn the metric and solve for the charges, as `ChargedPotentialClassifier` does."""
         table, values = check_training(self, X, y)
@@ -265,5 +254,7 @@ class ChargedPotentialRegressor(RegressorMixin, ChargedEstimator):
         return tags
 
 
-def _largest(weights: Floats, n: int) -> Rows:
-    return np.argsort(-weights, axis=1, kind="stable")[:, :n]
+def _with_largest(n: int, weights: Array, *others: Array) -> list[Array]:
+    """Keep the columns with each row's `n` largest weights, in that order."""
+    largest = np.argsort(-weights, axis=1, kind="stable")[:, :n]
+    return [np.take_along_axis(each, largest, axis=1) for each in (weights, *others)]

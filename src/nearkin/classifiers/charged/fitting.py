@@ -164,7 +164,7 @@ def _symmetric(metric: Metric) -> MappedMetric:
             "mahalanobis, or else cosine, correlation, manhattan, hamming or tanimoto."
         )
     if metric.base.name == "cosine":  # its root, the chord, is a Euclidean distance
-        return MappedMetric(EUCLIDEAN, metric.maps or (UnitLength(centred=False),), metric.name)
+        return MappedMetric(EUCLIDEAN, metric.maps or (UnitLength(centred=False),))
     return metric
 
 

@@ -6,6 +6,6 @@ may still spell numbers, so one parser serves files and frames, and they give th
 - `spelling`: which cells are numbers, and which are gaps
 - `raw_table`: columns, and the place of a cell for a message
 - `roles`: which columns are features
-- `levels`, `curves`: the features of a category, and of a number
+- `levels`: the features of a category; those of a number come from `metrics.curves`
 - `encoder`: all of these, fitted
 """

@@ -12,7 +12,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.estimators.declaring import estimator
-from nearkin.estimators.encoding.curves import Curves
 from nearkin.estimators.encoding.levels import UNSEEN
 from nearkin.estimators.encoding.raw_table import (
     Numbers,
@@ -24,6 +23,7 @@ from nearkin.estimators.encoding.raw_table import (
 )
 from nearkin.estimators.encoding.reading import Schema, Values
 from nearkin.estimators.encoding.roles import Role
+from nearkin.metrics.curves import Curves
 
 Treatment = Literal["scaled", "filled", "auto", "unchanged"]
 Columns = Sequence[str | int] | str | None
@@ -93,9 +93,9 @@ class NumberMap:
         raw = numbers if is_all else numbers[:, self.curved]
         far = ((raw < self.limits[0]) | (raw > self.limits[1])).any(axis=1)
         if is_all:
-            return self.curves(raw), far
+            return self.curves.apply(raw).astype(np.float32), far
         features = numbers.copy()
-        features[:, self.curved] = self.curves(raw)
+        features[:, self.curved] = self.curves.apply(raw)
         return narrowed(features), far
 
 
