@@ -288,7 +288,11 @@ def test_queries_leave_no_trace_in_the_file(path):
 
 @pytest.mark.parametrize(
     ("name", "field", "false_value"),
-    [("HypersurfaceClassifier", "degree", 9), ("splitting-etalon-tree", "child", 0)],
+    [
+        ("table", "features", {"dict": [["a", 2**31]]}),
+        ("HypersurfaceClassifier", "degree", 9),
+        ("splitting-etalon-tree", "child", 0),
+    ],
 )
 def test_a_number_that_could_run_away_is_checked_against_the_arrays(path, name, field, false_value):
     description, arrays, version = parts(FOLDER / f"{name}.nearkin")

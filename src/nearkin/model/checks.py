@@ -13,6 +13,7 @@ from nearkin.estimators.base import Classifier
 from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.estimators.targets import ClassTargets
 from nearkin.metrics.fitted import PerClassMetric
+from nearkin.model.table_model import TableModel
 
 _HIGHEST_DEGREE = 32  # well above any that can be fitted
 
@@ -44,4 +45,6 @@ def is_consistent(value: object) -> bool:
     if isinstance(value, SplittingEtalonClassifier) and hasattr(value, "nodes_"):
         children = [getattr(node, "child", None) for node in value.nodes_]
         return all(child is None or child > parent for parent, child in enumerate(children))
+    if isinstance(value, TableModel) and hasattr(value, "encoder_"):
+        return sum(value.encoder_.schema_.widths.values()) <= value.estimator_.n_features_in_
     return True
