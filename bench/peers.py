@@ -80,6 +80,13 @@ def pykdtree(X):
     return lambda Q, k: tree.query(Q, k)[1].reshape(-1, k)
 
 
+def nanoflann(X):
+    from napf import KDT
+
+    tree = KDT(X, metric=2, nthread=THREADS)
+    return lambda Q, k: tree.knn_search(Q, k, THREADS)[1]
+
+
 # name: (module that it needs, contender)
 CONTENDERS = {
     "nearkin": ("nearkin", ours),
@@ -90,6 +97,7 @@ CONTENDERS = {
     "faiss Panorama": ("faiss", faiss_panorama),
     "cKDTree": ("scipy", ckdtree),
     "pykdtree": ("pykdtree", pykdtree),
+    "nanoflann": ("napf", nanoflann),
 }
 
 
@@ -99,7 +107,7 @@ def installed(*names):
 
 def suits(name, X):
     """Whether this contender has a chance on such references."""
-    if name in ("cKDTree", "pykdtree"):
+    if name in ("cKDTree", "pykdtree", "nanoflann"):
         return X.shape[1] <= TREE_FEATURES
     return name != "faiss Panorama" or X.shape[1] > TREE_FEATURES
 

@@ -59,6 +59,11 @@ CASES = {
     "nan_euclidean": ("nan_euclidean", lambda: gappy(10_000, 32)),
     "callable": (largest_gap, lambda: dense(1_000, 32)),
 }
+FAISS_METRICS = {
+    "canberra, 64 features": "METRIC_Canberra",
+    "braycurtis": "METRIC_BrayCurtis",
+    "nan_euclidean": "METRIC_NaNEuclidean",
+}
 contenders = pytest.mark.parametrize("contender", ["nearkin", "scikit-learn"])
 
 
@@ -84,6 +89,15 @@ def test_nearest(race, case, contender):
     distances, _ = race(title, contender, lambda: search(contender, metric, X, Q), target=1)
     truth = np.sort(metrics.pairwise_distances(Q[:20], X, metric=metric))[:, :K]
     np.testing.assert_allclose(distances[:20], truth, atol=1e-7)
+
+
+@pytest.mark.parametrize("case", FAISS_METRICS)
+def test_nearest_by_faiss(race, case):
+    """It joins the races above, on float32 that it gets for free."""
+    faiss = pytest.importorskip("faiss")
+    X, Q = (part.astype(np.float32) for part in problem(case)[1:])
+    metric = getattr(faiss, FAISS_METRICS[case])
+    race(f"general k-NN, {case}", "faiss", lambda: faiss.knn(Q, X, K, metric=metric), target=1)
 
 
 @contenders

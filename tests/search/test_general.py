@@ -111,6 +111,14 @@ def test_two_empty_rows_are_at_zero(metric):
     assert not pairwise_distances(np.zeros((2, 3)), metric=metric).any()
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.float64])
+def test_bray_curtis_on_counts_takes_queries_of_any_sign(dtype):
+    counts = np.random.default_rng(0).poisson(2, (60, 30)).astype(dtype)
+    queries = np.vstack([counts[:3] * 1.1, counts[3] - 2.5, np.zeros(30)])
+    expected = cdist(queries, counts, "braycurtis")
+    assert_allclose(Index(counts, "braycurtis").distances(queries), expected, rtol=1e-13)
+
+
 def test_a_callable_that_returns_nan_is_an_error():
     with pytest.raises(ValueError, match="returned NaN as a distance to reference 1"):
         Index([[0], [1]], lambda _, row: np.nan if row[0] else 0).query([[0]])

@@ -46,6 +46,10 @@ def searcher_for(metric: Metric, references: Table) -> Searcher:
     plain = isinstance(references, np.ndarray) and isinstance(metric.function, str)
     if plain and metric.function in RATIOS and metric.params.get("w") is None:
         return BooleanSearcher(references, metric.function)
+    if plain and metric.function == "braycurtis" and not metric.params and references.min() >= 0:
+        from nearkin.search.general.abundance import AbundanceSearcher
+
+        return AbundanceSearcher(references)
     from nearkin.search.general.library import CallableSearcher, PairwiseSearcher, SciPySearcher
 
     if hasattr(metric.function, "pairwise"):
