@@ -409,6 +409,27 @@ def test_the_files_of_a_folder_may_differ_in_types_and_decimal_marks(read, tmp_p
     assert read(None, name="set").X.ravel().tolist() == [0.5, 1250, 1.25, 0.5, 7]
 
 
+@pytest.mark.parametrize("name", ["parquet lists", "arrow stream"])
+def test_any_damaged_byte_gives_a_table_or_a_clear_error(read, name):
+    """Among these are sizes that no memory holds, and counts on which Arrow would abort."""
+    whole, n_refused = SAME_TABLE[name], 0
+    for at in range(4, min(len(whole), 560)):
+        try:
+            read(whole[:at] + bytes([whole[at] ^ 0x10]) + whole[at + 1 :])
+        except ValueError as error:
+            n_refused += "cannot be read" in str(error)
+    assert n_refused > 50
+
+
+@pytest.mark.parametrize(("offset", "value"), [(6, 255), (8, 1), (10, 99)])
+def test_a_workbook_in_an_unknown_kind_of_zip_is_refused(read, offset, value):
+    """The zip's directory gives the sheet a later version, a password or another compression."""
+    content = bytearray(SAME_TABLE["xlsx"])
+    content[content.rindex(b"xl/worksheets/sheet1.xml") - 46 + offset] = value
+    with pytest.raises(ValueError, match="cannot be read"):
+        read(bytes(content))
+
+
 def test_a_short_first_row_is_not_taken_for_a_title(read):
     with pytest.raises(ValueError, match="line 1 has 2 fields"):
         read("1,2\n3,4,x\n5,6,y\n7,8,x\n", "3")

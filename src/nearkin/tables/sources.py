@@ -134,6 +134,10 @@ def read_table(source: Source, reading: Reading, known_names: Collection[str]) -
     ) as error:
         reason = getattr(error, "strerror", None) or error
         raise ValueError(f"{source} cannot be read: {reason}") from error
+    except MemoryError as error:
+        raise ValueError(
+            f"{source} cannot be read: it is damaged, or too large for the memory."
+        ) from error
     finally:
         source.check_unchanged()  # the likelier cause of any error
 

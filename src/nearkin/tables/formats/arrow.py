@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 from nearkin.estimators.encoding.raw_table import plain
 from nearkin.tables.block import Block, Request, column_names, rows_per_block
 
+_SAMPLE_ROWS = 64
+
 
 def read_parquet(file: BinaryIO, request: Request) -> Iterator[Block]:
     """Yield the table in blocks."""
@@ -21,13 +23,17 @@ def read_parquet(file: BinaryIO, request: Request) -> Iterator[Block]:
         page_checksum_verification=True,
         coerce_int96_timestamp_unit="us",  # nanoseconds span only the years 1677 to 2262
     )
-    n_rows, batches = table.metadata.num_rows, []
-    if table.num_row_groups:
-        group = table.metadata.row_group(0)
-        n_values = sum(group.column(column).num_values for column in range(group.num_columns))
-        step = rows_per_block(n_values // max(1, group.num_rows))
-        batches = table.iter_batches(step, use_threads=False)
-    return _blocks(table.schema_arrow, batches, request, n_rows)
+    schema, width = table.schema_arrow, table.metadata.num_columns
+    # A sample shows how long the lists are. Asking the metadata aborts Arrow if that is damaged.
+    if lists := [
+        field.name
+        for field in schema
+        if pa.types.is_nested(getattr(field.type, "storage_type", field.type))
+    ]:
+        sample = next(table.iter_batches(_SAMPLE_ROWS, columns=lists, use_threads=False), None)
+        width += sample.nbytes // (4 * len(sample)) if sample else 0
+    batches = table.iter_batches(rows_per_block(width), use_threads=False)
+    return _blocks(schema, batches, request, table.metadata.num_rows)
 
 
 def read_arrow_file(file: BinaryIO, request: Request) -> Iterator[Block]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import BinaryIO
 from xml.etree.ElementTree import ParseError
@@ -20,13 +21,17 @@ from nearkin.tables.formats.sheet_extent import check_extent, check_xlsx_sheet
 def read_workbook(file: BinaryIO, request: Request) -> Iterator[Block]:
     """Yield the named sheet, or else the only one with a table, in blocks."""
     if file.read(2) == b"PK" and is_zipfile(file):
-        with ZipFile(file) as archive:
+        with suppress(NotImplementedError), ZipFile(file) as archive:  # calamine then judges it
             names = archive.namelist()
-        if not any(name == "content.xml" or name.lower().startswith("xl") for name in names):
-            form = (
-                "numpy's npz" if all(name.endswith(".npy") for name in names) else "a zip archive"
-            )
-            raise ValueError(f"{request.source} is {form}, and not a workbook. Unpack it first.")
+            if not any(name == "content.xml" or name.lower().startswith("xl") for name in names):
+                form = (
+                    "numpy's npz"
+                    if all(name.endswith(".npy") for name in names)
+                    else "a zip archive"
+                )
+                raise ValueError(
+                    f"{request.source} is {form}, and not a workbook. Unpack it first."
+                )
     file.seek(0)
     return without_blank_end(_blocks(file, request))
 
@@ -66,7 +71,7 @@ def _sheet_rows(file: BinaryIO, request: Request) -> tuple[Sequence[Sequence[obj
         place = f'{source}, sheet "{name}"'
         try:
             check_xlsx_sheet(file, name, place)
-        except (KeyError, ParseError, BadZipFile) as error:
+        except (KeyError, ParseError, BadZipFile, RuntimeError) as error:
             raise ValueError(
                 f"{place} cannot be read: the workbook is damaged ({error})."
             ) from None
