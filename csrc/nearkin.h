@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/heap.h"
+
 typedef enum { UINT8, INT8, FLOAT32, FLOAT64 } ValueType;
 
 typedef struct {
@@ -217,6 +219,12 @@ typedef struct {
 /* Those that write or read a block's codes, which differ between builds. */
 #define SCREEN_KERNELS(each) each(block_bytes) each(encode_block) each(search_screen)
 
+#ifdef _WIN32
+#define EXPORTED __declspec(dllexport)
+#else
+#define EXPORTED __attribute__((visibility("default")))
+#endif
+
 /* The tables that this CPU can run, fastest first; NULL past the last. It is exported because
  * threadpoolctl knows a library by a symbol. */
-__attribute__((visibility("default"))) const Kernels *nearkin_kernels(int position);
+EXPORTED const Kernels *nearkin_kernels(int position);

@@ -2,10 +2,10 @@
 
 import io
 import os
-import signal
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from click.testing import CliRunner
 
@@ -210,7 +210,7 @@ def test_a_worker_killed_in_mid_job_costs_no_row(client, job, shards):
 
     def kill(rows, share):
         if rows >= 500 and victims:
-            os.kill(victims.pop(), signal.SIGKILL)
+            psutil.Process(victims.pop()).kill()
 
     target = Target("out.csv", "csv", [Source("in.npy")])
     model = TableModel.of(MODEL)

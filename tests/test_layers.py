@@ -43,7 +43,7 @@ SOURCES = {module_name(path): path for path in PACKAGE.rglob("*.py")}
 
 def imported_names(path):
     """Yield every import, even one inside a function or for type checkers only."""
-    for node in ast.walk(ast.parse(path.read_text())):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <float.h>
-#include <stdlib.h>
 
 #include "nearkin.h"
 #include ISA_HEADER

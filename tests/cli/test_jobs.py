@@ -1,13 +1,10 @@
 """Whatever goes wrong, an output is whole or absent, and a folder holds one job."""
 
-import fcntl
+import ctypes
 import os
-import pty
-import resource
 import signal
 import subprocess
 import sys
-import termios
 import time
 import tracemalloc
 import uuid
@@ -19,6 +16,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from filelock import FileLock
+from systems import WINDOWS, not_on_windows, only_on_windows
 
 from nearkin.batch.job import Target, run_job
 from nearkin.batch.judge import Judge
@@ -95,7 +94,10 @@ def test_a_late_error_leaves_everything_as_it_was(run, output):
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+@not_on_windows("limit on the size of files")
 def test_a_write_that_fails_leaves_everything_as_it_was(run, name):
+    import resource
+
     Path("in.csv").write_text(MANY_ROWS[:90_004])
     Path(name).write_text("earlier")
     before, limits = files(), resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -108,26 +110,28 @@ def test_a_write_that_fails_leaves_everything_as_it_was(run, name):
     assert files() == before
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_a_stopped_job_leaves_the_earlier_output(run, stop):
+    if WINDOWS and stop != "SIGKILL":
+        pytest.skip("Windows has no signal for one process")
     Path("out.csv").write_text("earlier")
     with start(
         *["predict", "m", "-", "-o", "out.csv"],
         stdin=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=None if WINDOWS else lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as job:
         job.stdin.write(MANY_ROWS.encode())  # the input stays open, so the job cannot end
         while not any(path.stat().st_size for path in Path().glob(".*.partial")):
             assert job.poll() is None
             time.sleep(0.02)
-        job.send_signal(stop)
+        job.kill() if stop == "SIGKILL" else job.send_signal(signal.Signals[stop])
     assert job.returncode
     assert Path("out.csv").read_text() == "earlier"
-    assert stop == signal.SIGKILL or not list(Path().glob(".*.partial"))
+    assert stop == "SIGKILL" or not list(Path().glob(".*.partial"))
 
 
 def test_an_input_is_never_overwritten(run, parts):
-    Path("link.csv").symlink_to("train.csv")
+    (os.link if WINDOWS else os.symlink)("train.csv", "link.csv")
     before = files()
     for command in (
         "predict m train.csv -o ./train.csv",
@@ -143,10 +147,63 @@ def test_an_input_is_never_overwritten(run, parts):
     assert sorted(os.listdir("parts")) == ["p0.csv", "p1.csv", "p2.csv"]
 
 
+@not_on_windows("modes of files")
 def test_a_replaced_output_keeps_its_permissions(run):
     Path("out.csv").touch(0o600)
     run("predict m train.csv -o out.csv")
     assert Path("out.csv").stat().st_mode & 0o777 == 0o600
+
+
+@only_on_windows
+def test_a_replaced_output_keeps_its_access_list(run):
+    def access(name):
+        assert system.GetFileSecurityW(name, 4, found, len(found), ctypes.byref(size))
+        return found.raw[: size.value]
+
+    system, private = ctypes.windll.advapi32, ctypes.c_void_p()
+    found, size = ctypes.create_string_buffer(999), ctypes.c_uint32()
+    Path("out.csv").touch()
+    usual = access("out.csv")
+    system.ConvertStringSecurityDescriptorToSecurityDescriptorW(
+        "D:P(A;;FA;;;BA)(A;;FA;;;BU)", 1, ctypes.byref(private), None
+    )
+    assert system.SetFileSecurityW("out.csv", 4, private)
+    wanted = access("out.csv")
+    run("predict m train.csv -o out.csv")
+    assert access("out.csv") == wanted != usual
+
+
+@only_on_windows
+def test_an_output_that_is_open_is_refused_before_the_work(run):
+    Path("in.csv").write_text("a,b\n1,oops\n")
+    with open("out.csv", "wb"):
+        assert "Close it" in run("predict m in.csv -o out.csv", fails=True).stderr
+
+
+def test_the_null_device_takes_an_output(run):
+    assert "Wrote 5 rows" in run(f"predict m train.csv -o {os.devnull}").stderr
+
+
+def test_a_reader_that_leaves_early_ends_the_job_quietly(run):
+    Path("in.csv").write_text(MANY_ROWS)
+    with start("predict", "m", "in.csv", stdout=subprocess.PIPE, stderr=subprocess.PIPE) as job:
+        job.stdout.readline()
+        job.stdout.close()
+        assert b"rror" not in job.stderr.read()
+    assert job.returncode == 1
+
+
+def test_standard_streams_carry_bytes_and_utf_8_under_any_code_page(run):
+    labels = ["жоқ", "a\x1a\r\nb"]  # a stream in text mode would end at \x1a, and change \r\n
+    pq.write_table(pa.table({"a": [0, 9], "сынып": labels}), "t.parquet")
+    with start(
+        *["classify", "t.parquet", "-", "--label", "сынып", "-k", "1", "--format", "parquet"],
+        **dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE),
+        env={**os.environ, "PYTHONIOENCODING": "cp1252"},
+    ) as job:
+        output, said = job.communicate(Path("t.parquet").read_bytes())
+    assert '"сынып"' in said.decode()
+    assert pq.read_table(pa.BufferReader(output))["prediction"].to_pylist() == labels
 
 
 @pytest.fixture
@@ -160,6 +217,7 @@ def output_of_another_group():
     return group
 
 
+@not_on_windows("groups of files")
 def test_a_replaced_output_keeps_its_group(run, output_of_another_group):
     os.utime("out.csv", (0, 0))
     run("predict m train.csv -o out.csv")
@@ -168,6 +226,7 @@ def test_a_replaced_output_keeps_its_group(run, output_of_another_group):
     assert status.st_mtime > 0
 
 
+@not_on_windows("groups of files")
 def test_another_group_does_not_inherit_access(run, output_of_another_group, monkeypatch):
     def forbidden(*arguments):
         raise PermissionError
@@ -178,6 +237,7 @@ def test_another_group_does_not_inherit_access(run, output_of_another_group, mon
 
 
 @pytest.mark.parametrize("folder", ["/dev/fd", "/proc/self/fd"])
+@not_on_windows("paths to open streams")
 def test_a_link_to_an_open_stream_is_written_and_not_replaced(run, folder):
     with open("log", "a") as log:
         print("before", file=log, flush=True)
@@ -201,7 +261,8 @@ def test_an_input_that_is_rewritten_during_the_job_gives_no_output(monkeypatch, 
         if rows == 100:
             time.sleep(0.02)  # a tick of the file system's clock
             Path(names[changed]).write_bytes(content)
-            os.utime(names[changed], ns=(old.st_atime_ns, old.st_mtime_ns))
+            if not WINDOWS:  # where only the time of modification tells
+                os.utime(names[changed], ns=(old.st_atime_ns, old.st_mtime_ns))
 
     target = Target("out.csv", "csv", list_sources(names))
     with pytest.raises(ValueError, match=f"{names[changed]} changed during the job"):
@@ -257,6 +318,7 @@ def test_a_folder_job_resumes_after_the_faulty_file_is_mended(run, parts):
     assert not list(Path("out").glob(".*.partial"))
 
 
+@not_on_windows("time of change that Python reads")
 def test_a_changed_input_is_done_again_even_with_its_old_size_and_time(run, parts):
     run("predict m parts -o out/")
     old = os.stat("parts/p0.csv")
@@ -283,8 +345,7 @@ def test_a_folder_never_mixes_jobs(run, parts):
         "predict m parts parts": "would both be written",
     }.items():
         assert reason in run(f"{command} -o out/", fails=True).stderr
-    with open("out/.lock") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with FileLock("out/.lock"):
         assert "Another job" in run("predict m parts -o out/", fails=True).stderr
     assert files("out") == before
 
@@ -298,7 +359,11 @@ def test_a_folder_of_parquet_gives_a_parquet_dataset(run):
     assert (result.year + result.prediction).tolist() == ["1low", "1high", "2low", "2high"]
 
 
+@not_on_windows("pseudo-terminals")
 def test_a_terminal_shows_the_rate_and_the_time_left(run, monkeypatch):
+    import pty
+    import termios
+
     from nearkin.cli.messages import progress_bar
 
     screen, terminal = pty.openpty()

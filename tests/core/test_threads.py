@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -11,6 +12,7 @@ import joblib
 import numpy as np
 import pytest
 import threadpoolctl
+from systems import not_on_windows
 
 from nearkin import Index
 from nearkin.core import threads
@@ -92,6 +94,7 @@ def test_many_threads_share_one_index_while_it_prepares():
         np.testing.assert_array_equal(answer, wanted[:, batch])
 
 
+@not_on_windows("fork")
 def test_child_can_search_after_a_fork_during_a_search():
     code = """
         import os, threading, numpy as np, nearkin
@@ -112,19 +115,31 @@ def test_child_can_search_after_a_fork_during_a_search():
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_abandons_a_long_search(n_jobs):
     code = f"""
-        import numpy as np, nearkin
+        import signal, threading, numpy as np, nearkin
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         X = np.random.default_rng(0).standard_normal((50_000, 64), np.float32)
         index = nearkin.Index(X, n_jobs={n_jobs})
         index.query(X[:100], 1)
         queries = np.tile(X, (4, 1))
         try:
-            print(flush=True)
+            threading.Timer(0.1, signal.raise_signal, [signal.SIGINT]).start()
             index.query(queries, 1)
         except KeyboardInterrupt:
             print(index.counts.screened < len(X) * len(queries) / 2)
     """
-    with subprocess.Popen(script(code), stdout=subprocess.PIPE, text=True) as child:
-        child.stdout.readline()
-        time.sleep(0.2)
-        os.kill(child.pid, signal.SIGINT)
-        assert child.communicate(timeout=60)[0] == "True\n"
+    assert subprocess.check_output(script(code), text=True, timeout=60) == "True\n"
+
+
+def test_ctrl_c_is_heard_during_a_long_task_though_it_wakes_no_wait():
+    def work(task):
+        time.sleep(0.05)
+        signal.raise_signal(signal.SIGINT)  # in this thread, as Windows delivers it
+        waited.append(heard.wait(5))
+
+    heard, waited = threading.Event(), []
+    usual = signal.signal(signal.SIGINT, lambda *_: heard.set())
+    try:
+        run_tasks(work, [0], 1, long=True)
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert waited == [True]

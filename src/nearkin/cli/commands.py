@@ -1,5 +1,6 @@
 """The commands."""
 
+import io
 import os
 import signal
 import sys
@@ -12,11 +13,16 @@ from nearkin import __version__
 from nearkin.cli import options
 from nearkin.cli.options import Value
 
+_POLITE_KILLS = [s for s in signal.Signals if s.name in ("SIGTERM", "SIGHUP", "SIGBREAK")]
+
 
 class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> object:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # Windows gives a pipe a narrow code page
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         # A polite kill then cleans up as Ctrl-C does.
-        for number in (signal.SIGTERM, signal.SIGHUP):
+        for number in _POLITE_KILLS:
             if signal.getsignal(number) is signal.SIG_DFL:
                 signal.signal(number, lambda number, _: sys.exit(128 + number))
                 ctx.call_on_close(partial(signal.signal, number, signal.SIG_DFL))

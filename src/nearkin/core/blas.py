@@ -5,13 +5,14 @@ them and our own threads, with small matrices, runs several times slower than on
 """
 
 import functools
-import os
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from threadpoolctl import ThreadpoolController
+
+from nearkin.core.threads import now_and_after_fork
 
 _limit = ExitStack()
 
@@ -24,8 +25,7 @@ def _forget_other_threads() -> None:
 
 _lock: threading.Lock
 _n_fits: int
-_forget_other_threads()
-os.register_at_fork(after_in_child=_forget_other_threads)
+now_and_after_fork(_forget_other_threads)
 
 
 @functools.cache

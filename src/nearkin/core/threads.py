@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, partial
 from numbers import Integral
 from threading import Thread
@@ -21,14 +22,20 @@ _LONGEST_INLINE_CHUNK = 0.03  # the calling thread is deaf to Ctrl-C while it ru
 _MAX_THREADS = 1024
 
 
+def now_and_after_fork(reset: Callable[[], None]) -> None:
+    """Call `reset` now, and in every forked child, where the other threads are gone."""
+    reset()
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=reset)
+
+
 def _new_pool() -> None:
     global _pool
     _pool = ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="nearkin")
 
 
 _pool: ThreadPoolExecutor
-_new_pool()
-os.register_at_fork(after_in_child=_new_pool)
+now_and_after_fork(_new_pool)
 
 
 class _Controller(threadpoolctl.LibController):
@@ -106,10 +113,17 @@ def run_tasks(
             drain()
         for worker in workers:
             if long or not worker.cancel():
-                worker.result()
+                _wait_for(worker)
     finally:
         waiting.clear()
     return [results.pop(place) for place in range(len(tasks))]
+
+
+def _wait_for(worker: Future[None]) -> None:
+    while not worker.done():
+        with suppress(TimeoutError):  # on Windows, Ctrl-C does not end a wait
+            worker.exception(timeout=0.1)
+    worker.result()
 
 
 def _start(job: Callable[[], None]) -> Future[None]:

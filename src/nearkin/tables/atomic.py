@@ -1,5 +1,7 @@
 """Write a file whole or not at all."""
 
+import ctypes
+import errno
 import os
 import re
 import secrets
@@ -13,6 +15,7 @@ from typing import IO
 
 PARTIAL_FILES = ".nearkin-*.partial"
 _DESCRIPTORS = re.compile(r"/dev/fd|/proc/.+/fd")
+_ACCESS_LIST = 4  # Windows' DACL_SECURITY_INFORMATION
 
 
 @contextmanager
@@ -25,12 +28,12 @@ def whole_file(path: str | os.PathLike[str] | None) -> Iterator[IO[bytes]]:
         ):
             yield spool
             spool.seek(0)
-            shutil.copyfileobj(spool, stream)
-            stream.flush()
+            _pour(spool, stream)
         return
     target = Path(os.path.realpath(path))
     partial = target.with_name(PARTIAL_FILES.replace("*", secrets.token_hex(8)))
     try:
+        _check_not_held(path)
         mode = 0o600 if target.exists() else 0o666
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             with suppress(FileNotFoundError):
@@ -47,13 +50,40 @@ def whole_file(path: str | os.PathLike[str] | None) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
 
 
+def _pour(spool: IO[bytes], stream: IO[bytes]) -> None:
+    try:
+        shutil.copyfileobj(spool, stream)
+        stream.flush()
+    except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL:  # its word for a closed pipe
+            with open(os.devnull, "wb") as nowhere:  # or the last flush would fail again
+                os.dup2(nowhere.fileno(), stream.fileno())
+            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from None
+        raise
+
+
+def _check_not_held(path: str | os.PathLike[str]) -> None:
+    """Refuse a file that Windows will not let us replace, as one that is open in Excel."""
+    if sys.platform == "win32" and os.path.isfile(path):
+        try:
+            os.rename(path, path)
+        except PermissionError as error:
+            error.strerror = "It is protected, open or mapped. Close it, or choose another name"
+            raise
+
+
 def _copy_access(old: Path, new: Path) -> None:
     """Give `new` the owner, group and permissions of `old`, and nobody more access than before."""
     wanted = old.stat()
-    if sys.platform != "win32":
-        for owner, group in ((-1, wanted.st_gid), (wanted.st_uid, -1)):
-            with suppress(OSError):  # only a member may set the group, and only root the owner
-                os.chown(new, owner, group)
+    if sys.platform == "win32":  # where Python copies no access control list
+        system, access = ctypes.windll.advapi32, ctypes.create_string_buffer(2**17)
+        needed = ctypes.byref(ctypes.c_uint32())
+        if system.GetFileSecurityW(str(old), _ACCESS_LIST, access, len(access), needed):
+            system.SetFileSecurityW(str(new), _ACCESS_LIST, access)
+        return
+    for owner, group in ((-1, wanted.st_gid), (wanted.st_uid, -1)):
+        with suppress(OSError):  # only a member may set the group, and only root the owner
+            os.chown(new, owner, group)
     shutil.copystat(old, new)  # with any access control list; writing then renews the times
     if new.stat().st_gid != wanted.st_gid:  # our own group gets what everybody has
         new.chmod(wanted.st_mode & 0o707 | (wanted.st_mode & 0o7) << 3)
@@ -77,6 +107,7 @@ def check_output(output: str, inputs: Iterable[str]) -> None:
         raise ValueError(f"{output} cannot be written: there is no folder {target.parent}.")
     if os.path.exists(output) and not os.access(output, os.W_OK):
         raise ValueError(f"{output} is read-only.")
+    _check_not_held(output)
     for path in inputs:
         status = os.fstat(0) if path == "-" else os.stat(path)
         if target.is_file() and os.path.samestat(status, target.stat()):
