@@ -24,6 +24,7 @@ from nearkin.estimators.base import block_slices
 from nearkin.estimators.wrapped import label_positions
 from nearkin.evaluation.comparison import Comparison
 from nearkin.evaluation.errors import Evaluation
+from nearkin.evaluation.learnt import Learnt
 from nearkin.evaluation.residuals import RegressionEvaluation
 from nearkin.evaluation.tables import printable
 from nearkin.metrics.scaling import Standardiser
@@ -181,6 +182,35 @@ def feature_weights(
     return ax
 
 
+def learned_weights(
+    model: BaseEstimator, names: ArrayLike | None = None, n: int = 15, ax: Axes | None = None
+) -> Axes:
+    """Plot the `n` columns with the largest share of a learned metric's squared distances."""
+    columns, shares = zip(*list(_learnt(model, names).weights.items())[:n], strict=True)
+    ax = _axes(ax)
+    ax.barh(np.arange(len(shares)), shares)
+    _name_rows(ax, columns)
+    ax.set_xlabel("Share of the distance")
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
+def learned_curves(
+    model: BaseEstimator, names: ArrayLike | None = None, ax: Axes | None = None
+) -> Axes:
+    """Plot the curves of a learned metric's four heaviest numbers. Steep stretches matter most."""
+    curves, ax = _learnt(model, names).curves, _axes(ax)
+    ax.set_axis_off()
+    corners = [(0, 0.64), (0.54, 0.64), (0, 0.1), (0.54, 0.1)]
+    for (left, bottom), (name, (values, heights)) in zip(corners, curves.items(), strict=False):
+        panel = ax.inset_axes((left, bottom, 0.46, 0.36))
+        panel.plot(values, heights)
+        panel.set(xlabel=_shown(name), yticks=[])
+        panel.xaxis.set_major_locator(MaxNLocator(3))
+    return ax
+
+
 def suspect_rows(
     model: BaseEstimator, ids: ArrayLike | None = None, n: int = 15, ax: Axes | None = None
 ) -> Axes:
@@ -248,6 +278,12 @@ def decision_regions(model: BaseEstimator, X: Any, y: ArrayLike, ax: Axes | None
     ax.set(ylim=extent[2:], ylabel=f"Component 2 ({second:.0%})")
     _class_legend(ax, classes, np.arange(len(classes)))
     return ax
+
+
+def _learnt(model: BaseEstimator, names: ArrayLike | None) -> Learnt:
+    if (learnt := Learnt.of(model, names)) is None:
+        raise ValueError('The model has no learned metric. Fit one with metric="learned".')
+    return learnt
 
 
 def _axes(ax: Axes | None) -> Axes:

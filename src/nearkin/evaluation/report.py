@@ -20,6 +20,7 @@ from nearkin.estimators.labelled import take_rows
 from nearkin.evaluation import plots
 from nearkin.evaluation.comparison import Comparison, describe_sample
 from nearkin.evaluation.errors import MOST_CLASSES_SHOWN, Evaluation
+from nearkin.evaluation.learnt import Learnt
 from nearkin.evaluation.preparation import Prepared
 from nearkin.evaluation.residuals import RegressionEvaluation
 from nearkin.evaluation.tables import Listing, rounded
@@ -99,6 +100,10 @@ def html_report(
         parts["accuracies_plot"] = _picture(plots.accuracies, comparison)
     if getattr(deciding(model), "error_curve_", None):
         parts["choice_plot"] = _picture(plots.error_curve, model)
+    if learnt := Learnt.of(model, feature_names):
+        parts["weights_plot"] = _picture(plots.learned_weights, model, feature_names)
+        if learnt.curves:
+            parts["curves_plot"] = _picture(plots.learned_curves, model, feature_names)
     if isinstance(model, TableModel):
         parts |= {"columns": _columns(model), "leaks": model.leaks_}
     environment = Environment(

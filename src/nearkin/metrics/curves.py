@@ -45,6 +45,11 @@ class Curves:
             knots[part], heights[part] = _fit_sorted(columns.clip(-_LARGEST, _LARGEST))
         return cls(knots, heights)
 
+    def seen(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return the knots and heights that lie within the values that were fitted on."""
+        inner = np.s_[:, len(_BEYOND) : -len(_BEYOND)]
+        return self.knots[inner], self.heights[inner]
+
     def apply(self, points: Points, n_threads: int = 1) -> Floats:
         """Return the heights of the curves at finite rows x columns."""
         return bend(points, self.knots, self.heights, n_threads)
