@@ -22,6 +22,8 @@ const Kernels KERNELS = {
     .build_tree = build_tree,
     .block_bytes = block_bytes,
     .encode_block = encode_block,
+    .sketch_words = sketch_words,
+    .draw_sketches = draw_sketches,
     .scan = scan,
     .search_tree = search_tree,
     .search_screen = search_screen,
@@ -37,6 +39,7 @@ const Kernels KERNELS = {
     .project = project,
     .project_roughly = project_roughly,
     .unit_rows = unit_rows,
+    .measure_rows = measure_rows,
     .condense = condense,
     .perceptron_epoch = perceptron_epoch,
 };

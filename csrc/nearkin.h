@@ -9,12 +9,13 @@
 
 #include "common/heap.h"
 
-typedef enum { UINT8, INT8, FLOAT32, FLOAT64 } ValueType;
+typedef enum { UINT8, INT8, FLOAT16, FLOAT32, FLOAT64 } ValueType;
 
 typedef struct {
     const void *values; /* row after row */
     int64_t n_rows, width;
     ValueType type;
+    const double *scales; /* multiply the rows as they are read, to length 1; NULL but for cosine */
 } Matrix;
 
 /* Sparse rows, as in CSR. The columns of a row never descend. */
@@ -58,6 +59,7 @@ typedef struct {
     Matrix references;
     Base base;
     double parameter;
+    double longest;           /* INNER_PRODUCT: no reference is longer */
     Norm norm;                /* what a tree or screen measures: L2, L1, LINF or BITS */
     double stretch;           /* that norm is at most `stretch` times a Minkowski distance */
     const int32_t *next_twin; /* the next identical row or -1; NULL if twins are not linked */
@@ -143,6 +145,18 @@ typedef struct {
 typedef struct Block Block;
 
 typedef struct {
+    float step, length, error;
+} Sketch;
+
+/* Each row's own codes, of (row - centre) * factors * scale. */
+typedef struct {
+    const double *centre; /* padded with zeros to a multiple of 8 */
+    double scale;
+    Sketch *rows; /* NULL if none are stored */
+    uint32_t *words;
+} Sketches;
+
+typedef struct {
     int64_t width;       /* of the coordinates */
     const int32_t *keys; /* the coordinates on which blocks keep a box */
     int64_t n_keys;
@@ -150,6 +164,7 @@ typedef struct {
     int64_t n_blocks;
     bool projected;        /* the coordinates understate distances, by more than rounding */
     const double *factors; /* the space's, or NULL if a projection has applied them */
+    Sketches sketches;     /* for a second look at the pairs that projected codes let through */
 } Screen;
 
 /* Sparse references, and for each column the list of those that use it. */
@@ -181,6 +196,9 @@ typedef struct {
     size_t (*block_bytes)(Norm norm, int64_t width, int64_t n_rows);
     bool (*encode_block)(Norm norm, const Screen *screen, const Matrix *coordinates,
                          const double *slacks, int32_t *rows, int64_t n_rows, Block *block);
+    int64_t (*sketch_words)(int64_t width);
+    bool (*draw_sketches)(const Space *space, const Sketches *sketches, int64_t first,
+                          int64_t last);
 
     bool (*scan)(const Space *space, Job *job);
     bool (*search_tree)(const Space *space, const Tree *tree, Job *job);
@@ -208,6 +226,8 @@ typedef struct {
                             const float *panels, int64_t n_axes, float *out,
                             double *squared_lengths);
     void (*unit_rows)(const Matrix *points, bool centred, double *out);
+    bool (*measure_rows)(const Matrix *points, const double *weights, double *scales,
+                         int64_t *n_extreme);
 
     bool (*condense)(const Space *space, const int64_t *labels, const int64_t *order,
                      int64_t n_order, int64_t *kept, int64_t *n_kept, int64_t *seen, Ranked *best);
@@ -217,7 +237,8 @@ typedef struct {
 } Kernels;
 
 /* Those that write or read a block's codes, which differ between builds. */
-#define SCREEN_KERNELS(each) each(block_bytes) each(encode_block) each(search_screen)
+#define SCREEN_KERNELS(each) \
+    each(block_bytes) each(encode_block) each(draw_sketches) each(search_screen)
 
 #ifdef _WIN32
 #define EXPORTED __declspec(dllexport)

@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 from nearkin import reference
 from nearkin.core.base_distance import BaseDistance, Norm
 from nearkin.core.inputs import as_points
-from nearkin.core.maps import unit_rows
 from nearkin.metrics.fitted import MappedMetric
 from nearkin.search.native import principal, strategies
 from nearkin.search.native.searcher import NativeSearcher
@@ -32,6 +31,10 @@ def _clusters(rng, shape):
 KINDS = {
     "gaussian": lambda rng, shape: rng.normal(size=shape),
     "float32": lambda rng, shape: (rng.normal(size=shape) + 1000).astype(np.float32),
+    "float16": lambda rng, shape: (rng.normal(size=shape) * 10.0 ** rng.integers(-6, 4)).astype(
+        "e"
+    ),
+    "lengths": lambda rng, shape: rng.normal(size=shape) * rng.lognormal(size=(shape[0], 1)),
     "offset": lambda rng, shape: rng.normal(size=shape) + 1.7e9,
     "mixed scales": lambda rng, shape: rng.normal(size=shape) * 10 ** rng.uniform(-6, 6, shape[1]),
     "extreme scale": lambda rng, shape: (
@@ -53,12 +56,13 @@ KINDS = {
 BASES = [
     *map(BaseDistance, ["euclidean", "sqeuclidean", "cosine", "manhattan", "chebyshev", "unequal"]),
     *(BaseDistance("minkowski", p) for p in (0.7, 1.3, 3, 7.5)),
+    BaseDistance("inner_product"),
     BaseDistance("hamming"),
     BaseDistance("tanimoto"),
 ]
 
 SPARSE_NAMES = ["euclidean", "sqeuclidean", "manhattan", "cosine", "inner_product", "tanimoto"]
-WEIGHABLE = ("euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski")
+WEIGHABLE = ("euclidean", "sqeuclidean", "cosine", "manhattan", "chebyshev", "minkowski")
 
 # On both sides of every vector, group, run, panel, leaf and block.
 WIDTHS = [1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 63, 64, 65, 127, 129, 200]
@@ -76,8 +80,8 @@ def draw(rng, kind, base, n_references, n_queries, width):
         points = np.packbits(np.tile(points > np.median(points), rng.integers(1, 6)), axis=1)
         base = BaseDistance(base.name, 8 * points.shape[1])
     points = as_points(points, "X")
-    if base.name == "cosine":
-        points = unit_rows(points)
+    if base.name == "inner_product" and np.abs(points).max() > np.float64(1e130):
+        points = points / np.abs(points).max() * 1e130
     elif base.name in WEIGHABLE and rng.random() < 0.4:
         weights = 10 ** (rng.uniform(-1, 1, width) * rng.choice([0, 1, 6]) + rng.integers(-3, 4))
         if kind != "extreme scale":
@@ -85,6 +89,28 @@ def draw(rng, kind, base, n_references, n_queries, width):
         else:  # the reference below would round a subnormal gap twice, or overflow
             base = base._replace(weights=rng.choice([0.0, 1.0], width))
     return points[:n_references], points[n_references:], base
+
+
+def unit_rows(rows, weights=None):
+    rows = rows.astype(float) * (1 if weights is None else weights > 0)
+    rows = np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1])
+    rows *= 1 if weights is None else np.sqrt(weights)
+    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
+
+
+def assert_close(found, truth, queries, references, base, context):
+    """Rounding is relative to the rows' lengths in a product, and in a gap between unit rows."""
+    slack = 1e-320
+    if base.name == "inner_product":
+        origin = np.zeros((1, queries.shape[1]))
+        slack += (
+            1e-13 * reference.minkowski(queries, origin) * reference.minkowski(origin, references)
+        )
+    if base.name == "cosine":
+        slack = 4e-15 * np.sqrt(truth) + 1e-29
+    with np.errstate(invalid="ignore"):
+        close = (found == truth) | (np.abs(found - truth) <= 1e-12 * np.abs(truth) + slack)
+    assert close.all(), context
 
 
 def true_distances(queries, references, base):
@@ -95,6 +121,12 @@ def true_distances(queries, references, base):
         return differ / (base.parameter if base.name == "hamming" else np.maximum(either, 1))
     if base.name == "unequal":
         return (queries[:, None] != references).mean(axis=2)
+    if base.name == "inner_product":
+        return -(queries.astype(float) @ references.T.astype(float))
+    if base.name == "cosine":
+        queries, references = (unit_rows(rows, base.weights) for rows in (queries, references))
+        halves = reference.minkowski(queries, references) ** 2 / 2
+        return np.where(np.outer(queries.any(1), references.any(1)), halves, 1)
     power = {"manhattan": 1, "chebyshev": np.inf, "minkowski": base.parameter}.get(base.name, 2)
     with np.errstate(over="ignore"):
         if base.weights is None:
@@ -104,8 +136,6 @@ def true_distances(queries, references, base):
             gaps = (queries.astype(float)[:, None] - references) * factors
             origin = np.zeros((1, len(factors)))
             distances = np.vstack([reference.minkowski(origin, each, power) for each in gaps])
-        if base.name == "cosine":
-            return np.where(np.outer(queries.any(1), references.any(1)), distances**2 / 2, 1)
         return distances**2 if base.name == "sqeuclidean" else distances
 
 
@@ -125,7 +155,7 @@ def forced(references, base, name):
     elif name == "screen":
         strategy = strategies.screen(space, 1)
     else:
-        survey = principal.Survey(references, 16, space.factors)
+        survey = principal.Survey(space, 16)
         if not survey.survivors:
             return None
         strategy = strategies.screen(space, 1, None, survey.shortener(16))
@@ -161,14 +191,13 @@ def check_case(seed, *, kind=None, base=None, heights=HEIGHTS, widths=WIDTHS):
     X, Q, base = draw(rng, kind, base, height, n_queries, int(rng.choice(widths)))
     context = f"seed {seed}: {kind}, {base}, {X.shape}"
     truth = true_distances(Q, X, base)
-    close = {"rtol": 1e-12, "atol": 1e-320, "err_msg": context}
-    np.testing.assert_allclose(NativeSearcher(X, base).matrix(Q), truth, **close)
+    assert_close(NativeSearcher(X, base).matrix(Q), truth, Q, X, base, context)
 
     # Near ties may fall either way in numpy, so the order is judged on the scan's own distances.
     distances, rows = forced(X, base, "scan").nearest(Request(Q), height)[:2]
     exact = np.full_like(truth, np.nan)
     np.put_along_axis(exact, rows, distances, axis=1)
-    np.testing.assert_allclose(exact, truth, **close)
+    assert_close(exact, truth, Q, X, base, context)
 
     searchers = {name: forced(X, base, name) for name in strategies.possible(X, base)}
     return check_reductions(rng, exact, Q, base, searchers, context)

@@ -43,6 +43,8 @@ INLINE Doubles fold_weighted(Norm norm, bool fused, Doubles total, Doubles a, Do
             return multiply_add(fused, (a - b) * weight, a - b, total);
         case L1:
             return multiply_add(fused, abs_doubles(a - b), weight, total);
+        case PRODUCT:
+            return multiply_add(fused, a * b, weight, total);
         default:
             return max_magnitude(total, (a - b) * weight);
     }
@@ -56,7 +58,8 @@ INLINE Doubles fold_feature(Norm norm, bool fused, Doubles total, Doubles a, Dou
 }
 
 /* The features of a pair, folded: whole groups first, then the rest in order. `weights` may be
- * NULL. With LP they multiply the gaps, and `unit` divides them. */
+ * NULL. With LP they multiply the gaps, and `unit` divides them. Otherwise `unit` multiplies the
+ * row. */
 INLINE double fold_row(ValueType type, Norm norm, const double *query, const void *row,
                        int64_t width, const double *weights, double unit, Exponent exponent) {
     Doubles group[GROUP_VECTORS] = {0}, total = {0};
@@ -65,8 +68,8 @@ INLINE double fold_row(ValueType type, Norm norm, const double *query, const voi
     (norm == LP                                                                               \
          ? sum + power_doubles(false, abs_doubles(weights ? (a - b) * weight : a - b) / unit, \
                                exponent)                                                      \
-     : weights ? fold_weighted(norm, false, sum, a, b, weight)                                \
-               : fold(norm, false, sum, a, b))
+     : weights ? fold_weighted(norm, false, sum, a, b * unit, weight)                         \
+               : fold(norm, false, sum, a, b * unit))
     if (width >= GROUP) {
         for (; i + GROUP <= width; i += GROUP) {
             UNROLLED for (int v = 0; v < GROUP_VECTORS; v++) {
@@ -104,9 +107,7 @@ INLINE double fold_bytes(const uint8_t *query, const uint8_t *row, int64_t width
     for (int lane = 0; lane < VECTOR_BYTES; lane++) positions[lane] = (uint8_t)lane;
     sums =
         add_squared_gaps(sums, query + last, row + last, (Bytes)(positions >= (uint8_t)(i - last)));
-    uint32_t total = 0;
-    for (int lane = 0; lane < WORD_LANES; lane++) total += sums[lane];
-    return total;
+    return sum_words(sums);
 }
 
 INLINE double fold_weighted_row(Norm norm, const Space *space, Query query, const void *row) {
@@ -147,13 +148,22 @@ NOINLINE double rescaled_distance(const Space *space, Query query, const void *r
     return unit * (euclidean ? sqrt(sum) : pow(sum, 1 / power));
 }
 
-NOINLINE bool either_is_zero(const Matrix *references, Query query, const void *row) {
-    bool query_is_zero = true, row_is_zero = true;
-    for (int64_t i = 0; i < references->width && (query_is_zero || row_is_zero); i++) {
-        query_is_zero &= query.values[i] == 0;
-        row_is_zero &= value_at(references->type, row, i) == 0;
-    }
-    return query_is_zero || row_is_zero;
+INLINE double fold_unit_row(Norm norm, const Space *space, Query query, int64_t row_number) {
+    const Matrix *references = &space->references;
+    const void *row = row_at(references, row_number);
+    double scale = references->scales[row_number];
+    return space->weights ? FOR_TYPE(references->type, fold_row, norm, query.values, row,
+                                     references->width, space->weights, scale, exponent_of(1))
+                          : FOR_TYPE(references->type, fold_row, norm, query.values, row,
+                                     references->width, NULL, scale, exponent_of(1));
+}
+
+/* The product puts rows with nothing in common at exactly 1. Near rows would lose their digits to
+ * it, so they take half the squared gap between the unit rows. */
+NOINLINE double cosine_distance(const Space *space, Query query, int64_t row_number) {
+    double distance = 1 - fold_unit_row(PRODUCT, space, query, row_number);
+    double near = smaller((double)(space->references.width + 64) * 0x1p-16, 0.5); /* for 1e-12 */
+    return distance > near ? smaller(distance, 2) : fold_unit_row(L2, space, query, row_number) / 2;
 }
 
 typedef struct {
@@ -182,12 +192,12 @@ NOINLINE double other_distance(const Space *space, Query query, int64_t row_numb
     int64_t width = space->references.width;
     switch (space->base) {
         case SQEUCLIDEAN:
-        case COSINE: {
-            double sum = fold_pair(L2, space, query, row);
-            if (space->base == SQEUCLIDEAN) return sum;
-            bool suspect = sum == 0 || fabs(sum - 1) < 1e-6;
-            return suspect && either_is_zero(&space->references, query, row) ? 1 : sum / 2;
-        }
+            return fold_pair(L2, space, query, row);
+        case COSINE:
+            return cosine_distance(space, query, row_number);
+        case INNER_PRODUCT:
+            return 0 - FOR_TYPE(space->references.type, fold_row, PRODUCT, query.values, row, width,
+                                NULL, 1, exponent_of(1));
         case MANHATTAN:
             return fold_pair(L1, space, query, row);
         case CHEBYSHEV:
@@ -228,6 +238,8 @@ INLINE double reach_of(const Space *space, double distance) {
             return sqrt(padded);
         case COSINE:
             return sqrt(2 * padded);
+        case INNER_PRODUCT: /* whose bounds allow for rounding themselves, by the rows' lengths */
+            return distance + DBL_MIN;
         case HAMMING:
             return padded * space->parameter;
         default:

@@ -56,6 +56,12 @@ INLINE double sum_lanes(Doubles lanes) {
     }
     return lanes[0];
 }
+INLINE uint32_t sum_words(Words lanes) {
+    uint32_t __attribute__((vector_size(16))) parts[VECTOR_BYTES / 16];
+    memcpy(parts, &lanes, sizeof parts);
+    UNROLLED for (int i = 1; i < VECTOR_BYTES / 16; i++) parts[0] += parts[i];
+    return (parts[0][0] + parts[0][1]) + (parts[0][2] + parts[0][3]);
+}
 INLINE double max_lane(Doubles lanes) {
     double largest = lanes[0];
     UNROLLED for (int i = 1; i < DOUBLE_LANES; i++) largest = larger(largest, lanes[i]);
@@ -67,11 +73,30 @@ static void *allocate(int64_t count, size_t item_bytes) {
     return aligned_alloc(64, ((size_t)count * item_bytes / 64 + 1) * 64);
 }
 
-INLINE int64_t value_bytes(ValueType type) { return type == FLOAT64 ? 8 : type == FLOAT32 ? 4 : 1; }
+INLINE int64_t value_bytes(ValueType type) {
+    return type == FLOAT64 ? 8 : type == FLOAT32 ? 4 : type == FLOAT16 ? 2 : 1;
+}
 INLINE int64_t row_bytes(const Matrix *points) { return points->width * value_bytes(points->type); }
 INLINE const void *row_at(const Matrix *points, int64_t row) {
     return (const char *)points->values + row * row_bytes(points);
 }
+
+/* From the bits of finite float16 values. A subnormal one is given a leading 1, which is then
+ * subtracted. */
+INLINE Doubles from_halves(Bits64 bits) {
+    Bits64 size = (bits & 0x7fff) << 42, subnormal = (Bits64)((Longs)(bits & 0x7c00) == 0);
+    Doubles value = (Doubles)(size + (1008ull << 52) + (subnormal & 1ull << 52));
+    value -= (Doubles)(subnormal & (Bits64)doubles_of(0x1p-14));
+    return (Doubles)((Bits64)value | (bits & 0x8000) << 48);
+}
+
+#ifndef OWN_HALVES
+INLINE Doubles widen_halves(const uint16_t *values) {
+    Bits64 bits;
+    UNROLLED for (int i = 0; i < DOUBLE_LANES; i++) bits[i] = values[i];
+    return from_halves(bits);
+}
+#endif
 
 INLINE double value_at(ValueType type, const void *values, int64_t i) {
     switch (type) {
@@ -79,6 +104,8 @@ INLINE double value_at(ValueType type, const void *values, int64_t i) {
             return ((const uint8_t *)values)[i];
         case INT8:
             return ((const int8_t *)values)[i];
+        case FLOAT16:
+            return from_halves((Bits64){((const uint16_t *)values)[i]})[0];
         case FLOAT32:
             return ((const float *)values)[i];
         default:
@@ -88,6 +115,7 @@ INLINE double value_at(ValueType type, const void *values, int64_t i) {
 INLINE Doubles values_at(ValueType type, const void *values, int64_t i) {
     if (type == FLOAT64) return load_doubles((const double *)values + i);
     if (type == FLOAT32) return widen_floats((const float *)values + i);
+    if (type == FLOAT16) return widen_halves((const uint16_t *)values + i);
     return widen_bytes((const uint8_t *)values + i, type == INT8);
 }
 
@@ -95,6 +123,7 @@ INLINE Doubles values_at(ValueType type, const void *values, int64_t i) {
 #define FOR_TYPE(type, function, ...)                     \
     ((type) == FLOAT64   ? function(FLOAT64, __VA_ARGS__) \
      : (type) == FLOAT32 ? function(FLOAT32, __VA_ARGS__) \
+     : (type) == FLOAT16 ? function(FLOAT16, __VA_ARGS__) \
      : (type) == UINT8   ? function(UINT8, __VA_ARGS__)   \
                          : function(INT8, __VA_ARGS__))
 #define FOR_NORM(norm, function, ...)           \
@@ -102,18 +131,29 @@ INLINE Doubles values_at(ValueType type, const void *values, int64_t i) {
      : (norm) == L1 ? function(L1, __VA_ARGS__) \
                     : function(LINF, __VA_ARGS__))
 
-INLINE void widen_values(ValueType type, const void *values, int64_t count, double *out) {
+INLINE void widen_values(ValueType type, const void *values, int64_t count, double scale,
+                         double *out) {
     int64_t i = 0;
     for (; i + DOUBLE_LANES <= count; i += DOUBLE_LANES)
-        store_doubles(out + i, values_at(type, values, i));
-    for (; i < count; i++) out[i] = value_at(type, values, i);
+        store_doubles(out + i, values_at(type, values, i) * scale);
+    for (; i < count; i++) out[i] = value_at(type, values, i) * scale;
 }
 
-/* Copy a row as float64, followed by zeros up to a whole group. */
+INLINE double scale_of(const Matrix *points, int64_t row) {
+    return points->scales ? points->scales[row] : 1;
+}
+
+/* One value as the metric sees it. */
+INLINE double scaled_value(const Matrix *points, int64_t row, int64_t feature) {
+    return value_at(points->type, row_at(points, row), feature) * scale_of(points, row);
+}
+
+/* Copy a row as the metric sees it, in float64, followed by zeros up to a whole group. */
 static void read_row(const Matrix *points, int64_t row, double *out) {
     if (points->width % GROUP)
         memset(out + points->width / GROUP * GROUP, 0, GROUP * sizeof(double));
-    FOR_TYPE(points->type, widen_values, row_at(points, row), points->width, out);
+    FOR_TYPE(points->type, widen_values, row_at(points, row), points->width, scale_of(points, row),
+             out);
 }
 
 INLINE void prefetch_row(const Matrix *points, int64_t row) {

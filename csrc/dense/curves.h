@@ -20,7 +20,7 @@ static void bend(const Matrix *points, const double *knots, const double *height
     int64_t width = points->width;
     for (int64_t first = 0; first < points->n_rows; first += ROWS, out += ROWS * width) {
         int64_t count = min_int(ROWS, points->n_rows - first);
-        FOR_TYPE(points->type, widen_values, row_at(points, first), count * width, out);
+        FOR_TYPE(points->type, widen_values, row_at(points, first), count * width, 1, out);
         for (int64_t j = 0; j < width; j++) {
             for (double *x = out + j; x < out + count * width; x += width)
                 *x = height_at(*x, knots + j * CURVE_KNOTS, heights + j * CURVE_KNOTS);

@@ -17,10 +17,16 @@ typedef Doubles Lanes[TILE_VECTORS];
 
 INLINE void pack_typed(ValueType type, const Matrix *points, const int32_t *chosen, double *panel) {
     const void *rows[DENSE_LANES];
-    for (int lane = 0; lane < DENSE_LANES; lane++) rows[lane] = row_at(points, chosen[lane]);
+    double scales[DENSE_LANES];
+    for (int lane = 0; lane < DENSE_LANES; lane++)
+        rows[lane] = row_at(points, chosen[lane]), scales[lane] = scale_of(points, chosen[lane]);
     for (int64_t j = 0; j < points->width; j++) {
         UNROLLED for (int lane = 0; lane < DENSE_LANES; lane++) panel[j * DENSE_LANES + lane] =
             value_at(type, rows[lane], j);
+    }
+    for (int64_t j = 0; points->scales && j < points->width; j++) {
+        UNROLLED for (int lane = 0; lane < DENSE_LANES; lane++) panel[j * DENSE_LANES + lane] *=
+            scales[lane];
     }
 }
 
@@ -31,7 +37,8 @@ static void pack_rows(const Matrix *points, const int32_t *chosen, double *panel
 
 /* Pack up to DENSE_LANES rows from `first`. Spare lanes repeat the last. */
 static void pack_panel(const Matrix *points, int64_t first, double *panel) {
-    Matrix rest = {row_at(points, first), points->n_rows - first, points->width, points->type};
+    Matrix rest = {row_at(points, first), points->n_rows - first, points->width, points->type,
+                   points->scales ? points->scales + first : NULL};
     int32_t chosen[DENSE_LANES];
     for (int lane = 0; lane < DENSE_LANES; lane++)
         chosen[lane] = (int32_t)min_int(lane, rest.n_rows - 1);
@@ -94,6 +101,11 @@ NOINLINE bool tile_distances(const Space *space, const double *panel, const doub
     if (space->base == UNEQUAL) {
         fold_tile(DIFFERENT, panel, strip, width, NULL, out);
         FOR_TILE(TILE_QUERIES) out[q][v] /= (double)width;
+        return false;
+    }
+    if (space->base == INNER_PRODUCT) {
+        fold_tile(PRODUCT, panel, strip, width, NULL, out);
+        FOR_TILE(TILE_QUERIES) out[q][v] = 0 - out[q][v];
         return false;
     }
     FOR_NORM(space->norm, fold_space_tile, space, panel, strip, out);

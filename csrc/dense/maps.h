@@ -98,7 +98,7 @@ static void divide_row(double *row, int64_t width, double divisor) {
 static void unit_rows(const Matrix *points, bool centred, double *out) {
     int64_t width = points->width;
     for (int64_t i = 0; i < points->n_rows; i++, out += width) {
-        FOR_TYPE(points->type, widen_values, row_at(points, i), width, out);
+        FOR_TYPE(points->type, widen_values, row_at(points, i), width, 1, out);
         double sum = fold_row(FLOAT64, PRODUCT, out, out, width, NULL, 1, exponent_of(1));
         if (!is_safe_sum(sum)) {
             double largest = 0;

@@ -56,6 +56,12 @@ INLINE Doubles max_magnitude(Doubles total, Doubles a) { return _mm512_range_pd(
 INLINE Doubles widen_floats(const float *values) {
     return _mm512_cvtps_pd(_mm256_loadu_ps(values));
 }
+#ifdef __AVX512VL__
+#define OWN_HALVES
+INLINE Doubles widen_halves(const uint16_t *values) {
+    return _mm512_cvtps_pd(_mm256_maskz_cvtph_ps(0xff, _mm_loadu_si128((const __m128i *)values)));
+}
+#endif
 INLINE Doubles widen_bytes(const uint8_t *values, int is_signed) {
     int64_t word;
     memcpy(&word, values, sizeof word);

@@ -2,6 +2,7 @@
  * 8 bits sharp under large offsets, a dominant feature, or tight distant clusters. */
 #pragma once
 
+#include "common/lengths.h"
 #include "common/ranking.h"
 #include "screen/codes.h"
 
@@ -11,6 +12,7 @@ struct Block {
     double error;  /* the largest rounding error of a row, in codes */
     double slack;  /* the largest error of a row's coordinates, in their units */
     double radius; /* L2: the length of the longest row of codes; BITS: the most bits set */
+    double centre_length;
     double fewest; /* BITS: the fewest bits set */
     double lows[MAX_KEYS], middles[MAX_KEYS], highs[MAX_KEYS];
     /* These point into the memory that follows the header. */
@@ -120,6 +122,7 @@ INLINE void encode_rows(Norm norm, const Screen *screen, const Matrix *points, c
     int64_t width = points->width, padded = round_up(width, GROUP);
     find_centre(screen, points, rows, n_rows, CENTRE_LEVELS, 0, scratch.values);
     memcpy(block->centre, scratch.values, (size_t)padded * sizeof(double));
+    block->centre_length = length_of(block->centre, padded);
     double scale = working_scale(screen, points, rows, n_rows, block->centre, scratch.values);
 
     for (int64_t i = 0; i < n_rows; i++) {
@@ -158,7 +161,7 @@ INLINE void encode_rows(Norm norm, const Screen *screen, const Matrix *points, c
         if (slacks) block->slack = larger(block->slack, slacks[rows[i]]);
         largest_size = larger(largest_size, coded.size);
         for (int64_t key = 0; key < screen->n_keys; key++) {
-            double value = value_at(points->type, row_at(points, rows[i]), screen->keys[key]);
+            double value = scaled_value(points, rows[i], screen->keys[key]);
             block->lows[key] = smaller(block->lows[key], value);
             block->highs[key] = larger(block->highs[key], value);
             block->middles[key] += value;

@@ -74,7 +74,9 @@ static bool encode_bit_query(const Space *space, const Block *block, const uint8
 INLINE float threshold_of(const Space *space, const Block *block, const Bound *bound,
                           double reach) {
     double first = reach + bound->margins[0], second = reach + bound->margins[1], least;
-    if (space->norm == L2) {
+    if (space->base == INNER_PRODUCT) {
+        least = -(reach + bound->sizes[0]) / bound->step;
+    } else if (space->norm == L2) {
         least = larger(bound->sizes[0] - first * first, bound->sizes[1] - second * second) *
                 (bound->inverse_step / 2);
     } else if (space->norm == BITS) {
@@ -91,7 +93,12 @@ typedef struct {
 } Estimate;
 
 /* The distance of a hit, in code units. */
-INLINE Estimate estimate_of(Norm norm, const Bound *bound, double merit) {
+INLINE Estimate estimate_of(const Space *space, const Bound *bound, double merit) {
+    Norm norm = space->norm;
+    if (space->base == INNER_PRODUCT) {
+        double at_least = -(bound->step * merit + bound->sizes[0]);
+        return (Estimate){at_least, at_least + bound->margins[0]};
+    }
     double twice = 2 * bound->step * merit;
     if (norm != L2) {
         double likely = norm == L1 ? bound->sizes[0] - twice : -merit;

@@ -1,7 +1,8 @@
 /* A batch of queries in a screen, and its hits: the pairs that the codes could not rule out. */
 #pragma once
 
-#include "screen/bound.h"
+#include "screen/product.h"
+#include "screen/sketch.h"
 #include "search/collector.h"
 
 enum {
@@ -19,7 +20,10 @@ typedef struct {
     Collector collector;
     Query query;
     const double *coordinates;
-    double slack;
+    double slack; /* of the coordinates, which is added to the reach of a distance */
+    ProductCodes product;
+    QuerySketch sketch;
+    float sketch_reach;
     int64_t home; /* the block whose centre is nearest */
     Postponed *postponed;
     int64_t n_postponed;
@@ -43,20 +47,53 @@ typedef struct {
     Postponed *postponed;
     /* The seekers that visit the current block, with their codes and bounds for it. */
     int32_t *visitors;
-    uint32_t *words;
+    uint32_t *words, *product_words, *sketch_words;
     Bound *bounds;
     Pass *pass;
     Hit hits[ENOUGH_HITS + 64];
     int64_t n_hits;
 } Batch;
 
-INLINE void update_reach(Batch *batch, int64_t i) {
-    const Seeker *seeker = batch->seekers + i;
-    batch->reaches[i] = reach_of(batch->space, seeker->collector.worst) + seeker->slack;
+INLINE void update_reach(Batch *batch, const Space *space, int64_t i) {
+    Seeker *seeker = batch->seekers + i;
+    const Sketches *sketches = &batch->screen->sketches;
+    batch->reaches[i] = reach_of(space, seeker->collector.worst) + seeker->slack;
+    if (sketches->rows)
+        seeker->sketch_reach = sketch_reach(space, sketches, seeker->collector.worst);
+}
+
+/* Drop the hits that their sketches rule out. */
+static void look_again(Batch *batch) {
+    const Space *space = batch->space;
+    const Sketches *sketches = &batch->screen->sketches;
+    int64_t n_words = sketch_words(space->references.width), n_hits = batch->n_hits, n_kept = 0;
+    SketchLanes queries = {0}, rows = {0};
+    Words dots = {0};
+    Floats reaches = {0};
+    for (int64_t first = 0; first < n_hits; first += WORD_LANES) {
+        int64_t count = min_int(WORD_LANES, n_hits - first);
+        for (int64_t lane = 0; lane < count; lane++) {
+            Hit hit = batch->hits[first + lane];
+            const Seeker *seeker = batch->seekers + hit.seeker;
+            dots[lane] =
+                sketch_product(seeker->sketch, sketches->words + hit.row * n_words, n_words);
+            set_lane(&queries, lane, seeker->sketch.sketch),
+                set_lane(&rows, lane, sketches->rows[hit.row]);
+            reaches[lane] = seeker->sketch_reach;
+        }
+        uint32_t beyond =
+            sketches_beyond(space->base == INNER_PRODUCT, queries, rows, dots, reaches);
+        for (uint32_t near = ~beyond & ((1u << count) - 1); near; near &= near - 1) {
+            Hit hit = batch->hits[n_kept++] = batch->hits[first + __builtin_ctz(near)];
+            prefetch_row(&space->references, hit.row);
+        }
+    }
+    batch->n_hits = n_kept;
 }
 
 /* Score the waiting hits. Their distances come first, as those do not wait on one another. */
 static void score_hits(Batch *batch) {
+    if (batch->screen->sketches.rows) look_again(batch);
     /* Copies, which the compiler knows that no store changes. */
     const Space space = *batch->space;
     const Hit *hits = batch->hits;
@@ -71,14 +108,22 @@ static void score_hits(Batch *batch) {
     for (int64_t h = 0; h < n_hits; h++) {
         Seeker *seeker = seekers + hits[h].seeker;
         offer(&seeker->collector, &space, batch->job, distances[h], hits[h].row);
-        batch->reaches[hits[h].seeker] = reach_of(&space, seeker->collector.worst) + seeker->slack;
+        update_reach(batch, &space, hits[h].seeker);
     }
     batch->job->scored += n_hits, batch->n_hits = 0;
 }
 
 INLINE void add_hit(Batch *batch, int64_t seeker, int64_t row) {
-    const char *values = row_at(&batch->space->references, row);
-    __builtin_prefetch(values), __builtin_prefetch(values + 64);
+    const Sketches *sketches = &batch->screen->sketches;
+    if (sketches->rows) {
+        int64_t n_words = sketch_words(batch->space->references.width);
+        __builtin_prefetch(sketches->rows + row);
+        for (int64_t i = 0; i < min_int(n_words, 256); i += 16)
+            __builtin_prefetch(sketches->words + row * n_words + i);
+    } else {
+        const char *values = row_at(&batch->space->references, row);
+        __builtin_prefetch(values), __builtin_prefetch(values + 64);
+    }
     batch->hits[batch->n_hits++] = (Hit){(int32_t)seeker, (int32_t)row};
 }
 
@@ -98,7 +143,8 @@ static void settle_postponed(Batch *batch, int64_t i, int64_t room) {
 }
 
 INLINE double reach_in_codes(const Batch *batch, const Block *block, int64_t i) {
-    return (batch->reaches[i] + block->slack) * block->scale;
+    double slack = batch->space->base == INNER_PRODUCT ? 0 : block->slack; /* as in bound_product */
+    return (batch->reaches[i] + slack) * block->scale;
 }
 
 INLINE float visitor_threshold(const Batch *batch, const Block *block, int64_t visitor) {
@@ -109,7 +155,7 @@ INLINE float visitor_threshold(const Batch *batch, const Block *block, int64_t v
 /* Return true if this hit can wait. */
 static bool postpone(Batch *batch, const Block *block, int64_t visitor, int64_t row, float merit) {
     int64_t i = batch->visitors[visitor];
-    Estimate estimate = estimate_of(batch->space->norm, batch->bounds + visitor, merit);
+    Estimate estimate = estimate_of(batch->space, batch->bounds + visitor, merit);
     if (!(estimate.likely > reach_in_codes(batch, block, i) && estimate.likely < INFINITY))
         return false;
     Seeker *seeker = batch->seekers + i;

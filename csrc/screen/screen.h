@@ -126,10 +126,17 @@ static void visit_block(Batch *batch, const Block *block, int64_t n_visitors, bo
         double reach = reach_in_codes(batch, block, i);
         uint32_t *words = batch->words + count * batch->stride;
         Bound *bound = batch->bounds + count;
-        bool visits = space->norm == BITS
-                          ? encode_bit_query(space, block, seeker->query.bytes, reach, words, bound)
-                          : FOR_NORM(space->norm, encode_query, batch->screen, block,
-                                     seeker->coordinates, reach, batch->gaps, words, bound);
+        bool visits;
+        if (space->base == INNER_PRODUCT) {
+            visits = bound_product(block, seeker->coordinates, batch->screen->width,
+                                   seeker->product, reach, bound);
+            if (visits) memcpy(words, seeker->product.words, (size_t)batch->stride * sizeof *words);
+        } else if (space->norm == BITS) {
+            visits = encode_bit_query(space, block, seeker->query.bytes, reach, words, bound);
+        } else {
+            visits = FOR_NORM(space->norm, encode_query, batch->screen, block, seeker->coordinates,
+                              reach, batch->gaps, words, bound);
+        }
         if (visits) count++;
     }
     batch->job->screened += count * block->n_rows;
@@ -236,20 +243,30 @@ static void start_seekers(Batch *batch, const int32_t *order) {
             (Seeker){.query = read_query(batch->space, &job->queries, order[i], values),
                      .slack = job->slacks ? job->slacks[order[i]] : 0,
                      .postponed = batch->postponed + (batch->postpones ? i * MAX_POSTPONED : 0)};
+        if (screen->sketches.rows)
+            seeker->sketch =
+                sketch_query(batch->space, &screen->sketches, values, batch->gaps,
+                             batch->sketch_words + i * query_sketch_words(job->queries.width));
         if (screen->projected) {
             values += round_up(job->queries.width, GROUP);
             read_coordinates(screen, &job->coordinates, order[i], values);
         }
         seeker->coordinates = values;
+        if (batch->space->base == INNER_PRODUCT) {
+            seeker->product =
+                encode_product_query(values, screen->width, seeker->slack, batch->gaps,
+                                     batch->product_words + i * batch->stride);
+            seeker->slack = 0;
+        }
         start_collector(&seeker->collector, job, order[i],
                         batch->found + i * nearest_capacity(job));
-        update_reach(batch, i);
+        update_reach(batch, batch->space, i);
     }
     for (int64_t i = 0; i < round_up(batch->count, DOUBLE_LANES); i++) {
         const Matrix *points = screen->projected ? &job->coordinates : &job->queries;
-        const void *row = row_at(points, order[min_int(i, batch->count - 1)]);
+        int64_t row = order[min_int(i, batch->count - 1)];
         for (int64_t key = 0; key < screen->n_keys; key++)
-            batch->keys[key * batch->capacity + i] = value_at(points->type, row, screen->keys[key]);
+            batch->keys[key * batch->capacity + i] = scaled_value(points, row, screen->keys[key]);
         if (i >= batch->count) batch->reaches[i] = 0;
     }
 }
@@ -282,12 +299,16 @@ static int64_t lay_out_batch(Batch *batch, int64_t n_seekers, char *memory) {
     PLACE(keys, batch->screen->n_keys * batch->capacity);
     PLACE(reaches, batch->capacity);
     PLACE(values, n_seekers * seeker_values(batch->space, batch->screen));
-    PLACE(gaps, round_up(batch->screen->width, GROUP));
+    PLACE(gaps, seeker_values(batch->space, batch->screen));
+    PLACE(sketch_words, batch->screen->sketches.rows
+                            ? n_seekers * query_sketch_words(batch->job->queries.width)
+                            : 0);
     PLACE(found, n_seekers * nearest_capacity(batch->job));
     PLACE(itinerary, batch->screen->n_blocks);
     PLACE(postponed, batch->postpones ? n_seekers * MAX_POSTPONED : 0);
     PLACE(visitors, batch->capacity + 1);
     PLACE(words, (n_seekers + TILE_QUERIES) * batch->stride);
+    PLACE(product_words, batch->space->base == INNER_PRODUCT ? n_seekers * batch->stride : 0);
     PLACE(bounds, n_seekers);
 #undef PLACE
     return used;

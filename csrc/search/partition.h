@@ -37,7 +37,9 @@ INLINE void rank_by_feature(ValueType type, const Matrix *points, int64_t featur
                             int64_t count) {
     for (int64_t i = 0; i < count; i++) {
         int64_t row = items[i].row;
-        items[i] = rank_of(value_at(type, points->values, row * points->width + feature), row);
+        items[i] = rank_of(
+            value_at(type, points->values, row * points->width + feature) * scale_of(points, row),
+            row);
     }
 }
 

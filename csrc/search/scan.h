@@ -1,10 +1,12 @@
 /* Look at every reference, or at those chosen. It needs no preparation, which suits small jobs. */
 #pragma once
 
+#include "common/lengths.h"
 #include "dense/dense.h"
 #include "search/leaf.h"
+#include "search/sketch_scan.h"
 
-enum { SCAN_QUERIES = 96, FEWEST_QUERIES_TO_TILE = 3, SCAN_BYTES = 4 << 20, ROWS_AHEAD = 4 };
+enum { FEWEST_QUERIES_TO_TILE = 3, SCAN_BYTES = 4 << 20, ROWS_AHEAD = 4 };
 
 INLINE int64_t edge_of_part(const Space *space, const Job *job, int64_t part) {
     return (job->chosen ? job->n_chosen : space->references.n_rows) * part / job->n_parts;
@@ -38,6 +40,7 @@ typedef struct {
     Query queries[SCAN_QUERIES];
     Collector collectors[SCAN_QUERIES];
     double limits[SCAN_QUERIES];
+    double roundings[SCAN_QUERIES]; /* of an inner product, in any order of summing */
     double *strip, *panels;
 } Sweep;
 
@@ -55,6 +58,8 @@ INLINE void sweep_leaf(Norm norm, const Space *space, Job *job, Sweep *sweep, in
             Lanes tile[TILE_QUERIES];
             fold_space_tile(norm, space, sweep->panels + lane * width, sweep->strip + i * padded,
                             tile);
+            if (norm == PRODUCT)
+                FOR_TILE(TILE_QUERIES) tile[q][v] = -tile[q][v] - sweep->roundings[i + q];
             FOR_TILE(TILE_QUERIES) store_doubles(sums[q] + lane + v * DOUBLE_LANES, tile[q][v]);
         }
         for (int64_t q = i; q < min_int(i + TILE_QUERIES, sweep->count); q++)
@@ -64,33 +69,67 @@ INLINE void sweep_leaf(Norm norm, const Space *space, Job *job, Sweep *sweep, in
     }
 }
 
+/* Pass over the references by their sketches while that repays, and return the next turn. */
+static int64_t sweep_by_sketches(SketchScan *sketched, const Space *space, Job *job, Sweep *sweep,
+                                 int64_t turn, int64_t last) {
+    if (still_repays(sketched))
+        load_queries(sketched, space, sweep->queries, sweep->collectors, sweep->count);
+    for (; turn < last && still_repays(sketched); turn += TILE_QUERIES) {
+        int32_t rows[TILE_QUERIES];
+        for (int r = 0; r < TILE_QUERIES; r++) {
+            rows[r] = (int32_t)row_in_turn(job, min_int(turn + r, last - 1));
+            prefetch_row(&space->references,
+                         row_in_turn(job, min_int(turn + r + TILE_QUERIES, last - 1)));
+        }
+        sweep_sketches(sketched, space, job, rows, min_int(TILE_QUERIES, last - turn));
+    }
+    return turn;
+}
+
 /* The tile adds in another order than exact_distance, so it only finds the rows to score. */
 static bool scan_by_tiles(const Space *space, Job *job) {
     int64_t width = space->references.width, padded = round_up(width, GROUP);
     int64_t capacity = nearest_capacity(job), fitting = SCAN_BYTES / (8 * padded + 16 * capacity);
     int64_t size = round_up(min_int(job->n_queries, max_int(1, fitting)), TILE_QUERIES);
     size = min_int(size, SCAN_QUERIES);
+    Norm norm = space->base == INNER_PRODUCT ? PRODUCT : space->norm;
     Sweep sweep;
+    memset(sweep.roundings, 0, sizeof sweep.roundings);
     sweep.strip = calloc((size_t)(size * padded), sizeof *sweep.strip);
     sweep.panels = allocate(LEAF_ROWS * width, sizeof *sweep.panels);
     Ranked *storage = allocate(size * capacity, sizeof *storage);
     bool fine = sweep.strip && sweep.panels && storage;
-    int64_t last = edge_of_part(space, job, job->part + 1);
+    int64_t first = edge_of_part(space, job, job->part),
+            last = edge_of_part(space, job, job->part + 1);
+    SketchScan *sketched = NULL;
+    if (suits_sketches(space, min_int(size, job->n_queries), last - first)) {
+        int32_t sampled[SAMPLED_FOR_CENTRE];
+        for (int i = 0; i < SAMPLED_FOR_CENTRE; i++)
+            sampled[i] = (int32_t)row_in_turn(job, first + scatter(i, last - first));
+        sketched = new_sketch_scan(space, sampled);
+    }
     for (int64_t done = 0; fine && done < job->n_queries; done += size) {
         sweep.count = min_int(size, job->n_queries - done);
         for (int64_t i = 0; i < sweep.count; i++) {
             int64_t query = job->order[done + i];
             sweep.queries[i] = read_query(space, &job->queries, query, sweep.strip + i * padded);
             start_collector(sweep.collectors + i, job, query, storage + i * capacity);
-            sweep.limits[i] = folded_limit(space->norm, space, sweep.collectors + i);
+            if (norm == PRODUCT)
+                sweep.roundings[i] = (ROUNDING_SLACK - 1) * space->longest *
+                                     length_of(sweep.queries[i].values, width);
         }
-        for (int64_t turn = edge_of_part(space, job, job->part); turn < last; turn += LEAF_ROWS)
-            FOR_NORM(space->norm, sweep_leaf, space, job, &sweep, turn,
-                     min_int(LEAF_ROWS, last - turn));
+        int64_t turn = sweep_by_sketches(sketched, space, job, &sweep, first, last);
+        for (int64_t i = 0; i < sweep.count; i++)
+            sweep.limits[i] = folded_limit(norm, space, sweep.collectors + i);
+        for (; turn < last; turn += LEAF_ROWS)
+            norm == PRODUCT
+                ? sweep_leaf(PRODUCT, space, job, &sweep, turn, min_int(LEAF_ROWS, last - turn))
+                : FOR_NORM(norm, sweep_leaf, space, job, &sweep, turn,
+                           min_int(LEAF_ROWS, last - turn));
         for (int64_t i = 0; i < sweep.count; i++)
             fine &= finish_collector(sweep.collectors + i, space, job);
     }
-    free(sweep.strip), free(sweep.panels), free(storage);
+    free(sweep.strip), free(sweep.panels), free(storage), free(sketched);
     return fine;
 }
 

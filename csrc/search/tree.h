@@ -36,9 +36,9 @@ static void build_tree(const Matrix *points, Tree *tree) {
     int64_t width = points->width;
     Levels levels = tree_levels(tree->n_rows);
     for (int64_t i = 0; i < round_up(tree->n_rows, LEAF_ROWS); i++) {
-        const void *row = row_at(points, tree->rows[min_int(i, tree->n_rows - 1)]);
+        int64_t row = tree->rows[min_int(i, tree->n_rows - 1)];
         double *lane = tree->leaves + i / LEAF_ROWS * width * LEAF_ROWS + i % LEAF_ROWS;
-        for (int64_t j = 0; j < width; j++) lane[j * LEAF_ROWS] = value_at(points->type, row, j);
+        for (int64_t j = 0; j < width; j++) lane[j * LEAF_ROWS] = scaled_value(points, row, j);
     }
     for (int level = 0; level <= levels.top; level++) {
         for (int64_t child = 0; child < round_up(levels.n_children[level], BRANCHES); child++) {

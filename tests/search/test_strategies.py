@@ -75,7 +75,7 @@ def test_each_number_of_principal_components(width):
     rng = np.random.default_rng(width)
     X, Q = np.split(rng.normal(size=(1230, 260)) / np.arange(1, 261) + 1e6, [1200])
     searcher = NativeSearcher(X, EUCLIDEAN)
-    shortener = principal.Survey(X, width).shortener(width)
+    shortener = principal.Survey(searcher._space, width).shortener(width)
     awkward.settle(searcher, strategies.screen(searcher._space, 2, None, shortener))
     np.testing.assert_array_equal(searcher.nearest(Request(Q), 7)[1], reference.query(X, Q, 7)[1])
     assert searcher.counts.scored < len(X) * len(Q) / 5

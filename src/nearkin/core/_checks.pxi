@@ -59,12 +59,16 @@ cdef int32_t *ints_within(array, int64_t start, int64_t end, bint write=False) e
 
 cdef Matrix matrix_of(array) except *:
     cdef Py_buffer view
-    cdef Matrix matrix = Matrix(NULL, 0, 0, UINT8)
+    cdef Matrix matrix = Matrix(NULL, 0, 0, UINT8, NULL)
+    if isinstance(array, UnitRows):
+        matrix = matrix_of(array.values)
+        matrix.scales = doubles(array.scales, matrix.n_rows)
+        return matrix
     PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT)
     cdef int position = -1
     if view.ndim == 2 and view.format[1] == 0:
-        position = "Bbfd".find(<Py_UCS4>view.format[0])
-        matrix = Matrix(view.buf, view.shape[0], view.shape[1], <ValueType>position)
+        position = "Bbefd".find(<Py_UCS4>view.format[0])
+        matrix = Matrix(view.buf, view.shape[0], view.shape[1], <ValueType>position, NULL)
     PyBuffer_Release(&view)
     require(position >= 0, "a matrix of the wrong type")
     return matrix

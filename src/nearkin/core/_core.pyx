@@ -11,7 +11,7 @@ from cpython.buffer cimport (
 )
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport isfinite
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uintptr_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 from libc.stdlib cimport free
 
 from nearkin.core._kernels cimport *
@@ -39,6 +39,7 @@ KERNEL_DTYPES = frozenset(map(np.dtype, (np.float64, np.float32, np.uint8)))
 cdef int FEW_VALUES = 2**13, MASK_PROBES = 256
 
 include "_checks.pxi"
+include "_lengths.pxi"
 include "_votes.pxi"
 
 
@@ -48,6 +49,8 @@ cdef class Space:
     cdef SpaceData data
     cdef object padded
     cdef readonly object references, base, numbers, factors
+    cdef readonly object coordinates  # the references as the metric sees them
+    cdef readonly object scales  # under the inner product, the reciprocals of their lengths
     cdef readonly int64_t screened, scored
     cdef int64_t n_numbers
 
@@ -67,6 +70,13 @@ cdef class Space:
         require(base == GIVEN or self.data.references.width > 0, "no features")
         if distance.weights is not None:
             self.weigh(distance.norm_weights, distance.factors)
+        self.coordinates = references
+        if base == COSINE:
+            self.coordinates = self.seen(references)
+            self.data.references = matrix_of(self.coordinates)
+        elif base == INNER_PRODUCT:
+            self.scales = product_scales(references)
+            self.data.longest = 1 / self.scales.min()
         if numbers is not None:
             self.numbers, self.n_numbers = numbers, numbers[len(references) - 1] + 1
             require(self.n_numbers < INT32_MAX, "too many references")
@@ -74,7 +84,7 @@ cdef class Space:
 
     cdef weigh(self, weights, factors):
         cdef int64_t width = self.data.references.width, padded = (width + 7) // 8 * 8
-        require(self.data.norm != BITS and self.data.base not in (COSINE, UNEQUAL, GIVEN),
+        require(self.data.norm != BITS and self.data.base not in (UNEQUAL, INNER_PRODUCT, GIVEN),
                 "needless weights")
         require(np.shape(weights) == np.shape(factors) == (width,), "weights of the wrong width")
         self.padded = aligned(2 * padded * 8).view("d").reshape(2, padded)
@@ -93,6 +103,15 @@ cdef class Space:
             count += kept[self.data.numbers[row] if self.data.numbers else row] != 0
         return count / <double>MASK_PROBES
 
+    cdef seen(self, array):
+        """Return rows as the metric sees them. The result must outlive its Matrix."""
+        if self.data.base == INNER_PRODUCT and matrix_of(array).type == FLOAT64:
+            product_scales(array)
+        if self.data.base != COSINE:
+            return array
+        require(matrix_of(array).width == self.data.references.width, "queries of the wrong width")
+        return unit_view(array, self.data.weights, self.factors)
+
     cdef Matrix queries_of(self, array) except *:
         cdef Matrix queries = matrix_of(array), references = self.data.references
         if self.data.base == GIVEN:
@@ -104,6 +123,7 @@ cdef class Space:
 
     def matrix(self, points, int64_t first, int64_t last, bint exact, out not None):
         """Fill columns `first` up to `last` of `out`."""
+        points = self.seen(points)
         cdef Matrix queries = self.queries_of(points)
         require(0 <= first <= last <= self.data.references.n_rows, "columns out of range")
         cdef double *distances = doubles(out, queries.n_rows * self.data.references.n_rows, True)
@@ -113,6 +133,7 @@ cdef class Space:
 
     def potential_sums(self, points, exclusion, voters, potentials, sums not None, nearest not None):
         """`potentials` holds (kernel's position, width, power)."""
+        points = self.seen(points)
         cdef Matrix queries = self.queries_of(points)
         cdef int64_t n_rows = self.data.references.n_rows, count = len(potentials)
         cdef Exclusion left_out = exclusion_of(exclusion, queries.n_rows, self.n_numbers)
@@ -173,17 +194,18 @@ cdef class Job:
     """Queries and what to collect for them. Threads run shares of it, through a structure."""
 
     cdef JobData data
+    cdef readonly object queries  # as the metric sees them
     cdef Space space
     cdef list arrays
 
     def __cinit__(self, Space space not None, queries, exclusion):
-        self.space, self.arrays = space, [queries, exclusion]
+        self.space, self.queries, self.arrays = space, space.seen(queries), [exclusion]
         if isinstance(queries, SparseRows):
             require(space.data.base == GIVEN, "sparse queries for dense references")
             self.data.sparse_queries = &(<SparseRows>queries).data
-            self.data.queries = Matrix(self.data.sparse_queries, len(queries), 0, UINT8)
+            self.data.queries = Matrix(self.data.sparse_queries, len(queries), 0, UINT8, NULL)
         else:
-            self.data.queries = space.queries_of(queries)
+            self.data.queries = space.queries_of(self.queries)
         self.data.exclusion = exclusion_of(exclusion, self.data.queries.n_rows, space.n_numbers)
 
     def collect_nearest(self, int64_t k, ballots, so_far=None):
@@ -327,7 +349,7 @@ cdef class Tree(Structure):
     def __cinit__(self, Space space not None, next_twin, rows):
         cdef int64_t n_rows = len(rows), width = self.linked.references.width
         require(n_rows > 0 and 0 < width <= MAX_TREE_FEATURES, "points that suit no tree")
-        require(self.linked.norm != BITS and self.linked.base != GIVEN, "a distance with no tree")
+        require(self.linked.norm != BITS and self.linked.base < INNER_PRODUCT, "no tree")
         self.link(next_twin)
         leaves = aligned((n_rows + LEAF_ROWS - 1) // LEAF_ROWS * LEAF_ROWS * width * 8).view("d")
         boxes = aligned(kernels.tree_nodes(n_rows) * width * 2 * BRANCHES * 8).view("d")
@@ -351,7 +373,7 @@ cdef class Screen(Structure):
 
     cdef ScreenData data
     cdef object table
-    cdef int64_t block_rows, n_encoded
+    cdef int64_t block_rows, n_encoded, n_unsketched
 
     def __cinit__(self, Space space not None, next_twin, int64_t width, keys, int64_t block_rows,
                   bint projected):
@@ -359,14 +381,37 @@ cdef class Screen(Structure):
         require(projected or width == self.linked.references.width, "the wrong width")
         require(self.linked.base != GIVEN and block_rows > 0, "a distance with no screen")
         require(self.linked.norm != BITS or not (projected or len(keys)), "keys for bits")
+        require(self.linked.base != INNER_PRODUCT or not len(keys), "keys for an inner product")
         self.link(next_twin)
         self.arrays.append(keys)
         self.table, self.block_rows = np.empty(0, np.uintp), block_rows
-        self.data = ScreenData(
-            width, ints_within(keys, 0, width), len(keys), NULL, 0, projected, self.linked.factors
+        self.data.keys, self.data.n_keys = ints_within(keys, 0, width), len(keys)
+        self.data.width, self.data.projected = width, projected
+        if not projected:
+            self.data.factors = self.linked.factors
+
+    def reserve_sketches(self, centre, double scale):
+        """Make room for a sketch of every reference. `sketch` must then draw each."""
+        cdef int64_t n_rows = self.linked.references.n_rows, width = self.linked.references.width
+        cdef int64_t n_words = n_rows * kernels.sketch_words(width)
+        require(self.linked.norm == L2 and width <= MAX_CODED_FEATURES, "rows with no sketches")
+        require(len(centre) == width and 1e-140 < scale < 1e140, "a frame that does not suit")
+        origin, rows = np.pad(centre, (0, -width % 8)), np.empty(3 * n_rows, np.float32)
+        words = aligned(4 * n_words)
+        self.arrays += [origin, rows, words]
+        self.data.sketches = Sketches(
+            doubles(origin, len(origin)), scale, <Sketch *>address(rows, "f", 4, 3 * n_rows, True),
+            <uint32_t *>address(words, "B", 1, 4 * n_words, True),
         )
-        if projected:
-            self.data.factors = NULL
+        self.n_unsketched = n_rows
+
+    def sketch(self, int64_t first, int64_t last):
+        require(self.data.sketches.rows != NULL, "no room for sketches")
+        require(0 <= first <= last <= self.linked.references.n_rows, "rows out of range")
+        with nogil:
+            fine = kernels.draw_sketches(&self.linked, &self.data.sketches, first, last)
+        allocated(fine)
+        self.n_unsketched -= last - first
 
     def reserve(self, int64_t n_rows):
         """Make room for this many more rows, and return the number of their first block."""
@@ -405,7 +450,7 @@ cdef class Screen(Structure):
     cdef bint suits(self, const JobData *job):
         if self.data.projected and job.coordinates.width != self.data.width:
             return False
-        return self.n_encoded == self.data.n_blocks
+        return self.n_encoded == self.data.n_blocks and self.n_unsketched == 0
 
     cdef bint run(self, JobData *job) noexcept nogil:
         return kernels.search_screen(&self.linked, &self.data, job)

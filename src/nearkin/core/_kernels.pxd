@@ -1,11 +1,11 @@
 # csrc/nearkin.h, as Cython sees it.
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint8_t, uint64_t
 
 
 cdef extern from "nearkin.h" nogil:
     ctypedef bint bool
     ctypedef enum ValueType:
-        UINT8, INT8, FLOAT32, FLOAT64
+        UINT8, INT8, FLOAT16, FLOAT32, FLOAT64
     ctypedef enum Base:
         EUCLIDEAN, COSINE, MINKOWSKI, UNEQUAL, HAMMING, TANIMOTO, INNER_PRODUCT, GIVEN
         SQEUCLIDEAN, MANHATTAN
@@ -23,6 +23,7 @@ cdef extern from "nearkin.h" nogil:
         const void *values
         int64_t n_rows, width
         ValueType type
+        const double *scales
     ctypedef struct Sparse:
         const int64_t *offsets
         const int32_t *columns
@@ -43,7 +44,7 @@ cdef extern from "nearkin.h" nogil:
     ctypedef struct SpaceData "Space":
         Matrix references
         Base base
-        double parameter
+        double parameter, longest
         Norm norm
         double stretch
         const int32_t *next_twin
@@ -95,6 +96,13 @@ cdef extern from "nearkin.h" nogil:
         double *boxes
     ctypedef struct Block:
         pass
+    ctypedef struct Sketch:
+        float step
+    ctypedef struct Sketches:
+        const double *centre
+        double scale
+        Sketch *rows
+        uint32_t *words
     ctypedef struct ScreenData "Screen":
         int64_t width
         const int32_t *keys
@@ -103,6 +111,7 @@ cdef extern from "nearkin.h" nogil:
         int64_t n_blocks
         bool projected
         const double *factors
+        Sketches sketches
     ctypedef struct Potential:
         Kernel kernel
         double width, power
@@ -118,6 +127,8 @@ cdef extern from "nearkin.h" nogil:
         size_t (*block_bytes)(Norm, int64_t, int64_t) noexcept nogil
         bool (*encode_block)(Norm, const ScreenData *, const Matrix *, const double *, int32_t *,
                           int64_t, Block *) noexcept nogil
+        int64_t (*sketch_words)(int64_t) noexcept nogil
+        bool (*draw_sketches)(const SpaceData *, const Sketches *, int64_t, int64_t) noexcept nogil
         bool (*scan)(const SpaceData *, JobData *) noexcept nogil
         bool (*search_tree)(const SpaceData *, const TreeData *, JobData *) noexcept nogil
         bool (*search_screen)(const SpaceData *, const ScreenData *, JobData *) noexcept nogil
@@ -137,6 +148,7 @@ cdef extern from "nearkin.h" nogil:
         bool (*project)(const Matrix *, const double *, const Matrix *, double *) noexcept nogil
         bool (*project_roughly)(const Matrix *, const double *, const double *, const float *,
                                 int64_t, float *, double *) noexcept nogil
+        bool (*measure_rows)(const Matrix *, const double *, double *, int64_t *) noexcept nogil
         void (*unit_rows)(const Matrix *, bool, double *) noexcept nogil
         bool (*condense)(const SpaceData *, const int64_t *, const int64_t *, int64_t, int64_t *,
                       int64_t *, int64_t *, Ranked *) noexcept nogil

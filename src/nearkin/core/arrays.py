@@ -15,7 +15,7 @@ Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
-Points = Array  # C-contiguous and finite; uint8, int8, float32 or float64
+Points = Array  # C-contiguous and finite; uint8, int8 or a float
 Csr = Any  # scipy.sparse.csr_array, which has no types and is slow to import
 Table = Array | Csr
 
@@ -49,15 +49,21 @@ def plain(array: ArrayLike, dtype: DTypeLike | None = None) -> Array:
 
 
 def to_points(
-    matrix: Array, *, copy: bool = False, check: bool = False, n_threads: int = 1
+    matrix: Array,
+    *,
+    copy: bool = False,
+    check: bool = False,
+    narrow: bool = True,
+    n_threads: int = 1,
 ) -> Points:
     """Return real numbers in a dtype that the kernels read.
 
-    Values are kept exactly. Whole numbers from 0 to 255 become bytes, whatever their dtype. With
-    `check`, NaN and infinity raise FloatingPointError.
+    Values are kept exactly. Whole numbers from 0 to 255 become bytes, whatever their dtype, if
+    `narrow` or if they are copied anyway. With `check`, NaN and infinity raise FloatingPointError.
     """
     dtypes = [_lossless_dtype(matrix.dtype)]
-    if dtypes[0].itemsize > 1 and _starts_with_bytes(matrix):
+    narrow = narrow or copy or dtypes[0] != matrix.dtype or not matrix.flags.c_contiguous
+    if narrow and dtypes[0].itemsize > 1 and _starts_with_bytes(matrix):
         dtypes.insert(0, np.dtype(np.uint8))
     for dtype in dtypes:
         ready = dtype == matrix.dtype and matrix.flags.c_contiguous and matrix.flags.aligned
@@ -84,6 +90,8 @@ def _drawn(n_rows: int, size: int) -> Rows:
 
 
 def _lossless_dtype(dtype: np.dtype[np.generic]) -> np.dtype[np.generic]:
+    if dtype == np.float16:
+        return dtype
     if dtype.itemsize == 1:
         return np.dtype(np.int8 if dtype.kind == "i" else np.uint8)
     return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 BaseName = Literal[
     "euclidean",
     "sqeuclidean",
-    "cosine",  # half the squared distance of unit rows; a zero row is at 1 from everything
+    "cosine",  # a zero row is at 1 from everything
     "manhattan",
     "chebyshev",
     "minkowski",  # `parameter` is the power
@@ -37,8 +37,8 @@ class BaseDistance(NamedTuple):
     """A distance between mapped rows.
 
     `weights`, one for each feature, multiply its term when a pair is scored, so that equal gaps
-    give equal distances. The term is the squared gap for the two Euclidean distances, and the gap
-    itself for Manhattan, Chebyshev and Minkowski. The others take no weights.
+    give equal distances. The term is the squared gap for the Euclidean distances and cosine, and
+    the gap for Manhattan, Chebyshev and Minkowski. The others take no weights.
     """
 
     name: BaseName
@@ -52,7 +52,7 @@ class BaseDistance(NamedTuple):
 
     @property
     def weighs_squares(self) -> bool:
-        return self.name in ("euclidean", "sqeuclidean")
+        return self.name in ("euclidean", "sqeuclidean", "cosine")
 
     @property
     def factors(self) -> NDArray[np.float64] | None:

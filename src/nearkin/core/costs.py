@@ -22,7 +22,7 @@ MASK_VALUE = 1e-10  # comparing or listing one value of a mask
 
 BRIEF = 2e-4  # a job shorter than this is not worth waking a thread for
 PART = 1.5e-4  # the least of one query's search that is worth a thread
-SCAN_QUERIES = 96  # that share one pass of a scan over the references
+SCAN_QUERIES = 192  # that share one pass of a scan over the references
 
 
 def exact_pair(width: int, base: BaseDistance) -> float:
@@ -47,6 +47,9 @@ def scan_query(n_rows: int, width: int, base: BaseDistance, n_queries: int) -> f
     tiled = base.norm != Norm.BITS and base.name not in ("unequal", "given", "minkowski")
     if not tiled or n_queries <= 2:
         return 2e-7 + n_rows * exact_pair(width, base)
+    if base.norm == Norm.L2 and width >= 16 and n_queries >= 8:  # by sketches
+        sketching = sketched_row(width) / min(n_queries, SCAN_QUERIES)
+        return 2e-6 + n_rows * (3e-10 + width * 1.5 * CODE + sketching)
     packing = 3e-10 / min(n_queries, SCAN_QUERIES)
     return 2e-7 + n_rows * (3e-10 + width * (2 * CODE + 2e-11 + packing))
 
@@ -77,6 +80,11 @@ def preparation(n_rows: int, width: int) -> float:
 def encoded_row(width: int) -> float:
     """Coding one row for a screen."""
     return 4e-8 + width * 2e-9
+
+
+def sketched_row(width: int) -> float:
+    """Drawing one row's sketch."""
+    return 2e-8 + width * 4e-10
 
 
 def shortened_row(width: int, n_components: int) -> float:

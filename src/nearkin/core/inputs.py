@@ -92,7 +92,7 @@ def as_references(
             check_values(table, name, data, takes_nan)
         return table.astype(np.float64, copy=copy)
     try:  # checking and copying share one pass
-        return to_points(table, copy=copy, check=check, n_threads=n_threads)
+        return to_points(table, copy=copy, check=check, narrow=False, n_threads=n_threads)
     except FloatingPointError:
         check_values(table, name, data)
         raise

@@ -18,7 +18,7 @@ from nearkin.estimators.inputs import check_queries, check_training, encode_grou
 from nearkin.estimators.metric_choice import choose_metric
 from nearkin.estimators.targets import ClassTargets, Targets, ValueTargets
 from nearkin.estimators.tuning import ErrorCurve, Examples, Trier
-from nearkin.metrics import MetricLike, record_of
+from nearkin.metrics import MetricLike, record_of, require_distance
 from nearkin.search import Data, Holdout, Index, Queries, build_index
 from nearkin.search.arguments import checked_mask
 
@@ -166,8 +166,14 @@ class IndexedEstimator(BaseEstimator):
         """Name the parameters, other than the metric, that are left to leave-one-out."""
         raise NotImplementedError
 
+    def _only_ranks(self) -> bool:
+        """Say whether the order of the references is all that it needs of a metric."""
+        return False
+
     def _stated_metric(self) -> tuple[MetricLike, dict[str, object]]:
         """Return the metric and its parameters, with `p` folded in as scikit-learn does."""
+        if not self._only_ranks():
+            require_distance(self.metric, f"{type(self).__name__}, as it is set,")
         params = dict(self.metric_params or {})
         own_power = getattr(self, "p", None)
         if "p" in params and own_power is not None:

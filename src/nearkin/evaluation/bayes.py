@@ -10,7 +10,7 @@ from sklearn.utils import check_array
 from nearkin.core.inputs import is_binary
 from nearkin.estimators.inputs import encode_labels
 from nearkin.estimators.labelled import Labelled
-from nearkin.metrics import MetricLike, needs_labels, record_of
+from nearkin.metrics import MetricLike, needs_labels, record_of, require_distance
 from nearkin.search import Holdout, Index
 
 _MOST_QUERIES = 20_000
@@ -55,6 +55,7 @@ def bayes_error_bounds(
     classes, truth = encode_labels(data.y)
     if metric is None:
         metric = "tanimoto" if is_binary(table) else "seuclidean"
+    require_distance(metric, "A bound on the Bayes error")
     if needs_labels(metric, metric_params):
         raise ValueError(
             f"The metric {metric!r} learns from the labels, which would bias the bounds."

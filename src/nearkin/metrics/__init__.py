@@ -8,6 +8,7 @@ from nearkin.metrics.table import (
     fit_metric,
     needs_labels,
     record_of,
+    require_distance,
     with_labels,
 )
 
@@ -21,5 +22,6 @@ __all__ = [
     "fit_metric",
     "needs_labels",
     "record_of",
+    "require_distance",
     "with_labels",
 ]

@@ -9,7 +9,7 @@ from nearkin.core.arrays import Table
 from nearkin.core.base_distance import EUCLIDEAN, BaseDistance, BaseName
 from nearkin.core.inputs import is_binary
 from nearkin.metrics.fitted import GeneralMetric, MappedMetric, Metric
-from nearkin.metrics.row_maps import Bits, Rescale, UnitLength
+from nearkin.metrics.row_maps import Bits, UnitLength
 from nearkin.metrics.scaling import Standardiser, reciprocal, sparse_deviations
 from nearkin.metrics.weighting import per_feature, weighted
 
@@ -42,17 +42,15 @@ def chebyshev(points: Table, w: ArrayLike | None = None) -> Metric:
 
 
 def sqeuclidean(points: Table, w: ArrayLike | None = None) -> Metric:
-    if w is None:
-        return MappedMetric(BaseDistance("sqeuclidean"))
-    weights = per_feature(w, "w", points)
-    return weighted(BaseDistance("sqeuclidean"), points, np.sqrt(weights), weights)
+    return _squared(BaseDistance("sqeuclidean"), points, w)
 
 
 def cosine(points: Table, w: ArrayLike | None = None) -> Metric:
-    if w is None:
-        return MappedMetric(BaseDistance("cosine"), (UnitLength(centred=False),))
-    weighting = Rescale(np.zeros(points.shape[1]), np.sqrt(per_feature(w, "w", points)))
-    return MappedMetric(BaseDistance("cosine"), (weighting, UnitLength(centred=False)))
+    return _squared(BaseDistance("cosine"), points, w)
+
+
+def inner_product(points: Table) -> Metric:
+    return MappedMetric(BaseDistance("inner_product"))
 
 
 def correlation(points: Table, w: ArrayLike | None = None) -> Metric:
@@ -97,6 +95,13 @@ def seuclidean(points: Table, V: ArrayLike | None = None) -> Metric:
     if isinstance(points, np.ndarray):
         return weighted(EUCLIDEAN, points, Standardiser.fit(points, ddof=1).factors)
     return weighted(EUCLIDEAN, points, reciprocal(sparse_deviations(points)))
+
+
+def _squared(base: BaseDistance, points: Table, w: ArrayLike | None) -> Metric:
+    if w is None:
+        return MappedMetric(base)
+    weights = per_feature(w, "w", points)
+    return weighted(base, points, np.sqrt(weights), weights)
 
 
 def _weighted_bits(name: str, points: Table, w: ArrayLike, packed: bool) -> Metric:

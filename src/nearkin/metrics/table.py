@@ -28,6 +28,7 @@ class MetricRecord:
     pairwise: bool = False  # rows are distances to the references, not features
     sizeless: bool = False  # a distance may say nothing of how large a feature is
     by_overlap: bool = False  # rows with nothing in common are at 1
+    signed: bool = False  # it ranks rows, but may be negative and is not least for equal rows
     maps_rows: bool = False  # its references are a new array, so need no copy first
     learns: bool = False  # its distances depend on the references that it was fitted on
     labels_if: bool | str = False  # whether it learns from labels, or the parameter that says so
@@ -45,7 +46,7 @@ _RECORDS = (
     MetricRecord(
         "correlation", native.correlation, "co", maps_rows=True, sizeless=True, by_overlap=True
     ),
-    MetricRecord("cosine", native.cosine, "cos", maps_rows=True, sizeless=True, by_overlap=True),
+    MetricRecord("cosine", native.cosine, "cos", sizeless=True, by_overlap=True),
     MetricRecord("dice", general.of_scipy("dice"), by_overlap=True),
     MetricRecord(
         "dissipative", dissipative.dissipative, takes_sparse=False, learns=True, labels_if=True
@@ -53,6 +54,7 @@ _RECORDS = (
     MetricRecord("euclidean", native.euclidean, "l2 euclid eu e"),
     MetricRecord("hamming", native.hamming, "matching hamm ha h", maps_rows=True, sizeless=True),
     MetricRecord("haversine", general.haversine),
+    MetricRecord("inner_product", native.inner_product, sizeless=True, signed=True),
     MetricRecord(
         "jaccard",
         native.jaccard,
@@ -127,6 +129,15 @@ def needs_labels(metric: object, params: Params | None = None) -> bool:
     params, labels_if = params or {}, record_of(metric).labels_if
     learns = params.get(labels_if) if isinstance(labels_if, str) else labels_if
     return bool(learns) and params.get("labels") is None
+
+
+def require_distance(metric: object, user: str) -> None:
+    """Refuse a metric that only ranks rows, on behalf of a `user` that needs more."""
+    if (record := record_of(metric)).signed:
+        raise ValueError(
+            f'{user} needs a true distance, but "{record.name}" can be negative, and a row need '
+            'not be nearest to itself. Use "cosine" or "euclidean".'
+        )
 
 
 def with_labels(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array, csr_matrix
 from sklearn import get_config
+from sklearn.base import is_outlier_detector
 
 from nearkin.core.arrays import Array, Floats, Rows
 from nearkin.estimators.declaring import Range, SavedNames
@@ -121,6 +122,9 @@ class KNeighborsQueries(IndexedEstimator):
 
     def _values_per_query(self) -> int:
         return max(self.n_neighbors_ or 1, super()._values_per_query())
+
+    def _only_ranks(self) -> bool:
+        return getattr(self, "weights", None) != "distance" and not is_outlier_detector(self)
 
 
 class RadiusQueries(IndexedEstimator):

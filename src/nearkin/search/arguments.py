@@ -27,13 +27,13 @@ def checked_k(k: int, n_references: int, held_out: bool) -> int:
     return int(k)
 
 
-def checked_radii(given: ArrayLike, name: str) -> Floats:
-    """Return one radius or several as a 1-D array. Infinity is allowed."""
+def checked_radii(given: ArrayLike, name: str, signed: bool = False) -> Floats:
+    """Return one radius or several as a 1-D array. Only a `signed` metric has negative ones."""
     radii = np.array(given, np.float64, ndmin=1)
     if radii.ndim != 1:
         raise ValueError(f"{name} must be a number or a 1-D array, not of shape {radii.shape}.")
-    if not (radii >= 0).all():
-        raise ValueError(f"{name} must be 0 or more, not {radii[(radii >= 0).argmin()]}.")
+    if not (usable := radii >= (-np.inf if signed else 0)).all():
+        raise ValueError(f"{name} must be 0 or more, not {radii[usable.argmin()]}.")
     return radii
 
 

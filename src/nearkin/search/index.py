@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from nearkin.core.arrays import Floats, Rows, Table, stored
 from nearkin.core.inputs import Checked
 from nearkin.core.threads import thread_count
-from nearkin.metrics import Metric, MetricLike
+from nearkin.metrics import Metric, MetricLike, require_distance
 from nearkin.search import arguments
 from nearkin.search.holdout import Holdout
 from nearkin.search.references import Data, Queries, References
@@ -284,7 +284,7 @@ class Index:
         >>> Index([[3, 4], [9, 9]]).query_radius([[0, 0], [-9, -9]], 5)
         (array([5.]), array([0]), array([0, 1, 1]))
         """
-        radii = arguments.checked_radii(r, "r")
+        radii = arguments.checked_radii(r, "r", self._references.signed)
         distances, rows, offsets = self._references.reduce(
             lambda searcher, piece: searcher.within(piece), 1, Q, where, self.n_jobs, radii
         )
@@ -380,7 +380,7 @@ class Index:
         >>> Index([[0], [1], [2]]).sphere_tallies([[0]], [1], count_and_sum)
         array([[[ 2., 30.]]])
         """
-        steps = arguments.checked_radii(radii, "radii")
+        steps = arguments.checked_radii(radii, "radii", self._references.signed)
         if not len(steps) or (steps[1:] < steps[:-1]).any():
             raise ValueError(f"radii must be one or more, in ascending order, not {steps}.")
         references = self._references
@@ -438,6 +438,7 @@ class Index:
         """
         terms = arguments.checked_potentials(potentials)
         references = self._references
+        require_distance(references.metric, "A potential")
         voters = arguments.checked_voters(labels, weights, references.n_numbers)
         return references.reduce(
             lambda searcher, piece: searcher.potential_sums(piece, terms, voters, precise),
@@ -468,6 +469,7 @@ class Index:
         array([0, 2])
         """
         references = self._references
+        require_distance(references.metric, "Condensing")
         classes = arguments.checked_voters(labels, None, references.n_numbers).labels
         if not len(rows := references.rows):
             return rows

@@ -68,6 +68,7 @@ class References:
         self.metric_name = metric_name
         self.metric = metric
         self._record = record_of(metric_name)
+        self.signed = self._record.signed
         self.n_references: int = references.shape[0]
         self.live, self.n_numbers = live, self.n_references if live is None else len(live)
         self.n_features = n_features

@@ -16,7 +16,7 @@ from nearkin.estimators.copies import Copies
 from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.estimators.inputs import check_sample_weight
 from nearkin.estimators.tuning import nearest_gaps
-from nearkin.metrics import record_of
+from nearkin.metrics import record_of, require_distance
 from nearkin.metrics.scaling import is_constant
 from nearkin.search import Holdout, Index
 
@@ -100,6 +100,7 @@ class ApplicabilityDomain:
         codes, rows = copies.joined(groups), copies.counted_rows(None, weights)
         kept = table if table is None or weights is None or weights.all() else table[rows]
         if isinstance(model, IndexedEstimator):
+            require_distance(model.effective_metric_, "The domain")
             metric, own_references = record_of(model.effective_metric_), None
             bits = model.metric == "auto" and model.effective_metric_ == "tanimoto"
             if len(model.index_) == len(copies.originals):

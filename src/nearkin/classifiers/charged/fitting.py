@@ -14,10 +14,10 @@ from nearkin.core.base_distance import EUCLIDEAN
 from nearkin.estimators.copies import first_identical
 from nearkin.estimators.rehearsal import SMALL_TABLE, Fold, Rehearsal
 from nearkin.estimators.targets import ClassTargets, Targets, overall_totals
-from nearkin.metrics import Metric, MetricLike, Params
+from nearkin.metrics import Metric, MetricLike, Params, require_distance
 from nearkin.metrics.fitted import MappedMetric, PerClassMetric
 from nearkin.metrics.learned.metric import LearnedMetric
-from nearkin.metrics.row_maps import UnitLength
+from nearkin.metrics.row_maps import Rescale, UnitLength
 from nearkin.search import Index
 
 Setting = TypeVar("Setting")
@@ -164,7 +164,10 @@ def _symmetric(metric: Metric) -> MappedMetric:
             "mahalanobis, or else cosine, correlation, manhattan, hamming or tanimoto."
         )
     if metric.base.name == "cosine":  # its root, the chord, is a Euclidean distance
-        return MappedMetric(EUCLIDEAN, metric.maps or (UnitLength(centred=False),))
+        factors = metric.base.factors
+        weighting = () if factors is None else (Rescale(0 * factors, factors),)
+        return MappedMetric(EUCLIDEAN, (*metric.maps, *weighting, UnitLength(centred=False)))
+    require_distance(metric, "A charged potential")
     return metric
 
 

@@ -23,7 +23,7 @@ from nearkin.estimators.classes import class_members
 from nearkin.estimators.copies import held_out_groups
 from nearkin.estimators.declaring import Auto, Count, Range, Seed, estimator
 from nearkin.estimators.shares import shares_of_distances
-from nearkin.metrics import MetricLike, fit_metric, record_of, with_labels
+from nearkin.metrics import MetricLike, fit_metric, record_of, require_distance, with_labels
 from nearkin.metrics.fitted import MappedMetric, Metric, PerClassMetric
 from nearkin.search import Data, Holdout, Index, Potential
 from nearkin.search.native.searcher import NativeSearcher
@@ -117,6 +117,7 @@ class InformationWeightClassifier(Classifier[Array]):
             raise ValueError("All rows are in one group, so none can be held out to choose by.")
         shuffled = check_random_state(self.random_state).permutation(len(table))
         sample = shuffled[:_TUNING_ROWS]
+        require_distance(self.metric, "InformationWeightClassifier")
         record, per_class = record_of(self.metric), None
         if not (record.pairwise or record.takes_nan):  # or else the columns are no plain features
             per_class = fit_metric(

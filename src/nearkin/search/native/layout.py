@@ -8,6 +8,7 @@ from nearkin.core.arrays import Floats, Points, sample_rows
 from nearkin.core.threads import run_tasks
 
 RowNumbers = NDArray[np.int32]
+Coordinates = Points | _core.UnitRows  # rows as the metric, or a screen, sees them
 
 _TWIN_SAMPLE = 1024
 _TWIN_SHARE = 0.01  # of the sample; fewer twins than this cost a search less than finding them
@@ -33,7 +34,7 @@ def distinct_rows(
 
 
 def put_in_kd_order(
-    points: Points, factors: Floats | None, rows: RowNumbers, cell_rows: int, n_threads: int
+    points: Coordinates, factors: Floats | None, rows: RowNumbers, cell_rows: int, n_threads: int
 ) -> None:
     """Reorder `rows` so that each run of `cell_rows` is compact, alike on any threads.
 

@@ -131,7 +131,7 @@ class Planner:
     def _try_principal(self, max_width: int, n_queries: int, n_threads: int) -> None:
         references = self._space.references
         n_rows, width = references.shape
-        survey = principal.Survey(references, max_width, self._space.factors)
+        survey = principal.Survey(self._space, max_width)
 
         def seconds_per_query(short: int) -> float:
             screening = n_rows * short * costs.CODE * _UNSKIPPED_BLOCKS

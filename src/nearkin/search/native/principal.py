@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.core import _core, costs
-from nearkin.core.arrays import Floats, Points, sample_rows
+from nearkin.core.arrays import Floats, sample_rows
 from nearkin.core.threads import run_chunks
 from nearkin.metrics.scaling import reciprocal
+from nearkin.search.native.layout import Coordinates
 
 Singles = NDArray[np.float32]
 
@@ -51,7 +52,7 @@ class Shortener:
         error = float(skew + 1.01 * roundings * _UNIT_ROUNDOFF * np.sqrt(n_axes))
         return cls(centre, factors, panels, n_axes + 1, error, typical_length / 16)
 
-    def apply(self, points: Points, n_threads: int) -> tuple[Singles, Floats]:
+    def apply(self, points: Coordinates, n_threads: int) -> tuple[Singles, Floats]:
         """Return the coordinates, and for each row a bound on their rounding error."""
         coordinates = np.empty((len(points), self.width), np.float32)
         slacks = np.empty(len(points))
@@ -79,11 +80,14 @@ class Shortener:
 class Survey:
     """The principal axes of a sample, and how well each number of them would screen."""
 
-    def __init__(self, points: Points, max_width: int, factors: Floats | None = None) -> None:
-        self.factors = factors
+    def __init__(self, space: _core.Space, max_width: int) -> None:
+        points = space.coordinates
+        self.factors = factors = space.factors
+        movable = space.base.name != "inner_product"  # a product depends on the origin
         scales = np.ones(points.shape[1]) if factors is None else factors
-        sample = points[sample_rows(len(points), ROWS_PER_AXIS * max(64, max_width))]
+        sample = np.asarray(points[sample_rows(len(points), ROWS_PER_AXIS * max(64, max_width))])
         self.centre = np.median(sample[:: len(sample) // 32 + 1], axis=0).astype(np.float64)
+        self.centre *= movable
         with np.errstate(all="ignore"):
             centred = ((sample - self.centre) * scales).astype(np.float32)
             lengths = np.sqrt(np.einsum("ij,ij->i", centred, centred))
@@ -91,10 +95,10 @@ class Survey:
         self._sampled_share = len(sample) // 3 / len(points)  # of the rows that judge the axes
         self._n_rows = len(points)
         self.survivors: dict[int, float] = {}
-        if not 1e-12 < self.length < 1e12:  # float32 would overflow or underflow
+        if len(sample) < 3 or not 1e-12 < self.length < 1e12:  # or float32 would overflow
             return
         usual = centred[lengths < 4 * self.length] / np.float32(self.length)
-        shift = usual.mean(axis=0)
+        shift = usual.mean(axis=0) * movable
         self.centre += shift * self.length * reciprocal(scales)
         usual -= shift
         # Axes flatter the rows that they were fitted on, so others judge them.

@@ -20,7 +20,7 @@ from nearkin.search.searcher import Request
 from nearkin.search.terms import Ballots, Counts, Neighbors, Potential, Sums, Voters
 
 _FEW_QUERIES = 6  # for each thread; with fewer, the threads share out the references instead
-_FEW_SCANNED_QUERIES = 48  # a scan needs more, to repay packing the references
+_FEW_SCANNED_QUERIES = 96  # a scan needs more, to repay packing the references
 
 
 class NativeSearcher:
@@ -142,8 +142,8 @@ class NativeSearcher:
         self, strategy: Strategy, request: Request, n_threads: int
     ) -> tuple[_core.Job, RowNumbers]:
         """Return a job, and an order of its queries that keeps near ones together."""
-        points, factors = request.points, self._space.factors
-        job = _core.Job(self._space, points, request.exclusion)
+        job = _core.Job(self._space, request.points, request.exclusion)
+        points, factors = job.queries, self._space.factors
         if strategy.shortener:
             (points, slacks), factors = strategy.shortener.apply(points, n_threads), None
             job.use_coordinates(points, slacks)

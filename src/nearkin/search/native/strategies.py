@@ -7,13 +7,15 @@ from functools import partial
 import numpy as np
 
 from nearkin.core import _core, costs
-from nearkin.core.arrays import Floats, Points, sample_rows
+from nearkin.core.arrays import Array, Floats, Points, sample_rows
 from nearkin.core.base_distance import BaseDistance, Norm
 from nearkin.core.threads import run_chunks, run_tasks
-from nearkin.search.native.layout import RowNumbers, distinct_rows, put_in_kd_order
+from nearkin.search.native.layout import Coordinates, RowNumbers, distinct_rows, put_in_kd_order
 from nearkin.search.native.principal import WIDTHS, Shortener
 
 _KEY_SAMPLE = 128
+_OTHER_BYTES_PER_ROW = 28  # its number, bias and scale, and its sketch's three terms
+_SMALL_SCREEN_BYTES = 32 << 20
 _ROWS_TO_WAIT_FOR = 2**18  # a larger tree is built on another thread, so that Ctrl-C is heard
 _ROWS_IN_CACHE = 20_000  # of a tree; with fewer, the order of the queries does not matter
 
@@ -46,7 +48,7 @@ def possible(references: Points, base: BaseDistance) -> list[str]:
     width, names = references.shape[1], ["scan"]
     if base.name in ("unequal", "given"):
         return names
-    if base.norm != Norm.BITS and width <= _core.TREE_MAX_FEATURES:
+    if base.norm != Norm.BITS and base.name != "inner_product" and width <= _core.TREE_MAX_FEATURES:
         names.append("tree")
     if width <= _core.SCREEN_MAX_FEATURES:
         names.append("screen")
@@ -67,7 +69,7 @@ def scan(space: _core.Space, n_queries: int = 1, chosen: RowNumbers | None = Non
 def tree(space: _core.Space, n_threads: int, chosen: RowNumbers | None = None) -> Strategy:
     """Descend a tree of boxes."""
     rows, next_twin = distinct_rows(space.references, chosen)
-    put_in_kd_order(space.references, space.factors, rows, _core.TREE_LEAF_ROWS, n_threads)
+    put_in_kd_order(space.coordinates, space.factors, rows, _core.TREE_LEAF_ROWS, n_threads)
     cost = costs.tree_query(space.references.shape[1])
     build = partial(_core.Tree, space, next_twin)
     (structure,) = run_tasks(build, [rows], 1, long=len(rows) > _ROWS_TO_WAIT_FOR)
@@ -82,12 +84,12 @@ def screen(
 ) -> Strategy:
     """Rule pairs out by 8-bit codes of the features, or of their principal components."""
     rows, next_twin = distinct_rows(space.references, chosen)
-    coordinates, slacks, factors = space.references, None, space.factors
+    coordinates, slacks, factors = space.coordinates, None, space.factors
     if shortener is not None:
         coordinates, slacks = shortener.apply(coordinates, n_threads)
         factors = None  # the shortener has applied them
-    width, bits = coordinates.shape[1], space.base.norm == Norm.BITS
-    if bits:
+    width, sizes = coordinates.shape[1], _sizes_to_order_by(space)
+    if sizes is not None:
         keys, block_rows = np.empty(0, np.int32), 2048
     else:
         keys, block_rows = _keys_and_block_rows(coordinates, factors, len(rows))
@@ -99,25 +101,50 @@ def screen(
         part = rows[blocks.start * block_rows : blocks.stop * block_rows]
         structure.encode(coordinates, slacks, part, first_block + blocks.start)
 
-    query_cell = 0 if bits or len(rows) <= 2 * block_rows else 96
+    query_cell = 0 if sizes is not None or len(rows) <= 2 * block_rows else 96
     while len(rows):  # the outliers that one round of blocks refuses go into the next
-        if bits:
-            rows = rows[np.bitwise_count(coordinates).sum(axis=1, dtype=np.int32)[rows].argsort()]
+        if sizes is not None:
+            rows = rows[sizes[rows].argsort()]
         else:
             put_in_kd_order(coordinates, factors, rows, block_rows, n_threads)
         first_block = structure.reserve(len(rows))
         n_blocks = -(-len(rows) // block_rows)
         run_chunks(encode, n_blocks, block_rows * costs.encoded_row(width), n_threads)
         rows = rows[rows >= 0]
+    if shortener is not None and has_room_for_sketches(space.references, width):
+        coordinates = space.coordinates  # frees the short ones, to make room
+        structure.reserve_sketches(shortener.centre, 1 / shortener.floor)
+        n_rows, n_features = space.references.shape
+        run_chunks(
+            lambda part: structure.sketch(part.start, part.stop),
+            n_rows,
+            costs.sketched_row(n_features),
+            n_threads,
+        )
     name = "screen" if shortener is None else "principal"
     return Strategy(name, structure, cost, query_cell, shortener, fetching)
 
 
+def has_room_for_sketches(references: Points, n_components: int) -> bool:
+    """Say whether sketches are shorter than the rows, and keep a screen to a third of them."""
+    n_rows, width = references.shape
+    n_bytes = n_rows * (-(-width // 64) * 64 + n_components + _OTHER_BYTES_PER_ROW)
+    shorter = references.itemsize > 1 and width <= _core.SCREEN_MAX_FEATURES
+    return shorter and n_bytes <= max(references.nbytes / 3, _SMALL_SCREEN_BYTES)
+
+
+def _sizes_to_order_by(space: _core.Space) -> Array | None:
+    """Where no box bounds the distance, the rows' sizes let whole blocks be skipped."""
+    if space.base.norm == Norm.BITS:
+        return np.bitwise_count(space.references).sum(axis=1, dtype=np.int32)
+    return space.scales  # the inner product's, so that the longest rows come first
+
+
 def _keys_and_block_rows(
-    coordinates: Points, factors: Floats | None, n_rows: int
+    coordinates: Coordinates, factors: Floats | None, n_rows: int
 ) -> tuple[RowNumbers, int]:
     """Choose the features on which blocks keep a box, and small blocks if boxes will prune."""
-    sample = coordinates.take(sample_rows(len(coordinates), _KEY_SAMPLE), 0).astype(np.float64)
+    sample = np.asarray(coordinates[sample_rows(len(coordinates), _KEY_SAMPLE)], np.float64)
     with np.errstate(all="ignore"):
         gaps = np.abs(sample[1:] - sample[:-1]) * (1 if factors is None else factors)
         spreads = np.minimum(gaps[1:], gaps[:-1]).sum(axis=0)
