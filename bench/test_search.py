@@ -127,7 +127,9 @@ def test_few_features(race, contender, width):
     run(race, f"search, Gaussian, {width} features", contender, X, Q, target=2)
 
 
-@pytest.mark.parametrize("contender", peers.installed("nearkin", "cKDTree", "pykdtree"))
+@pytest.mark.parametrize(
+    "contender", peers.installed("nearkin", "cKDTree", "pykdtree", "nanoflann")
+)
 def test_skin(race, dataset, contender):
     data = dataset("skin").split()
     run(race, "search, skin", contender, data.X, data.X_test, target=2)

@@ -35,6 +35,7 @@ with extra("plot", "A report"):
     from matplotlib.figure import Figure
 
 _MOST_ROWS = 20_000
+_MOST_PAIRS = 25_000_000  # a sample of the others finds the rows that weigh least
 _ROWS_LISTED = 15
 _COLUMNS_LISTED = 100
 _MOST_CELLS = 2**26  # of a sparse table, which the plots of the data make dense
@@ -162,7 +163,8 @@ def _data_parts(
     )
     # The choice tries a metric for each class, which is slow where there are many.
     metric = "auto" if len(np.unique(data.y)) <= MOST_CLASSES_SHOWN else "dissipative"
-    weigher = InformationWeightClassifier(metric).fit(filled, data.y, data.groups)
+    weigher = InformationWeightClassifier(metric, max_pairs=_MOST_PAIRS)
+    weigher.fit(filled, data.y, data.groups)
     if prepared.encoder:
         feature_names = prepared.encoder.get_feature_names_out()
         model, X = model.estimator_, dense(model.encoder_.transform(data.X))
