@@ -350,6 +350,17 @@ def test_a_folder_never_mixes_jobs(run, parts):
     assert files("out") == before
 
 
+def test_outputs_that_differ_only_in_case_are_refused(run, parts):
+    Path("parts/P0.tsv").write_text("id\ta\tb\nq\t1\t1\n")
+    assert "would both be written" in run("predict m parts -o out/", fails=True).stderr
+
+
+def test_what_windows_and_excel_leave_in_a_folder_is_no_input(run, parts):
+    for name in ("desktop.ini", "Thumbs.db", "~$p0.xlsx"):
+        Path("parts", name).write_bytes(b"\x05\xff")
+    assert len(run("predict m parts").rows) == 3
+
+
 def test_a_folder_of_parquet_gives_a_parquet_dataset(run):
     for year in (1, 2):
         Path(f"set/year={year}").mkdir(parents=True)

@@ -61,17 +61,18 @@ def unfinished_targets(
 
 def _output_names(sources: Sequence[Source], form: str) -> dict[str, Source]:
     named: dict[str, Source] = {}
+    taken: dict[str, Source] = {}  # whatever the case, which Windows and macOS ignore
     for source in sources:
         if source.path == "-" or not os.path.isfile(source.path):
             raise ValueError(f"{source} is not a file, so write its predictions to one file.")
         stem = Path(re.sub(r"\.(gz|bz2|xz)$", "", source.path)).stem
         name = f"{'-'.join([*source.folders, stem]).lstrip('.')}.{form}"
-        if name in named:
+        if name.lower() in taken:
             raise ValueError(
-                f"{named[name]} and {source} would both be written to {name}. "
+                f"{taken[name.lower()]} and {source} would both be written to {name}. "
                 "Rename one, or pass the folder that holds both."
             )
-        named[name] = source
+        named[name] = taken[name.lower()] = source
     return named
 
 

@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import subprocess
+import sys
 import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -69,7 +71,8 @@ def compare_methods(path: str, given: Given) -> None:
     best = recipes[comparison.best]
     click.echo(f"{comparison}\n\nThe best is {best.method}:")
     click.echo(f"{comparison.entries[comparison.best].evaluation}\n\nTo fit it:")
-    click.echo(shlex.join(["nearkin", "fit", path, *_fit_options(best, given)]))
+    quoted = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    click.echo(quoted(["nearkin", "fit", path, *_fit_options(best, given)]))
     if given["report"]:
         model = _fitted(best, training, findings)
         _report(path, model, best, training, findings, comparison, given)

@@ -28,6 +28,8 @@ _VERSIONED = {
     "Iceberg": "metadata/*.metadata.json*",
     "Paimon": "snapshot/snapshot-[0-9]*",
 }
+# By convention, files about the data; then what Excel and Windows leave in a folder.
+_NOT_DATA = re.compile(r"[._]|~\$|(desktop\.ini|thumbs\.db)$", re.IGNORECASE)
 
 Stamp = tuple[int, int, int]
 
@@ -95,7 +97,7 @@ def _walk(folder: str, folders: tuple[str, ...]) -> Iterator[Source]:
     _refuse_versioned(Path(folder))
     for name in sorted(os.listdir(folder), key=natural):
         path = os.path.join(folder, name)
-        if name.startswith((".", "_")):  # by convention, files about the data
+        if _NOT_DATA.match(name):
             continue
         if os.path.isdir(path):
             yield from _walk(path, (*folders, name))
