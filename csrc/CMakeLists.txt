@@ -42,6 +42,8 @@ elseif(targets_x86)
   else() # older than GCC 11 or Clang 12
     target_compile_definitions(nearkin_kernels PRIVATE avxvnni_kernels=avx2_kernels)
   endif()
+elseif(targets_arm AND APPLE) # where every CPU has the dot product
+  add_kernels(neon kernels neon)
 elseif(targets_arm)
   add_kernels(neon kernels neon -march=armv8.2-a+dotprod)
 endif()
