@@ -5,6 +5,8 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Binarizer, PolynomialFeatures
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nearkin
@@ -119,3 +121,11 @@ def test_a_model_of_plain_numbers_has_no_medians():
 def test_a_gap_among_the_labels_is_no_class():
     with pytest.raises(ValueError, match="y contains NaN at row 1"):
         TableClassifier().fit(FRAME[:3], ["ripe", np.nan, "raw"])
+
+
+@pytest.mark.parametrize(
+    ("step", "metric"), [(Binarizer(), "tanimoto"), (PolynomialFeatures(), "learned")]
+)
+def test_a_pipeline_may_change_the_features_before_its_metric(step, metric):
+    model = TableClassifier(make_pipeline(step, KNeighborsClassifier(1, metric=metric)))
+    assert model.fit(FRAME, LABELS).score(FRAME, LABELS) == 1

@@ -20,7 +20,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nearkin import TableEncoder
-from nearkin.model.table_model import completed_layout
+from nearkin.model.layout import completed_layout
 from nearkin.tables.block import Reading
 from nearkin.tables.columns import Choice
 from nearkin.tables.formats import delimited

@@ -15,7 +15,7 @@ from nearkin.core.inputs import is_binary
 from nearkin.estimators.encoding.encoder import Encoded, TableEncoder
 from nearkin.estimators.encoding.raw_table import RawTable
 from nearkin.metrics import record_of
-from nearkin.model.table_model import completed_layout, require_bits
+from nearkin.model.layout import completed_layout
 from nearkin.search import Holdout, Index
 from nearkin.tables.block import as_names
 from nearkin.tables.columns import Layout, find_column, index_columns
@@ -69,7 +69,7 @@ class Finder:
         features = encoder.encode(values).features
         metric = metric or _usual_metric(encoder, features, reach)
         if (name := record_of(metric).name) == "jaccard":
-            require_bits(encoder.schema_, table.X, values)
+            encoder.schema_.require_bits(table.X, values)
         if reach.min_similarity is not None and name not in _TOPS:
             raise ValueError(
                 f"The metric, {metric}, has no similarity. Pass --radius, or a --metric such as "
@@ -90,7 +90,7 @@ class Finder:
         """Return the features of some queries."""
         values = self.encoder.read(table)
         if record_of(self.metric).name == "jaccard":
-            require_bits(self.encoder.schema_, table, values)
+            self.encoder.schema_.require_bits(table, values)
         return self.encoder.encode(values)
 
     def among_own(self, progress: Progress) -> Iterator[pa.Table]:

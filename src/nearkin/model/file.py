@@ -16,8 +16,9 @@ from sklearn.utils.validation import check_is_fitted
 from nearkin.core.limits import check_size
 from nearkin.estimators.base import Classifier
 from nearkin.model.description import convert, describe, parse
+from nearkin.model.inner import without_names
 from nearkin.model.state import put_together, take_apart
-from nearkin.model.table_model import TableModel, without_names
+from nearkin.model.table_model import TableModel
 from nearkin.model.upgrades import from_format_1
 from nearkin.neighbors.density import KernelDensity
 from nearkin.neighbors.kneighbors import KNeighborsRegressor

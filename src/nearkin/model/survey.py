@@ -8,7 +8,7 @@ from nearkin.estimators.copies import Copies
 from nearkin.estimators.encoding.encoder import TableEncoder
 from nearkin.estimators.encoding.leaks import leaking_columns
 from nearkin.estimators.encoding.roles import Role
-from nearkin.model.table_model import completed_layout
+from nearkin.model.layout import completed_layout
 from nearkin.tables.columns import Layout
 from nearkin.tables.training import TrainingTable
 

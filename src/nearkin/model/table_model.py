@@ -1,34 +1,38 @@
 """Estimators that take a table as it is. They are what the command fits and saves."""
 
 from collections.abc import Sequence
-from copy import copy
-from inspect import signature
 from typing import Literal, Self
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.classifiers.default import AutoClassifier, AutoEstimator, AutoRegressor
+from nearkin.classifiers.default import AutoClassifier, AutoRegressor
 from nearkin.classifiers.ideal_etalon.classifier import IdealEtalonClassifier
-from nearkin.core.arrays import Array, Floats, Mask, Rows, Table
+from nearkin.core.arrays import Array, Floats, Mask, Table
 from nearkin.core.frames import require_present
 from nearkin.estimators.base import NO_CLASS
 from nearkin.estimators.declaring import SavedNames, Share
 from nearkin.estimators.declaring import estimator as declared
-from nearkin.estimators.encoding.encoder import Columns, Encoded, TableEncoder, Treatment
+from nearkin.estimators.encoding.encoder import Columns, Encoded, TableEncoder
 from nearkin.estimators.encoding.leaks import leaking_columns
-from nearkin.estimators.encoding.raw_table import RawTable, as_raw_table, positional_name
-from nearkin.estimators.encoding.reading import Schema, Values
-from nearkin.estimators.encoding.roles import CARRIED_ROLES, Role
-from nearkin.estimators.encoding.spelling import is_text
+from nearkin.estimators.encoding.raw_table import as_raw_table, positional_name
+from nearkin.estimators.encoding.reading import Values
+from nearkin.estimators.encoding.roles import Role
 from nearkin.estimators.wrapped import Predictor, fit_any, last_step, settled
 from nearkin.metrics import record_of
-from nearkin.selection.thinned import Thinned
+from nearkin.model.inner import (
+    method_of,
+    takes_only_bits,
+    tell_sources,
+    treatment_for,
+    without_names,
+    without_selector,
+)
+from nearkin.model.layout import completed_layout, id_names
 from nearkin.tables.columns import Layout
 from nearkin.tables.row_names import RowNames
 from nearkin.trust.domain import ApplicabilityDomain
@@ -114,23 +118,21 @@ class TableModel(BaseEstimator):
         table, targets = as_raw_table(X), column_or_1d(y, warn=True)
         check_consistent_length(table, targets)
         model = self._unfitted()
-        method, self.encoder_ = _method(model), self.new_encoder()
+        method, self.encoder_ = method_of(model), self.new_encoder()
         values = self.encoder_.fit_values(table)
         schema = self.encoder_.schema_
-        if _takes_only_bits(
-            getattr(method, "metric", None), getattr(method, "metric_params", None)
-        ):
-            require_bits(schema, table, values)
+        if takes_only_bits(getattr(method, "metric", None), getattr(method, "metric_params", None)):
+            schema.require_bits(table, values)
         features = self.encoder_.encode(values).features
-        _tell_sources(method, self.encoder_.sources_)
+        tell_sources(method, self.encoder_.sources_)
         model = fit_any(model, features, targets, sample_weight, groups)
         self.leaks_ = self._leaks(values, targets)
-        self.estimator_, self.selected_rows_ = _without_selector(model)
+        self.estimator_, self.selected_rows_ = without_selector(model)
         has_own = isinstance(model, RejectingClassifier)
         self.domain_ = None if has_own else domain_of(self.estimator_, features, groups)
         self._measure(features, targets, sample_weight, groups)
         self.layout_ = completed_layout(schema, layout, getattr(y, "name", None))
-        self.row_names_ = self._reference_names(row_names or _row_names(schema, table))
+        self.row_names_ = self._reference_names(row_names or id_names(schema, table))
         self.n_rows_: int | None = len(table)
         return self
 
@@ -149,17 +151,15 @@ class TableModel(BaseEstimator):
         names = map(positional_name, range(model.n_features_in_)) if typed is None else typed
         self = (TableClassifier if is_classifier(model) else TableRegressor)()
         self.encoder_ = TableEncoder.of_numbers(list(names), has_names=typed is not None)
-        self.estimator_, self.layout_ = (
-            without_names(settled(model)),
-            completed_layout(self.encoder_.schema_),
-        )
+        self.estimator_ = without_names(settled(model))
+        self.layout_ = completed_layout(self.encoder_.schema_)
         self.row_names_ = self.n_rows_ = self.selected_rows_ = None
         self.domain_, self.leaks_ = domain_of(self.estimator_), []
         return self
 
     def new_encoder(self) -> TableEncoder:
         """Return the encoder that `fit` starts with."""
-        numbers = _treatment(_method(self._unfitted()))
+        numbers = treatment_for(last_step(method_of(self._unfitted())))
         return TableEncoder(
             self.features, self.categorical, numbers=numbers, na=self.na, decimal=self.decimal
         )
@@ -169,10 +169,10 @@ class TableModel(BaseEstimator):
         check_is_fitted(self)
         schema = self.encoder_.schema_
         table = self.encoder_.aligned(X)
-        values, method = schema.read(table), deciding(self.estimator_)
+        values, method = schema.read(table), getattr(self.estimator_, "estimator_", self.estimator_)
         metric = getattr(method, "effective_metric_", None)
-        if _takes_only_bits(metric, getattr(method, "effective_metric_params_", None)):
-            require_bits(schema, table, values)
+        if takes_only_bits(metric, getattr(method, "effective_metric_params_", None)):
+            schema.require_bits(table, values)
         encoded = self.encoder_.encode(values)
         if self.medians is None and not record_of(metric).takes_nan:
             has_gap = encoded.has_value & (encoded.n_missing > 0)
@@ -291,7 +291,7 @@ class TableClassifier(ClassifierMixin, TableModel):
         return model.labels_at(np.where(encoded.unfamiliar, NO_CLASS, positions))
 
     @available_if(
-        lambda self: self.estimator is None or hasattr(_method(self.estimator), "predict_proba")
+        lambda self: self.estimator is None or hasattr(method_of(self.estimator), "predict_proba")
     )
     def predict_proba(self, X: object) -> Floats:
         """Return each class's share for each row, in the order of `classes_`."""
@@ -344,101 +344,3 @@ class TableRegressor(RegressorMixin, TableModel):
             self.intervals_ = Intervals.fit(
                 self.estimator_, features, targets, groups, self.coverage, sample_weight=weights
             )
-
-
-def without_names(model: BaseEstimator) -> BaseEstimator:
-    """Return a shallow copy that takes arrays, even if it was fitted on a data frame."""
-    nameless = copy(model)
-    for names in ("feature_names_in_", "column_names_in_"):
-        vars(nameless).pop(names, None)
-    if hasattr(nameless, "estimator_"):
-        nameless.estimator_ = without_names(nameless.estimator_)
-    return nameless
-
-
-def _method(model: BaseEstimator) -> BaseEstimator:
-    """Return what decides inside an estimator that has not been fitted."""
-    if isinstance(model, RejectingClassifier) and model.estimator is not None:
-        return _method(model.estimator)
-    return _method(model.classifier) if isinstance(model, Thinned) else last_step(model)
-
-
-def _treatment(method: BaseEstimator) -> Treatment:
-    """Leave the numbers in their units if the user has said how to measure them."""
-    metric = getattr(method, "metric", "auto")
-    if record_of(metric).takes_nan:
-        return "unchanged"
-    if metric == "learned" or isinstance(method, AutoEstimator):
-        return "filled"  # the learned metric has curves of its own, and two in a row do worse
-    if metric == "auto":
-        return "auto"
-    defaults = signature(type(method)).parameters
-    is_default = all(
-        name not in defaults or np.array_equal(getattr(method, name), defaults[name].default)
-        for name in ("metric", "metric_params", "p")
-    )
-    return "auto" if is_default else "filled"
-
-
-def _tell_sources(method: BaseEstimator, sources: Rows) -> None:
-    """Let a learned metric weigh the features of one column together."""
-    if isinstance(method, AutoEstimator):
-        method.set_params(sources=sources)
-    elif getattr(method, "metric", None) == "learned":
-        method.set_params(metric_params={"sources": sources, **(method.metric_params or {})})
-
-
-def _takes_only_bits(metric: object, params: dict[str, object] | None) -> bool:
-    return record_of(metric).name == "jaccard" and not (params or {}).get("packed")
-
-
-def require_bits(schema: Schema, table: RawTable, values: Values) -> None:
-    """Refuse, by its place, a value that Tanimoto's metric does not take."""
-    numbers = values.numbers
-    if (
-        isinstance(numbers, np.ndarray)
-        and (odd := (numbers != 0) & (numbers != 1) & ~np.isnan(numbers)).any()
-    ):
-        raise ValueError(
-            f"{table.place(*schema.first_marked(odd))} is {numbers[odd][0]:g}, but the metric, "
-            "tanimoto, takes only 0 and 1. Fix the cell, or fit without that column or with "
-            "another metric."
-        )
-
-
-def _without_selector(fitted: BaseEstimator) -> tuple[BaseEstimator, Rows | None]:
-    """Return what predicting takes of a fitted estimator, and the rows that a selector kept."""
-    if isinstance(fitted, RejectingClassifier):
-        fitted.estimator_, rows = _without_selector(fitted.estimator_)
-        fitted.estimator = fitted.estimator if rows is None else clone(fitted.estimator_)
-        return fitted, rows
-    if isinstance(fitted, Thinned):
-        return last_step(fitted), fitted.steps[0][1].sample_indices_
-    return fitted, None
-
-
-def completed_layout(schema: Schema, file: Layout | None = None, label: object = None) -> Layout:
-    """Return the roles of all columns, with those of the file that the encoder was not given."""
-    named = label if isinstance(label, str) and label and label not in schema.roles else None
-    file = file or Layout(list(schema.roles), {}, named, [], schema.has_names)
-    carried = {
-        *file.carried,
-        *(name for name, role in schema.roles.items() if role in CARRIED_ROLES),
-    }
-    return file._replace(
-        features={name: schema.widths.get(name, 1) for name in schema.features},
-        carried=[name for name in file.columns if name in carried],
-    )
-
-
-def _row_names(schema: Schema, table: RawTable) -> RowNames | None:
-    """Name the rows by the first column of ids, if there is one."""
-    ids = (table.columns[name] for name, role in schema.roles.items() if role == "id")
-    return next(
-        (
-            RowNames.of(column)
-            for column in ids
-            if pa.types.is_integer(column.type) or is_text(column.type)
-        ),
-        None,
-    )

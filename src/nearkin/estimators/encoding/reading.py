@@ -146,6 +146,17 @@ class Schema:
             self._refuse_gaps(table, np.isnan(numbers), gaps.T)
         return Values(numbers, codes, gaps)
 
+    def require_bits(self, table: RawTable, values: Values) -> None:
+        """Refuse, by its place, a value that Tanimoto's metric does not take."""
+        if not isinstance(numbers := values.numbers, np.ndarray):
+            return
+        if (odd := (numbers != 0) & (numbers != 1) & ~np.isnan(numbers)).any():
+            raise ValueError(
+                f"{table.place(*self.first_marked(odd))} is {numbers[odd][0]:g}, but the metric, "
+                "tanimoto, takes only 0 and 1. Fix the cell, or fit without that column or with "
+                "another metric."
+            )
+
     def no_values(self) -> Values:
         """Return what `read` gives for a table with no rows."""
         codes = np.empty((len(self.levels), 0), np.int32)
