@@ -212,3 +212,27 @@ def test_more_than_a_sheet_holds_is_refused(run):
     error = run("classify train.csv new.csv --label kind -o out.xlsx", fails=True).stderr
     assert 'more text in "note" than a cell holds' in error
     assert not Path("out.xlsx").exists()
+
+
+def test_files_that_spell_the_labels_differently_give_one_class_each(run):
+    Path("set").mkdir()
+    Path("set/1.csv").write_text("a,kind\n0.5,0\n9.5,1\n0.7,0\n9.7,1\n")
+    Path("set/2.csv").write_text("a,kind\n1.5,0.0\n8.5,1.0\n")
+    result = run("classify set set/2.csv --label kind -k 1")
+    assert result.labels == ["0", "1"]
+    assert '"0.0" as "0", "1.0" as "1"' in result.stderr
+    assert "Accuracy: 100.00%" in result.stderr
+
+
+def test_a_row_counter_needs_no_header_to_be_carried(run, iris):
+    frame = iris[0].set_axis(range(1, 76))
+    frame.to_csv("known.data", header=False)
+    result = run("classify known.data known.data --label 6 -k 1")
+    assert [row["column 1"] for row in result.rows] == [str(row) for row in frame.index]
+    assert 'Features, as numbers (4): "column 2"' in result.stderr
+
+
+def test_prices_shares_and_error_cells_are_read_from_a_file(run):
+    Path("known.csv").write_text('id,pay,rate\nA,"$32,000",12%\nB,"$32,004",#DIV/0!\nC,$1,14%\n')
+    first = run("neighbors known.csv -k 1 --metric manhattan").rows[0]
+    assert (first["neighbor"], float(first["distance"])) == ("B", pytest.approx(4.01))
