@@ -38,6 +38,24 @@ def test_matrix(race, contender, metric, width, target):
     race(title, contender, lambda: MATRICES[contender](X, Y, metric), target=target)
 
 
+@pytest.mark.parametrize("contender", ["nearkin", "faiss", "scikit-learn"])
+@pytest.mark.parametrize(("metric", "target"), [("euclidean", 1.5), ("sqeuclidean", None)])
+def test_float32_matrix(race, contender, metric, target):
+    Y, X = workloads.gaussian(128, "float32", 4000, 4000)
+
+    def with_faiss():  # which gives squares, and some below 0 where rows are equal
+        squares = pytest.importorskip("faiss").pairwise_distances(X, Y)
+        return np.sqrt(squares, out=squares) if metric == "euclidean" else squares
+
+    run = {
+        "nearkin": lambda: nearkin.pairwise_distances(X, Y, metric, dtype=np.float32),
+        "faiss": with_faiss,
+        "scikit-learn": lambda: metrics.euclidean_distances(X, Y, squared=metric != "euclidean"),
+    }[contender]
+    found = race(f"{metric} matrix in float32, 4,000 x 4,000 x 128", contender, run, target=target)
+    np.testing.assert_allclose(found[:20], cdist(X[:20], Y, metric), rtol=2e-5)
+
+
 @pytest.mark.parametrize("contender", ["nearkin", "faiss"])
 @pytest.mark.parametrize("width", [32, 128])
 def test_manhattan_search(race, contender, width):
@@ -129,8 +147,8 @@ def blocked_sums(X, Q, one_hot):
 
 
 @pytest.mark.parametrize("contender", ["nearkin", "blocked numpy"])
-@pytest.mark.parametrize("width", [4, 16, 64])
-def test_potential_sums(race, contender, width):
+@pytest.mark.parametrize(("width", "target"), [(4, 6), (16, 6), (64, 8)])
+def test_potential_sums(race, contender, width, target):
     X, Q = workloads.gaussian(width, "float64", 2000, 20_000)
     labels, index = np.arange(len(X)) % 5, nearkin.Index(X)
     one_hot, potentials = np.eye(5)[labels], [nearkin.Potential("exponential")]
@@ -138,4 +156,4 @@ def test_potential_sums(race, contender, width):
         "nearkin": lambda: index.potential_sums(Q, potentials, labels),
         "blocked numpy": lambda: blocked_sums(X, Q, one_hot),
     }
-    race(f"potential sums, {width} features", contender, runs[contender], target=6)
+    race(f"potential sums, {width} features", contender, runs[contender], target=target)

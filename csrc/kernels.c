@@ -30,6 +30,7 @@ const Kernels KERNELS = {
     .place_pairs = place_pairs,
     .matrix = matrix,
     .potential_sums = potential_sums,
+    .rough_matrix = rough_matrix,
     .measure_sparse = measure_sparse,
     .search_lists = search_lists,
     .sparse_matrix = sparse_matrix,

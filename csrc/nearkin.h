@@ -131,6 +131,7 @@ typedef struct {
     int64_t screened, scored;
 } Job;
 
+enum { SUM_RUN = 16 }; /* terms that a rough distance adds in a row */
 enum { LEAF_ROWS = 32, BRANCHES = 8, MAX_TREE_FEATURES = 7 };
 enum { CURVE_KNOTS = 64 }; /* a power of 2, for the bisection */
 enum { MAX_KEYS = 24, MAX_CODED_FEATURES = 1 << 15 };
@@ -209,7 +210,9 @@ typedef struct {
                    bool exact, double *distances);
     bool (*potential_sums)(const Space *space, const Matrix *queries, const Exclusion *exclusion,
                            Voters voters, const Potential *potentials, int64_t n_potentials,
-                           double *sums, double *nearest);
+                           double *sums, double *nearest, const double *centre, double *lengths);
+    bool (*rough_matrix)(const Space *space, const Matrix *queries, const double *centre,
+                         int64_t first, int64_t last, float *distances);
     bool (*charged_sums)(const Matrix *distances, double width, const Matrix *charges,
                          double *sums);
     bool (*local_weights)(const Space *space, const int64_t *rows, const Matrix *distances,

@@ -34,6 +34,17 @@ INLINE Doubles exp_doubles(bool fused, Doubles x) {
     return polynomial(fused, rest, taylor, 12) * (Doubles)(((Bits64)shifted + 1023) << 52);
 }
 
+/* For x up to 0, to 2e-7 in half the steps. Gives 0 below about -708 and for NaN. */
+INLINE Doubles rough_exp_doubles(Doubles x) {
+    static const double taylor[] = {1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720};
+    x = max_doubles(x, doubles_of(-709));
+    Doubles shifted = fma_doubles(x, doubles_of(0x1.71547652b82fep0), doubles_of(ROUNDER + 1023));
+    Doubles rest = fma_doubles(shifted - (ROUNDER + 1023), doubles_of(-LOG2_HIGH - LOG2_LOW), x);
+    Doubles sum = doubles_of(taylor[6]);
+    UNROLLED for (int i = 5; i >= 0; i--) sum = fma_doubles(sum, rest, doubles_of(taylor[i]));
+    return sum * (Doubles)((Bits64)shifted << 52);
+}
+
 /* For positive, finite x. */
 INLINE Doubles log_doubles(bool fused, Doubles x) {
     static const double atanh[] = {2,       2. / 3,  2. / 5,  2. / 7,  2. / 9,

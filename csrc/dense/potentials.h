@@ -7,9 +7,9 @@
 #pragma once
 
 #include "common/exclusion.h"
-#include "dense/dense.h"
+#include "dense/rough.h"
 
-enum { STRIP_ROWS = 96 }; /* a multiple of every TILE_QUERIES */
+enum { STRIP_ROWS = 96 }; /* a multiple of every ROUGH_ROWS */
 
 INLINE bool is_compact(Kernel kernel) {
     return kernel == CAP || kernel == QUARTER_COSINE || kernel == TOPHAT;
@@ -73,7 +73,25 @@ typedef struct {
     const int64_t *labels;
     const double *weights;
     int64_t n_classes;
+    bool rough;
 } Strip;
+
+/* `sums` is one vector of the first class's Lanes. */
+INLINE void add_finished(Kernel kernel, bool rough, const Strip *strip, const Doubles *terms,
+                         Doubles *sums) {
+    const int64_t *labels = strip->labels, n_rows = strip->n_rows;
+    const double *weights = strip->weights;
+    for (int64_t i = 0; i < n_rows; i++) {
+        Doubles term = rough ? rough_exp_doubles(terms[i]) : finish_term(kernel, terms[i]);
+        sums[labels[i] * TILE_VECTORS] += weights ? term * weights[i] : term;
+    }
+}
+
+/* Out of line, so that its constants stay in registers. */
+NOINLINE void add_exponentials(const Strip *strip, const Doubles *terms, Doubles *sums) {
+    strip->rough ? add_finished(EXPONENTIAL, true, strip, terms, sums)
+                 : add_finished(EXPONENTIAL, false, strip, terms, sums);
+}
 
 INLINE void add_terms(Kernel kernel, const Potential *potential, const Strip *strip, int v,
                       Doubles before, Doubles nearest, Lanes *sums) {
@@ -93,11 +111,10 @@ INLINE void add_terms(Kernel kernel, const Potential *potential, const Strip *st
             terms[i] = start_term(kernel, &relative, strip->distances[i][v]);
     }
     /* Two short loops let the CPU overlap more rows than one long chain of steps would. */
-    const int64_t *labels = strip->labels, n_rows = strip->n_rows;
-    const double *weights = strip->weights;
-    for (int64_t i = 0; i < n_rows; i++) {
-        Doubles term = finish_term(kernel, terms[i]);
-        sums[labels[i]][v] += weights ? term * weights[i] : term;
+    if (kernel != EXPONENTIAL) {
+        add_finished(kernel, false, strip, terms, (Doubles *)sums + v);
+    } else {
+        add_exponentials(strip, terms, (Doubles *)sums + v);
     }
 }
 
@@ -172,38 +189,55 @@ static void leave_out(const Space *space, const Exclusion *exclusion, int64_t fi
     }
 }
 
-/* `sums` is queries x potentials x classes, relative to the potential at `nearest`. */
+/* `sums` is queries x potentials x classes, relative to the potential at `nearest`. Given a
+ * `centre`, distances are rough, and `lengths` gets each query's distance from it. */
 static bool potential_sums(const Space *space, const Matrix *queries, const Exclusion *exclusion,
                            Voters voters, const Potential *potentials, int64_t n_potentials,
-                           double *sums, double *nearest) {
+                           double *sums, double *nearest, const double *centre, double *lengths) {
     const Matrix *references = &space->references;
-    bool tiled = has_dense_tile(space);
+    bool tiled = has_dense_tile(space), rough = tiled && centre;
     int64_t width = references->width, padded = round_up(width, GROUP);
     int64_t n_panels = divide_up(queries->n_rows, DENSE_LANES);
     int64_t n_sums = n_potentials * voters.n_classes; /* a panel's nearest follows its sums */
     Lanes *totals = allocate(n_panels * (n_sums + 1), sizeof *totals), distances[STRIP_ROWS];
-    double *panels = allocate(tiled ? n_panels * DENSE_LANES * width : 0, sizeof *panels);
-    double *values = allocate((1 + (tiled ? STRIP_ROWS : 0)) * padded, sizeof *values);
-    bool fine = totals && panels && values;
+    void *panels = allocate(tiled ? n_panels * DENSE_LANES * width : 0, sizeof(double));
+    void *rows = allocate(tiled ? STRIP_ROWS * padded : 0, sizeof(double));
+    Rounder rounder;
+    bool fine = start_rounder(&rounder, space, centre) && totals && panels && rows;
+    double measured[DENSE_LANES + ROUGH_ROWS];
     for (int64_t p = 0; fine && p < n_panels; p++) {
-        if (tiled) pack_panel(queries, p * DENSE_LANES, panels + p * DENSE_LANES * width);
+        int64_t first = p * DENSE_LANES, n_lanes = min_int(DENSE_LANES, queries->n_rows - first);
+        if (rough) {
+            round_panel(&rounder, queries, first, (float *)panels + first * width, measured);
+            memcpy(lengths + first, measured, (size_t)n_lanes * sizeof *lengths);
+        } else if (tiled) {
+            pack_panel(queries, first, (double *)panels + first * width);
+        }
         Lanes *own = totals + p * (n_sums + 1);
         memset(own, 0, (size_t)n_sums * sizeof *own);
         for (int v = 0; v < TILE_VECTORS; v++) own[n_sums][v] = doubles_of(INFINITY);
     }
     for (int64_t row = 0; fine && row < references->n_rows; row += STRIP_ROWS) {
-        Strip strip = {distances, min_int(STRIP_ROWS, references->n_rows - row),
+        Strip strip = {distances,           min_int(STRIP_ROWS, references->n_rows - row),
                        voters.labels + row, voters.weights ? voters.weights + row : NULL,
-                       voters.n_classes};
-        if (tiled) read_strip(references, row, strip.n_rows, values + padded);
+                       voters.n_classes,    rough};
+        if (tiled && !rough) read_strip(references, row, strip.n_rows, rows);
+        for (int64_t i = 0; rough && i < strip.n_rows; i += ROUGH_ROWS)
+            round_strip(&rounder, references, row + i, (float *)rows + i * rough_width(space),
+                        measured);
         for (int64_t p = 0; p < n_panels; p++) {
             int64_t first = p * DENSE_LANES,
                     n_lanes = min_int(DENSE_LANES, queries->n_rows - first);
             bool doubtful = !tiled;
-            for (int64_t i = 0; tiled && i < strip.n_rows; i += TILE_QUERIES)
-                doubtful |= tile_distances(space, panels + first * width, values + (i + 1) * padded,
-                                           distances + i);
-            if (doubtful) complete_strip(space, queries, first, n_lanes, row, &strip, values);
+            for (int64_t i = 0; rough && i < strip.n_rows; i += ROUGH_ROWS)
+                doubtful |=
+                    widened_distances(space, (float *)panels + first * width,
+                                      (float *)rows + i * rough_width(space), distances + i);
+            for (int64_t i = 0; tiled && !rough && i < strip.n_rows; i += TILE_QUERIES)
+                doubtful |= tile_distances(space, (double *)panels + first * width,
+                                           (double *)rows + i * padded, distances + i);
+            if (doubtful)
+                complete_strip(space, queries, first, n_lanes, row, &strip, rounder.values);
             if (exclusion->query_groups || exclusion->mask || strip.weights)
                 leave_out(space, exclusion, first, n_lanes, row, &strip);
             Lanes *own = totals + p * (n_sums + 1);
@@ -216,6 +250,6 @@ static bool potential_sums(const Space *space, const Matrix *queries, const Excl
             sums[i * n_sums + j] = *lane_of(own[j], i % DENSE_LANES);
         nearest[i] = *lane_of(own[n_sums], i % DENSE_LANES);
     }
-    free(totals), free(panels), free(values);
+    free(totals), free(panels), free(rows), free(rounder.values);
     return fine;
 }

@@ -64,6 +64,7 @@ INLINE uint32_t floats_at_least(Floats a, Floats b) {
 INLINE Doubles fma_doubles(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c); }
 INLINE Doubles min_doubles(Doubles a, Doubles b) { return _mm256_min_pd(a, b); }
 INLINE Doubles max_doubles(Doubles a, Doubles b) { return _mm256_max_pd(a, b); }
+INLINE Floats sqrt_floats(Floats a) { return _mm256_sqrt_ps(a); }
 INLINE Doubles sqrt_doubles(Doubles a) { return _mm256_sqrt_pd(a); }
 INLINE uint32_t doubles_above(Doubles a, Doubles b) {
     return (uint32_t)_mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GT_OQ));

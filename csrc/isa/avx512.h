@@ -44,6 +44,7 @@ INLINE uint32_t floats_at_least(Floats a, Floats b) { return _mm512_cmp_ps_mask(
 INLINE Doubles fma_doubles(Doubles a, Doubles b, Doubles c) { return _mm512_fmadd_pd(a, b, c); }
 INLINE Doubles min_doubles(Doubles a, Doubles b) { return _mm512_min_pd(a, b); }
 INLINE Doubles max_doubles(Doubles a, Doubles b) { return _mm512_max_pd(a, b); }
+INLINE Floats sqrt_floats(Floats a) { return _mm512_sqrt_ps(a); }
 INLINE Doubles sqrt_doubles(Doubles a) { return _mm512_sqrt_pd(a); }
 INLINE uint32_t doubles_above(Doubles a, Doubles b) { return _mm512_cmp_pd_mask(a, b, _CMP_GT_OQ); }
 

@@ -33,6 +33,7 @@ INLINE uint32_t floats_at_least(Floats a, Floats b) {
 INLINE Doubles fma_doubles(Doubles a, Doubles b, Doubles c) { return vfmaq_f64(c, a, b); }
 INLINE Doubles min_doubles(Doubles a, Doubles b) { return vminnmq_f64(a, b); }
 INLINE Doubles max_doubles(Doubles a, Doubles b) { return vmaxnmq_f64(a, b); }
+INLINE Floats sqrt_floats(Floats a) { return vsqrtq_f32(a); }
 INLINE Doubles sqrt_doubles(Doubles a) { return vsqrtq_f64(a); }
 INLINE uint32_t doubles_above(Doubles a, Doubles b) {
     return (uint32_t)vaddvq_u64(vcgtq_f64(a, b) & (uint64x2_t){1, 2});

@@ -51,6 +51,9 @@ INLINE Doubles min_doubles(Doubles a, Doubles b) {
 INLINE Doubles max_doubles(Doubles a, Doubles b) {
     return (Doubles){a[0] > b[0] ? a[0] : b[0], a[1] > b[1] ? a[1] : b[1]};
 }
+INLINE Floats sqrt_floats(Floats a) {
+    return (Floats){sqrtf(a[0]), sqrtf(a[1]), sqrtf(a[2]), sqrtf(a[3])};
+}
 INLINE Doubles sqrt_doubles(Doubles a) { return (Doubles){sqrt(a[0]), sqrt(a[1])}; }
 
 /* Comparisons give one bit for each lane, clear where either side is NaN. */

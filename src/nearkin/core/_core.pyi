@@ -12,6 +12,7 @@ _Voters: TypeAlias = tuple[Array, int, Array | None]
 ISA: str
 ISAS: tuple[str, ...]
 PANEL_ROWS: int
+SUM_RUN: int
 TREE_LEAF_ROWS: int
 TREE_MAX_FEATURES: int
 SCREEN_MAX_FEATURES: int
@@ -48,6 +49,11 @@ class Space:
         potentials: Sequence[tuple[int, float, float]],
         sums: Array,
         nearest: Array,
+        centre: Array | None = None,
+        lengths: Array | None = None,
+    ) -> None: ...
+    def rough_matrix(
+        self, points: Array, centre: Array | None, first: int, last: int, out: Array
     ) -> None: ...
     def local_weights(
         self, rows: Array, distances: Array, width: float, noises: Array, out: Array

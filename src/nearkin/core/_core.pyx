@@ -31,6 +31,7 @@ if ISA not in ISAS:
 kernels = nearkin_kernels(positions[ISA])
 
 PANEL_ROWS = kernels.panel_rows
+SUM_RUN = ROUGH_RUN
 TREE_LEAF_ROWS = LEAF_ROWS
 TREE_MAX_FEATURES = MAX_TREE_FEATURES
 SCREEN_MAX_FEATURES = MAX_CODED_FEATURES
@@ -131,8 +132,25 @@ cdef class Space:
             fine = kernels.matrix(&self.data, &queries, first, last, exact, distances)
         allocated(fine)
 
-    def potential_sums(self, points, exclusion, voters, potentials, sums not None, nearest not None):
-        """`potentials` holds (kernel's position, width, power)."""
+    cdef double *origin_of(self, centre) except? NULL:
+        require(self.data.base in (EUCLIDEAN, SQEUCLIDEAN, COSINE), "a distance with no rough form")
+        return doubles(centre, (self.data.references.width + 7) // 8 * 8)
+
+    def rough_matrix(self, points, centre, int64_t first, int64_t last, out not None):
+        """Fill columns of a float32 `out`. `centre` is None, or padded to a multiple of 8."""
+        points = self.seen(points)
+        cdef Matrix queries = self.queries_of(points)
+        cdef int64_t n_rows = self.data.references.n_rows
+        require(0 <= first <= last <= n_rows, "columns out of range")
+        cdef const double *origin = self.origin_of(centre)
+        cdef float *distances = <float *>address(out, "f", 4, queries.n_rows * n_rows, True)
+        with nogil:
+            fine = kernels.rough_matrix(&self.data, &queries, origin, first, last, distances)
+        allocated(fine)
+
+    def potential_sums(self, points, exclusion, voters, potentials, sums not None, nearest not None,
+                       centre=None, lengths=None):
+        """`potentials` holds (kernel's position, width, power). A `centre` makes them rough."""
         points = self.seen(points)
         cdef Matrix queries = self.queries_of(points)
         cdef int64_t n_rows = self.data.references.n_rows, count = len(potentials)
@@ -140,13 +158,16 @@ cdef class Space:
         cdef Voters checked = voters_of(voters, n_rows)
         cdef double *totals = doubles(sums, queries.n_rows * count * checked.n_classes, True)
         cdef double *closest = doubles(nearest, queries.n_rows, True)
+        cdef const double *origin = NULL if lengths is None else self.origin_of(centre)
+        cdef double *measured = doubles(lengths, queries.n_rows, True)
         storage = np.empty(3 * count)
         cdef Potential *terms = <Potential *>doubles(storage, 3 * count, True)
         for i, (kernel, width, power) in enumerate(potentials):
             terms[<int64_t>i] = Potential(<Kernel><int>kernel, width, power)
         with nogil:
             fine = kernels.potential_sums(
-                &self.data, &queries, &left_out, checked, terms, count, totals, closest
+                &self.data, &queries, &left_out, checked, terms, count, totals, closest, origin,
+                measured,
             )
         allocated(fine)
 

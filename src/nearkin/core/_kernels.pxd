@@ -16,7 +16,8 @@ cdef extern from "nearkin.h" nogil:
     ctypedef enum Kernel:
         LINEAR
     enum:
-        SPARSE_PADDING, LEAF_ROWS, BRANCHES, MAX_KEYS, MAX_CODED_FEATURES, MAX_TREE_FEATURES
+        SPARSE_PADDING, ROUGH_RUN "SUM_RUN"
+        LEAF_ROWS, BRANCHES, MAX_KEYS, MAX_CODED_FEATURES, MAX_TREE_FEATURES
         CURVE_KNOTS
 
     ctypedef struct Matrix:
@@ -136,7 +137,10 @@ cdef extern from "nearkin.h" nogil:
         bool (*matrix)(const SpaceData *, const Matrix *, int64_t, int64_t, bool,
                        double *) noexcept nogil
         bool (*potential_sums)(const SpaceData *, const Matrix *, const Exclusion *, Voters,
-                            const Potential *, int64_t, double *, double *) noexcept nogil
+                            const Potential *, int64_t, double *, double *, const double *,
+                            double *) noexcept nogil
+        bool (*rough_matrix)(const SpaceData *, const Matrix *, const double *, int64_t, int64_t,
+                             float *) noexcept nogil
         void (*measure_sparse)(Base, const double *, MeasuredRows *, double *) noexcept nogil
         bool (*search_lists)(const SpaceData *, const ListsData *, JobData *) noexcept nogil
         bool (*sparse_matrix)(const ListsData *, const MeasuredRows *, int64_t, int64_t,

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
-from nearkin.core.arrays import Floats, Rows, Table, stored
+from nearkin.core.arrays import Array, Floats, Rows, Table, stored
 from nearkin.core.inputs import Checked
 from nearkin.core.threads import thread_count
 from nearkin.metrics import Metric, MetricLike, require_distance
@@ -420,8 +420,9 @@ class Index:
         where : array of bool, of shape (n_references,), optional
             The references to use. All of them by default.
         precise : bool, default=False
-            Terms that together are below 1e-7 of a query's total may be skipped, unless this is
-            set or a weight is negative.
+            Unless this is set or a weight is negative, terms that together are below 1e-7 of a
+            query's total may be skipped, and distances may be taken in float32. Each class's
+            share of the total stays within 1e-5.
 
         Returns
         -------
@@ -485,9 +486,10 @@ def pairwise_distances(
     Y: "Data | None" = None,
     metric: MetricLike = "euclidean",
     *,
+    dtype: DTypeLike = np.float64,
     n_jobs: int | None = None,
     **metric_params: object,
-) -> Floats:
+) -> Array:
     """Compute the distance from each row of `X` to each row of `Y`.
 
     Parameters
@@ -498,6 +500,9 @@ def pairwise_distances(
         The references, `X` by default. Whatever the metric learns, it learns from these.
     metric : str or callable, default="euclidean"
         As in `Index`.
+    dtype : {np.float64, np.float32}, default=np.float64
+        float32 takes half the memory, and for Euclidean and cosine distances about half the time.
+        Each is then within 2e-5 of its true value, relatively, and equal rows are still at 0.
     n_jobs : int, optional
         The number of threads. By default, every core that the process may use.
     **metric_params
@@ -505,7 +510,7 @@ def pairwise_distances(
 
     Returns
     -------
-    array of float64, of shape (n_x, n_y)
+    array of `dtype`, of shape (n_x, n_y)
 
     Examples
     --------
@@ -513,12 +518,14 @@ def pairwise_distances(
     array([[0., 5.],
            [5., 0.]])
     """
-    n_threads = thread_count(n_jobs)
+    if np.dtype(dtype) not in (np.float32, np.float64):
+        raise ValueError(f"dtype must be float32 or float64, not {np.dtype(dtype)}.")
+    n_threads, narrow = thread_count(n_jobs), np.dtype(dtype) == np.float32
     if Y is None or Y is X:
         references = References.fit(X, "X", metric, metric_params, n_threads, own=False)
         references.require_square()
-        return references.matrix(None, "X", n_threads)
+        return references.matrix(None, "X", n_threads, narrow=narrow)
     if X is None:
         raise TypeError("X must be rows of numbers, not None.")
     references = References.fit(Y, "Y", metric, metric_params, n_threads, own=False)
-    return references.matrix(X, "X", n_threads)
+    return references.matrix(X, "X", n_threads, narrow=narrow)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearkin.core import _core
-from nearkin.core.arrays import Floats, Mask, Rows, Table, dense, to_points
+from nearkin.core.arrays import Array, Floats, Mask, Rows, Table, dense, to_points
 from nearkin.core.base_distance import BaseDistance
 from nearkin.core.frames import column_names, with_columns
 from nearkin.core.inputs import (
@@ -226,21 +226,28 @@ class References:
             self._piece_rows(table, width),
         )
 
-    def matrix(self, Q: Queries, name: str, n_jobs: int | None) -> Floats:
-        """Return the distance from each query to every reference."""
+    def matrix(self, Q: Queries, name: str, n_jobs: int | None, *, narrow: bool = False) -> Array:
+        """Return the distance from each query to every reference, in float32 if `narrow`."""
 
-        def search(searcher: Searcher, piece: Request) -> Floats:
+        def search(searcher: Searcher, piece: Request) -> Array:
+            if narrow:
+                return _narrow_matrix(searcher, piece, self.n_numbers)
             return searcher.matrix(piece.points, piece.n_threads)
 
+        item_bytes = 4 if narrow else 8
         if Q is None and not isinstance(self.searcher, Segments):
-            check_size((self.n_references, self.n_numbers), 8, "A distance matrix")
+            check_size((self.n_references, self.n_numbers), item_bytes, "A distance matrix")
+            if narrow:
+                return search(self.searcher, Request(self.searcher.references, n_jobs=n_jobs))
             return self.searcher.matrix(None, thread_count(n_jobs))
         if Q is None or isinstance(Q, Holdout):
             return self.reduce(search, self.n_numbers, Q, None, n_jobs)
         ready = self._mapping is not None and _core.is_ready(Q, self.n_features)
-        given, table = (Q, Q) if ready else self._table_of(Q, name, self.n_numbers)
+        given, table = (
+            (Q, Q) if ready else self._table_of(Q, name, self.n_numbers * item_bytes // 8)
+        )
         request = Request(table, n_jobs=n_jobs)
-        check_size((request.n_queries, self.n_numbers), 8, "A distance matrix")
+        check_size((request.n_queries, self.n_numbers), item_bytes, "A distance matrix")
         # Pieces cost a copy of the matrix, which repays only if the queries are the larger.
         whole = isinstance(table, np.ndarray) and self.n_features <= self.n_references
         return request.in_pieces(
@@ -374,3 +381,17 @@ def _stacked(first: Table, second: Table) -> Table:
     from scipy import sparse
 
     return sparse.vstack([first, sparse.csr_array(second, dtype=np.float64)], format="csr")
+
+
+def _narrow_matrix(searcher: Searcher, request: Request, n_columns: int) -> Array:
+    """Without a float32 kernel, round a piece at a time, so that float64 takes little room."""
+    if isinstance(searcher, NativeSearcher):
+        queries = None if request.points is searcher.references else request.points
+        if (distances := searcher.rough_matrix(queries, request.n_threads)) is not None:
+            return distances
+
+    @np.errstate(over="ignore")
+    def rounded(piece: Request) -> Array:
+        return searcher.matrix(piece.points, piece.n_threads).astype(np.float32)
+
+    return request.in_pieces(rounded, max(96, _PIECE_VALUES // n_columns))

@@ -66,7 +66,7 @@ class Exclusion(NamedTuple):
     reference_groups: Rows | None = None  # None: each reference's group is its row number
     mask: Mask | None = None
 
-    def of_queries(self, queries: slice) -> "Exclusion":
+    def of_queries(self, queries: slice | Rows) -> "Exclusion":
         if self.query_groups is None:
             return self
         return Exclusion(self.query_groups[queries], self.reference_groups, self.mask)

@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from nearkin.core import _core, costs
-from nearkin.core.arrays import Floats, Points, Rows, plain
+from nearkin.core.arrays import Array, Floats, Points, Rows, plain
 from nearkin.core.base_distance import BaseDistance
 from nearkin.core.limits import check_size
 from nearkin.core.pieces import Pairs
 from nearkin.core.threads import run_chunks, run_tasks
 from nearkin.search.merge import merge_ties
-from nearkin.search.native import dense, truncation
+from nearkin.search.native import dense, rough, truncation
 from nearkin.search.native.layout import RowNumbers, put_in_kd_order
 from nearkin.search.native.planner import Planner
 from nearkin.search.native.strategies import Strategy
@@ -37,6 +37,7 @@ class NativeSearcher:
         self._space = _core.Space(self.references, base, numbers)
         self._planner = Planner(self._space)
         self._truncation = truncation.Truncation(self._space)
+        self._rough = rough.RoughSums(self._space)
 
     @cached_property
     def numbers(self) -> Rows:
@@ -61,6 +62,11 @@ class NativeSearcher:
     def matrix(self, queries: Points | None, n_threads: int = 1, *, exact: bool = False) -> Floats:
         """If `exact`, distances have the bits that a search reports. That takes longer."""
         return dense.matrix(self._space, queries, n_threads, exact)
+
+    def rough_matrix(self, queries: Points | None, n_threads: int) -> Array | None:
+        """Return the matrix from differences in float32, if this distance has such a kernel."""
+        possible = dense.can_be_rough(self._space)
+        return dense.rough_matrix(self._space, queries, n_threads) if possible else None
 
     def nearest(
         self,
@@ -127,6 +133,8 @@ class NativeSearcher:
     ) -> Sums:
         if not precise and self._truncation.repays(potentials, voters):
             sums, nearest = self._truncation.sums(self, request, potentials[0], voters)
+        elif not precise:
+            sums, nearest = self._rough.sums(request, potentials, voters)
         else:
             sums, nearest = dense.potential_sums(self._space, request, potentials, voters)
         log_scales = np.column_stack([potential.log_scale(nearest) for potential in potentials])
