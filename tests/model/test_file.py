@@ -118,6 +118,13 @@ def test_private_attributes_and_routing_requests_stay_out_of_the_file(path):
     assert not [key for _, key in slots(parts(path)[0]) if str(key).startswith("_")]
 
 
+def test_an_estimator_whose_index_lost_a_row_opens_again(path):
+    model = nearkin.KNeighborsClassifier(1).fit([[0], [1], [5]], ["a", "b", "c"])
+    model.index_.remove([0])
+    nearkin.save(model, path)
+    assert nearkin.load(path).predict([[0], [5]]).tolist() == ["b", "c"]
+
+
 def test_a_users_own_attribute_is_kept(path):
     nearkin.save(nearkin.load(FOLDER / "potential-with-own-attribute.nearkin"), path)
     assert nearkin.load(path).potential == nearkin.Potential("power", 0.5, 4)

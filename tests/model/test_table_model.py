@@ -129,3 +129,8 @@ def test_a_gap_among_the_labels_is_no_class():
 def test_a_pipeline_may_change_the_features_before_its_metric(step, metric):
     model = TableClassifier(make_pipeline(step, KNeighborsClassifier(1, metric=metric)))
     assert model.fit(FRAME, LABELS).score(FRAME, LABELS) == 1
+
+
+def test_the_largest_inner_product_can_decide():
+    model = TableClassifier(KNeighborsClassifier(1, metric="inner_product"))
+    assert model.fit([[1, 0], [5, 5]], ["short", "long"]).predict([[1, 0]]).tolist() == ["long"]

@@ -31,7 +31,7 @@ def is_consistent(value: object) -> bool:
     if isinstance(value, IndexedEstimator) and value.targets_ is not None:
         n_classes = tuple(map(len, value._outputs())) if isinstance(value, Classifier) else None
         fits = getattr(value.targets_, "n_classes", None) == n_classes
-        return fits and len(value.targets_) == len(value.index_)
+        return fits and len(value.targets_) == value.index_.next_row
     if isinstance(value, ChargedEstimator) and hasattr(value, "charges_"):
         targets, n_outputs = value.targets_, value.charges_.targets.shape[1]
         own = len(value.classes_) if isinstance(value, Classifier) else targets.ballots.width - 1

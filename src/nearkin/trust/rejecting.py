@@ -20,6 +20,7 @@ from nearkin.estimators.declaring import Range, Share, estimator
 from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.estimators.labelled import Labelled
 from nearkin.estimators.wrapped import Predictor, classify_any, fit_any, last_features, last_step
+from nearkin.metrics import record_of
 from nearkin.neighbors.kneighbors import KNeighborsClassifier
 from nearkin.search import Queries
 from nearkin.trust.assessment import Assessment
@@ -223,6 +224,8 @@ def domain_of(
     """Return the domain that a model declines by, or else measure one, on `X` or on its index."""
     if isinstance(model, RejectingClassifier):
         return model.domain_
+    if record_of(getattr(model, "effective_metric_", None)).signed:
+        return None  # no radius means "near" under an inner product
     measurable = X is not None or isinstance(model, IndexedEstimator | ChargedEstimator)
     return ApplicabilityDomain.fit(model, X, groups) if measurable else None
 
