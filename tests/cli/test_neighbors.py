@@ -80,3 +80,8 @@ def test_a_folder_job_resumes_and_refuses_another_search(run):
 
 def test_a_metric_with_no_similarity_refuses_that_threshold(run):
     assert "no similarity" in run("neighbors known.csv --min-similarity 0.9", fails=True).stderr
+
+
+@pytest.mark.parametrize("metric", ["learned", "dissipative"])
+def test_a_metric_that_learns_from_labels_is_refused(run, metric):
+    assert "--explain" in run(f"neighbors known.csv --metric {metric}", fails=True).stderr

@@ -14,7 +14,7 @@ from nearkin.core.arrays import Floats, Rows, Table
 from nearkin.core.inputs import is_binary
 from nearkin.estimators.encoding.encoder import Encoded, TableEncoder
 from nearkin.estimators.encoding.raw_table import RawTable
-from nearkin.metrics import record_of
+from nearkin.metrics import needs_labels, record_of
 from nearkin.model.layout import completed_layout
 from nearkin.search import Holdout, Index
 from nearkin.tables.block import as_names
@@ -68,6 +68,11 @@ class Finder:
         values = encoder.fit_values(table.X)
         features = encoder.encode(values).features
         metric = metric or _usual_metric(encoder, features, reach)
+        if needs_labels(metric):
+            raise ValueError(
+                f"The metric, {metric}, learns from labels, and this search uses none. To see "
+                "neighbours under it, use nearkin classify with --explain."
+            )
         if (name := record_of(metric).name) == "jaccard":
             encoder.schema_.require_bits(table.X, values)
         if reach.min_similarity is not None and name not in _TOPS:
