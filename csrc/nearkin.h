@@ -117,7 +117,7 @@ typedef struct {
     bool resumes; /* NEAREST: the outputs hold the answer for other references, to improve on */
     double *distances;
     int64_t *rows;
-    const double *radii; /* WITHIN: one for each query; VOTES: k in ascending order */
+    const double *radii; /* a limit for each query, or NULL for none; VOTES: k, ascending */
     int64_t *counts;     /* of each query: its pairs WITHIN, or its unlisted ties */
     Ranked *pairs;       /* WITHIN: grown with realloc; the caller frees it */
     int64_t n_pairs, pair_capacity;

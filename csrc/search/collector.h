@@ -41,9 +41,8 @@ static void start_collector(Collector *collector, const Job *job, int64_t query,
     collector->query = query, collector->count = 0, collector->capacity = nearest_capacity(job);
     collector->found = job->reduction == NEAREST ? storage : NULL;
     collector->ties.key = 0, collector->ties.n_waiting = 0, collector->ties.tallied = false;
-    double worst = job->reduction == NEAREST  ? INFINITY
-                   : job->reduction == WITHIN ? job->radii[query]
-                                              : job->radii[job->k - 1];
+    double worst =
+        !job->radii ? INFINITY : job->radii[job->reduction == VOTES ? job->k - 1 : query];
     set_limit(collector, rank_of(worst, INT64_MAX));
     if (job->resumes) resume_collector(collector, job);
 }
@@ -62,6 +61,12 @@ static void keep_nearest(Collector *collector, const Space *space, Job *job) {
     for (int64_t i = job->k; job->tallies && i < collector->count; i++)
         pass_over(collector, space, job, found[i], found[i].row);
     collector->count = job->k;
+}
+
+/* Bring the limit up to date, which for a large k is otherwise done only now and then. */
+static void tighten(Collector *collector, const Space *space, Job *job) {
+    if (job->k > MAX_SORTED_NEIGHBOURS && collector->count > job->k)
+        keep_nearest(collector, space, job);
 }
 
 static void keep_within(Collector *collector, Ranked pair) {
@@ -154,7 +159,7 @@ static bool finish_collector(Collector *collector, const Space *space, Job *job)
     if (job->reduction == VOTES) return true;
     int64_t k = job->k;
     if (k > MAX_SORTED_NEIGHBOURS) {
-        if (collector->count > k) keep_nearest(collector, space, job);
+        tighten(collector, space, job);
         sort_into(collector->found, collector->count, collector->found + k);
         collector->found += k;
     }

@@ -13,6 +13,7 @@ from nearkin.core import costs
 from nearkin.core.base_distance import BaseDistance
 from nearkin.search import Ballots, Neighbors
 from nearkin.search.merge import merge_ties
+from nearkin.search.native import guesses
 from nearkin.search.searcher import Request
 from nearkin.search.terms import Exclusion
 
@@ -145,3 +146,27 @@ def test_sphere_tallies_keep_every_digit_in_any_order(strategy):
         X[:20], radii, ballots._replace(amounts=amounts[::-1])
     )
     assert_array_equal(found, backwards)
+
+
+@pytest.mark.parametrize("deviations", [2.5, -0.5])
+@pytest.mark.parametrize("strategy", ["scan", "screen"])
+def test_a_guessed_limit_changes_no_answer_even_if_too_near(strategy, deviations, monkeypatch):
+    monkeypatch.setattr(guesses, "_DEVIATIONS", deviations)
+    rng = np.random.default_rng(0)
+    X, ballots, rows = (
+        grid(rng, 3000, 10) + rng.integers(9, size=(3000, 1)),
+        class_ballots(rng, 3000),
+        np.arange(40),
+    )
+    mask = rng.random(3000) < 0.9
+    distances = reference.leave_out(reference.minkowski(X[:40], X), rows, np.arange(3000))
+    search = awkward.forced(X, BaseDistance("euclidean"), strategy)
+    found = search.nearest(Request(X[:40], Exclusion(rows, None, mask), 2), 200, ballots)
+    assert_ties(found, np.where(mask, distances, np.nan), 200, ballots)
+
+
+def test_many_neighbours_take_few_exact_distances():
+    X = np.random.default_rng(0).normal(size=(20_100, 16))
+    index = Index(X[100:]).prepare()
+    index.query(X[:100], 500)
+    assert index.counts.scored < 3 * 500 * 100

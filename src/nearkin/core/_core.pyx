@@ -229,7 +229,7 @@ cdef class Job:
             self.data.queries = space.queries_of(self.queries)
         self.data.exclusion = exclusion_of(exclusion, self.data.queries.n_rows, space.n_numbers)
 
-    def collect_nearest(self, int64_t k, ballots, so_far=None):
+    def collect_nearest(self, int64_t k, ballots, so_far=None, limits=None):
         """Return the fields of Neighbors for a search to fill: new ones, or those of `so_far`."""
         cdef int64_t n_queries = self.data.queries.n_rows
         require(0 < k < INT32_MAX, "a k out of range")
@@ -250,8 +250,8 @@ cdef class Job:
             # Their ballots are read if nearer rows push them out.
             require(rows.max(initial=-1) < (INT32_MAX if ballots is None else len(ballots[0])),
                     "an index out of range")
-        self.data.resumes = so_far is not None
-        self.arrays += [distances, rows, ballots, counts, tallies]
+        self.data.resumes, self.data.radii = so_far is not None, doubles(limits, n_queries)
+        self.arrays += [distances, rows, ballots, counts, tallies, limits]
         self.data.distances = doubles(distances, n_queries * k, True)
         self.data.rows = longs(rows, n_queries * k, True)
         self.data.counts = longs(counts, n_queries, True)

@@ -1,6 +1,6 @@
 """The reductions of one base distance on the kernels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -10,17 +10,12 @@ from nearkin.core.arrays import Array, Floats, Points, Rows, plain
 from nearkin.core.base_distance import BaseDistance
 from nearkin.core.limits import check_size
 from nearkin.core.pieces import Pairs
-from nearkin.core.threads import run_chunks, run_tasks
-from nearkin.search.merge import merge_ties
-from nearkin.search.native import dense, rough, truncation
-from nearkin.search.native.layout import RowNumbers, put_in_kd_order
+from nearkin.core.threads import run_tasks
+from nearkin.search.native import dense, jobs, rough, truncation
+from nearkin.search.native.guesses import Guesser
 from nearkin.search.native.planner import Planner
-from nearkin.search.native.strategies import Strategy
 from nearkin.search.searcher import Request
 from nearkin.search.terms import Ballots, Counts, Neighbors, Potential, Sums, Voters
-
-_FEW_QUERIES = 6  # for each thread; with fewer, the threads share out the references instead
-_FEW_SCANNED_QUERIES = 96  # a scan needs more, to repay packing the references
 
 
 class NativeSearcher:
@@ -36,6 +31,7 @@ class NativeSearcher:
         self.references, self.base = plain(references), base
         self._space = _core.Space(self.references, base, numbers)
         self._planner = Planner(self._space)
+        self._guesser = Guesser(self._space)
         self._truncation = truncation.Truncation(self._space)
         self._rough = rough.RoughSums(self._space)
 
@@ -86,21 +82,14 @@ class NativeSearcher:
             found = job.collect_nearest(k, ballots, so_far)
             strategy.structure.search(job)
             return Neighbors(*found)
-
-        n_threads = request.n_threads
-        n_parts = min(n_threads, int(strategy.seconds(1) / costs.PART))
-        few = _FEW_SCANNED_QUERIES if strategy.name == "scan" else _FEW_QUERIES
-        if n_parts > 1 and 0 < n_queries < few * n_threads:
-            return self._nearest_in_parts(strategy, request, k, ballots, so_far, n_parts)
-        job, order = self._job(strategy, request, n_threads)
-        found = job.collect_nearest(k, ballots, so_far)
-        _run(strategy, job, order, k, n_threads)
-        return Neighbors(*found)
+        if so_far is None and self._guesser.repays(strategy, request, k):
+            return self._guesser.nearest(strategy, request, k, ballots)
+        return jobs.nearest(self._space, strategy, request, k, ballots, so_far)
 
     def within(self, request: Request) -> Pairs:
         n_threads = request.n_threads
         strategy = self._planner.plan(request.n_queries, n_threads, request.exclusion.mask)
-        job, order = self._job(strategy, request, n_threads)
+        job, order = jobs.start(self._space, strategy, request, n_threads)
         offsets = np.zeros(request.n_queries + 1, np.intp)
         job.collect_within(request.radii, offsets[1:])
         n_pairs = 0
@@ -111,7 +100,7 @@ class NativeSearcher:
             check_size((n_pairs,), 32, "A list of pairs within the radius")
 
         crowd = self._crowd(request.points, request.radii)
-        shares = _run(strategy, job, order, crowd, n_threads, count)
+        shares = jobs.run(strategy, job, order, crowd, n_threads, count)
         offsets.cumsum(out=offsets)
         distances, rows = np.empty(offsets[-1]), np.empty(offsets[-1], np.intp)
         run_tasks(lambda share: share.place_pairs(offsets, distances, rows), shares, n_threads)
@@ -120,11 +109,11 @@ class NativeSearcher:
     def sphere_tallies(self, request: Request, radii: Floats, ballots: Ballots) -> Floats:
         n_threads = request.n_threads
         strategy = self._planner.plan(request.n_queries, n_threads, request.exclusion.mask)
-        job, order = self._job(strategy, request, n_threads)
+        job, order = jobs.start(self._space, strategy, request, n_threads)
         split, n_parts = _exactly_summable(ballots)
         tallies = np.zeros((request.n_queries, len(radii), n_parts, ballots.width))
         job.collect_votes(radii, split, tallies)
-        _run(strategy, job, order, self._crowd(request.points, radii), n_threads)
+        jobs.run(strategy, job, order, self._crowd(request.points, radii), n_threads)
         tallies.cumsum(axis=1, out=tallies)
         return tallies.sum(axis=2) if n_parts > 1 else tallies[:, :, 0]
 
@@ -146,38 +135,6 @@ class NativeSearcher:
         rows_per_call = int(0.02 / scan) + 1  # Ctrl-C is heard between calls
         return np.sort(self._space.condense(labels, first_rows, order, rows_per_call))
 
-    def _job(
-        self, strategy: Strategy, request: Request, n_threads: int
-    ) -> tuple[_core.Job, RowNumbers]:
-        """Return a job, and an order of its queries that keeps near ones together."""
-        job = _core.Job(self._space, request.points, request.exclusion)
-        points, factors = job.queries, self._space.factors
-        if strategy.shortener:
-            (points, slacks), factors = strategy.shortener.apply(points, n_threads), None
-            job.use_coordinates(points, slacks)
-        order = np.arange(len(points), dtype=np.int32)
-        if 0 < strategy.query_cell < len(points):
-            put_in_kd_order(points, factors, order, strategy.query_cell, n_threads)
-        return job, order
-
-    def _nearest_in_parts(
-        self,
-        strategy: Strategy,
-        request: Request,
-        k: int,
-        ballots: Ballots | None,
-        so_far: Neighbors | None,
-        n_parts: int,
-    ) -> Neighbors:
-        def search(part: int) -> Neighbors:
-            job, order = self._job(strategy, request, 1)
-            found = job.collect_nearest(k, ballots, None if part else so_far)
-            strategy.structure.search(job, order, part, n_parts)
-            return Neighbors(*found)
-
-        long = strategy.seconds_per_query * request.n_queries > 0.05 * n_parts
-        return merge_ties(run_tasks(search, range(n_parts), n_parts, long=long), k, ballots)
-
     def _crowd(self, queries: Points, radii: Floats) -> float:
         """Guess how many references lie in a sphere, so that chunks stay short when many do."""
         n_rows, base = len(self.references), self.base
@@ -186,26 +143,6 @@ class NativeSearcher:
         sample = NativeSearcher(self.references[:: n_rows // 256 + 1], base)
         distances = sample.matrix(queries[:: len(queries) // 8 + 1].copy())
         return float(np.mean(distances <= radii.max())) * n_rows + 8
-
-
-def _run(
-    strategy: Strategy,
-    job: _core.Job,
-    order: RowNumbers,
-    n_neighbours: float,
-    n_threads: int,
-    on_share: Callable[[_core.Share], None] | None = None,
-) -> list[_core.Share]:
-    """Share out a job's queries among the threads."""
-
-    def search(chunk: slice) -> _core.Share:
-        share = strategy.structure.search(job, order[chunk])
-        if on_share:
-            on_share(share)
-        return share
-
-    cost = strategy.seconds_per_query + n_neighbours * costs.NEIGHBOUR
-    return run_chunks(search, len(order), cost, n_threads, at_least=strategy.batch(cost))
 
 
 def _exactly_summable(ballots: Ballots) -> tuple[Ballots, int]:
