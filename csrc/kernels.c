@@ -6,7 +6,7 @@
 #include "dense/matrix.h"
 #include "dense/potentials.h"
 #include "dense/sequential.h"
-#include "screen/screen.h"
+#include "screen/graph.h"
 #include "search/partition.h"
 #include "search/scan.h"
 #include "search/tree.h"
@@ -27,6 +27,8 @@ const Kernels KERNELS = {
     .scan = scan,
     .search_tree = search_tree,
     .search_screen = search_screen,
+    .start_graph = start_graph,
+    .link_blocks = link_blocks,
     .place_pairs = place_pairs,
     .matrix = matrix,
     .potential_sums = potential_sums,

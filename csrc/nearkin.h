@@ -168,6 +168,24 @@ typedef struct {
     Sketches sketches;     /* for a second look at the pairs that projected codes let through */
 } Screen;
 
+typedef struct {
+    float at_least; /* its distance in the space's norm, times the graph's `unit` */
+    int32_t row;
+} Candidate;
+
+/* For each reference, the rows that may be among its nearest and have not been scored yet. */
+typedef struct {
+    Candidate *lists; /* references x capacity */
+    int64_t capacity;
+    int32_t *lengths;
+    double *reaches;
+    double unit;
+} Graph;
+
+typedef struct {
+    int64_t first, last;
+} Span;
+
 /* Sparse references, and for each column the list of those that use it. */
 typedef struct {
     Base base;
@@ -204,6 +222,9 @@ typedef struct {
     bool (*scan)(const Space *space, Job *job);
     bool (*search_tree)(const Space *space, const Tree *tree, Job *job);
     bool (*search_screen)(const Space *space, const Screen *screen, Job *job);
+    void (*start_graph)(const Space *space, const Job *job, const Graph *graph);
+    bool (*link_blocks)(const Space *space, const Screen *screen, const Graph *graph, Job *job,
+                        Span visitors, Span hosts);
     void (*place_pairs)(const Job *job, const int64_t *offsets, double *distances, int64_t *rows);
 
     bool (*matrix)(const Space *space, const Matrix *queries, int64_t first, int64_t last,
@@ -241,7 +262,7 @@ typedef struct {
 
 /* Those that write or read a block's codes, which differ between builds. */
 #define SCREEN_KERNELS(each) \
-    each(block_bytes) each(encode_block) each(draw_sketches) each(search_screen)
+    each(block_bytes) each(encode_block) each(draw_sketches) each(search_screen) each(link_blocks)
 
 #ifdef _WIN32
 #define EXPORTED __declspec(dllexport)

@@ -132,7 +132,7 @@ static void settle_postponed(Batch *batch, int64_t i, int64_t room) {
     Seeker *seeker = batch->seekers + i;
     int64_t count = 0;
     score_hits(batch);
-    tighten(&seeker->collector, batch->space, batch->job), update_reach(batch, i);
+    tighten(&seeker->collector, batch->space, batch->job), update_reach(batch, batch->space, i);
     for (int64_t j = 0; j < seeker->n_postponed; j++)
         if (!(seeker->postponed[j].at_least > batch->reaches[i]))
             seeker->postponed[count++] = seeker->postponed[j];

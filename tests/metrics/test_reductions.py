@@ -107,6 +107,7 @@ def small_pieces():
         for module in (references, parts):
             patch.setattr(module, "_PIECE_VALUES", 50)
         patch.setattr(references, "_UNCOPIED_VALUES", 100)
+        patch.setattr(references, "_OWN_ROWS", 6)
         yield
 
 

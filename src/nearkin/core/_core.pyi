@@ -93,7 +93,13 @@ class Structure:
 class Tree(Structure):
     def __init__(self, space: Space, next_twin: Array | None, rows: Array) -> None: ...
 
+class Graph:
+    def __init__(self, screen: Screen, job: Job, capacity: int, unit: float) -> None: ...
+    def link(self, visitors: range, hosts: range) -> None: ...
+
 class Screen(Structure):
+    n_blocks: int
+    links_pairs: bool
     def __init__(
         self,
         space: Space,

@@ -354,12 +354,15 @@ cdef class Structure:
         require(0 <= part < n_parts and self.suits(&share.data), "a job that does not suit")
         with nogil:
             fine = self.run(&share.data)
-        free(share.data.chain_sums)
-        self.space.screened += share.data.screened
-        self.space.scored += share.data.scored
-        allocated(fine)
-        require(not share.data.spoilt_ballot, "ballots with a cell outside the tally")
+        self.finish(&share.data, fine)
         return share
+
+    cdef int finish(self, JobData *share, bint fine) except -1:
+        free(share.chain_sums)
+        self.space.screened += share.screened
+        self.space.scored += share.scored
+        allocated(fine)
+        return require(not share.spoilt_ballot, "ballots with a cell outside the tally")
 
 
 cdef class Tree(Structure):
@@ -394,7 +397,7 @@ cdef class Screen(Structure):
 
     cdef ScreenData data
     cdef object table
-    cdef int64_t block_rows, n_encoded, n_unsketched
+    cdef int64_t block_rows, n_encoded, n_unsketched, n_rows
 
     def __cinit__(self, Space space not None, next_twin, int64_t width, keys, int64_t block_rows,
                   bint projected):
@@ -434,6 +437,17 @@ cdef class Screen(Structure):
         allocated(fine)
         self.n_unsketched -= last - first
 
+    @property
+    def n_blocks(self):
+        return self.data.n_blocks
+
+    @property
+    def links_pairs(self):
+        """Whether it holds every row, and its bound for a pair serves both."""
+        if self.data.projected or self.linked.norm != L2 or self.linked.base == INNER_PRODUCT:
+            return False
+        return self.n_rows == self.linked.references.n_rows and self.linked.next_twin == NULL
+
     def reserve(self, int64_t n_rows):
         """Make room for this many more rows, and return the number of their first block."""
         cdef int64_t first = len(self.table), width = self.data.width
@@ -441,6 +455,7 @@ cdef class Screen(Structure):
         size = kernels.block_bytes(self.linked.norm, width, self.block_rows)
         memory = aligned(n_full * size + kernels.block_bytes(self.linked.norm, width, rest))
         self.arrays.append(memory)
+        self.n_rows = max(self.n_rows, n_rows)
         start = <uintptr_t>address(memory, "B", 1, len(memory), True)
         starts = start + size * np.arange(n_full + (rest > 0), dtype=np.uintp)
         self.table = np.concatenate([self.table, starts])
@@ -477,6 +492,7 @@ cdef class Screen(Structure):
         return kernels.search_screen(&self.linked, &self.data, job)
 
 
+include "_graph.pxi"
 include "_sparse.pxi"
 
 

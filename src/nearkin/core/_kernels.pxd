@@ -113,6 +113,16 @@ cdef extern from "nearkin.h" nogil:
         bool projected
         const double *factors
         Sketches sketches
+    ctypedef struct Candidate:
+        pass
+    ctypedef struct GraphData "Graph":
+        Candidate *lists
+        int64_t capacity
+        int32_t *lengths
+        double *reaches
+        double unit
+    ctypedef struct Span:
+        int64_t first, last
     ctypedef struct Potential:
         Kernel kernel
         double width, power
@@ -133,6 +143,9 @@ cdef extern from "nearkin.h" nogil:
         bool (*scan)(const SpaceData *, JobData *) noexcept nogil
         bool (*search_tree)(const SpaceData *, const TreeData *, JobData *) noexcept nogil
         bool (*search_screen)(const SpaceData *, const ScreenData *, JobData *) noexcept nogil
+        void (*start_graph)(const SpaceData *, const JobData *, const GraphData *) noexcept nogil
+        bool (*link_blocks)(const SpaceData *, const ScreenData *, const GraphData *, JobData *,
+                            Span, Span) noexcept nogil
         void (*place_pairs)(const JobData *, const int64_t *, double *, int64_t *) noexcept nogil
         bool (*matrix)(const SpaceData *, const Matrix *, int64_t, int64_t, bool,
                        double *) noexcept nogil

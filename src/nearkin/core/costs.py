@@ -20,6 +20,9 @@ ROUGH_PRODUCT = 2.5e-11  # the same in float32
 FETCHED_BYTE = 3.5e-11  # one byte from main memory
 MASK_VALUE = 1e-10  # comparing or listing one value of a mask
 
+LISTED_ROW = 2e-6  # a row's guess and list in a graph, less the exact distances that they spare
+SHARED_SCREENING = 0.65  # screening each pair once for both its rows, against twice
+
 BRIEF = 2e-4  # a job shorter than this is not worth waking a thread for
 PART = 1.5e-4  # the least of one query's search that is worth a thread
 SCAN_QUERIES = 192  # that share one pass of a scan over the references

@@ -47,6 +47,7 @@ Queries: TypeAlias = "Data | Holdout | None"
 
 _PIECE_VALUES = 3 * 2**19  # 12 MB of float64, of which a chain of maps holds a few at once
 _UNCOPIED_VALUES = 8 * _PIECE_VALUES  # larger pieces hold more queries that are near one another
+_OWN_ROWS = 2**20  # references that are queries take no copy, only their order
 
 
 class References:
@@ -221,6 +222,8 @@ class References:
             return self._reduce_held_out(search, width, request)
         if ready and self._unmapped:
             return search(self.searcher, request)
+        if self._unmapped and self._are_own(table):
+            return self._reduce_own(search, request)
         return request.in_pieces(
             lambda piece: search(*self._enter(piece, "Q", Q)),
             self._piece_rows(table, width),
@@ -293,13 +296,29 @@ class References:
         searcher, numbers = self.searcher, request.points
         is_dense, n_values = isinstance(self._no_rows, np.ndarray), max(16, self._no_rows.shape[1])
         whole = len(numbers) == self.n_numbers and not isinstance(searcher, Segments)
-        if whole and (numbers[1:] > numbers[:-1]).all():  # all in order, which takes no copy
-            piece_rows = _UNCOPIED_VALUES // n_values if self._mapping else len(numbers)
-            request = request._replace(points=searcher.references)
-            return request.in_pieces(lambda piece: search(searcher, piece), piece_rows)
+        if whole and (numbers[1:] > numbers[:-1]).all():
+            return self._reduce_own(search, request)
         return request.in_pieces(
             lambda piece: search(searcher, piece._replace(points=self.rows_at(piece.points))),
             _PIECE_VALUES // max(n_values, width) if is_dense else len(numbers),
+        )
+
+    def _reduce_own(
+        self, search: Callable[[Searcher, Request], Answer], request: Request
+    ) -> Answer:
+        """Query with the references themselves. In one piece, each pair can be screened once."""
+        request = request._replace(points=self.searcher.references)
+        piece_rows = _OWN_ROWS if self._mapping else request.n_queries
+        return request.in_pieces(lambda piece: search(self.searcher, piece), piece_rows)
+
+    def _are_own(self, table: Table) -> bool:
+        """Say whether these queries are the references over again, as in a `fit_transform`."""
+        searcher = self.searcher
+        if not (isinstance(searcher, NativeSearcher) and isinstance(table, np.ndarray)):
+            return False
+        return table.shape == searcher.references.shape and all(
+            np.array_equal(table[start : start + 256], searcher.references[start : start + 256])
+            for start in range(0, len(table), 256)
         )
 
     def _enter(self, request: Request, name: str, given: Queries) -> tuple[Searcher, Request]:

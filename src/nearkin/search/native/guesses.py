@@ -12,7 +12,7 @@ import numpy as np
 
 from nearkin.core import _core
 from nearkin.core.arrays import sample_rows
-from nearkin.search.native import jobs
+from nearkin.search.native import graph, jobs
 from nearkin.search.native.planner import Planner
 from nearkin.search.native.strategies import Strategy
 from nearkin.search.searcher import Request
@@ -31,25 +31,27 @@ class Guesser:
     def __init__(self, space: _core.Space) -> None:
         self._space = space
 
-    def repays(self, strategy: Strategy, request: Request, k: int) -> bool:
-        """A tree meets the nearest rows first, and given distances cost nothing to score."""
-        space, mask = self._space, request.exclusion.mask
-        return (
-            _SMALLEST_K <= k <= len(space.references) / _FEWEST_ROWS_PER_NEIGHBOUR
-            and strategy.name != "tree"
-            and space.base.name != "given"
-            and (mask is None or space.kept_share(mask) > _FEWEST_KEPT)
-        )
-
     def nearest(
         self, strategy: Strategy, request: Request, k: int, ballots: Ballots | None
     ) -> Neighbors:
-        """Return what `jobs.nearest` does."""
-        space, expected = self._space, k / _ROWS_PER_SAMPLED  # of the k, in the sample
-        rank = math.ceil(expected + _DEVIATIONS * math.sqrt(expected)) + 1
+        """Return what `jobs.nearest` does, by way of a guess where that is quicker."""
+        space, mask = self._space, request.exclusion.mask
+        guessable = (
+            k <= len(space.references) / _FEWEST_ROWS_PER_NEIGHBOUR
+            and strategy.name != "tree"  # which meets the nearest rows first
+            and space.base.name != "given"  # which cost nothing to score
+            and (mask is None or space.kept_share(mask) > _FEWEST_KEPT)
+        )
+        in_pairs = guessable and graph.repays(space, strategy, request, k)
+        if not (in_pairs or (guessable and k >= _SMALLEST_K)):
+            return jobs.nearest(space, strategy, request, k, ballots)
+
+        expected = k / _ROWS_PER_SAMPLED  # of the k, in the sample
+        rank = math.ceil(expected + _DEVIATIONS * math.sqrt(expected) + 0.5)
         of_sample = self._planner.plan(request.n_queries, request.n_jobs)
         limits = jobs.nearest(space, of_sample, request, rank).distances[:, -1].copy()
-        found = jobs.nearest(space, strategy, request, k, ballots, limits=limits)
+        search = graph.nearest if in_pairs else jobs.nearest
+        found = search(space, strategy, request, k, ballots, limits=limits)
         short = np.flatnonzero((found.rows[:, -1] < 0) & (limits < np.inf))
         if len(short):
             again = Request(

@@ -82,7 +82,7 @@ class NativeSearcher:
             found = job.collect_nearest(k, ballots, so_far)
             strategy.structure.search(job)
             return Neighbors(*found)
-        if so_far is None and self._guesser.repays(strategy, request, k):
+        if so_far is None:
             return self._guesser.nearest(strategy, request, k, ballots)
         return jobs.nearest(self._space, strategy, request, k, ballots, so_far)
 
