@@ -107,7 +107,7 @@ def test_truncated_sums_follow_the_mask(params):
     X, labels, mask = rng.random((17_000, 2)), np.arange(17_000) % 2, rng.random(17_000) < 0.5
     index = Index(X, **params, **({"labels": labels} if params else {}))
     distances, weights = index.distances(X[:9], where=mask), rng.random(17_000) + 1
-    width = np.sort(distances)[:, 1].mean() / 4
+    width = np.sort(distances)[:, 1].mean() / 12
     sums, scales = index.potential_sums(
         X[:9], [Potential("exponential", width)], labels, weights, where=mask
     )

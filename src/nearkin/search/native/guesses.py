@@ -60,7 +60,7 @@ class Guesser:
             for whole, part in zip(
                 found, jobs.nearest(space, strategy, again, k, ballots), strict=True
             ):
-                if whole is not None:
+                if whole is not None and part is not None:
                     whole[short] = part
         return found
 
