@@ -134,3 +134,31 @@ def test_a_pipeline_may_change_the_features_before_its_metric(step, metric):
 def test_the_largest_inner_product_can_decide():
     model = TableClassifier(KNeighborsClassifier(1, metric="inner_product"))
     assert model.fit([[1, 0], [5, 5]], ["short", "long"]).predict([[1, 0]]).tolist() == ["long"]
+
+
+def test_values_that_are_spelt_as_text_are_numbers():
+    model = TableRegressor(KNeighborsRegressor(1)).fit(FRAME, FRAME["income"].astype(str))
+    assert model.predict(FRAME[:3]) == pytest.approx(FRAME["income"][:3])
+
+
+@pytest.mark.parametrize(
+    ("model", "advice"),
+    [
+        (TableClassifier(KNeighborsRegressor()), "TableRegressor a regressor"),
+        (nearkin.RejectingClassifier(TableClassifier()), "the other way"),
+    ],
+)
+def test_a_wrong_nesting_is_refused(model, advice):
+    with pytest.raises(ValueError, match=advice):
+        model.fit(FRAME, LABELS)
+
+
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_ids_do_not_hide_copies_from_the_error_bound(in_pipeline):
+    random, knn = np.random.default_rng(0), KNeighborsClassifier(1)
+    frame = pd.DataFrame(np.tile(random.normal(size=(100, 5)), (3, 1))).assign(id=range(300))
+    model = TableClassifier(nearkin.RejectingClassifier(knn, 0.2))
+    if in_pipeline:
+        model = nearkin.RejectingClassifier(make_pipeline(nearkin.TableEncoder(), knn), 0.2)
+    with pytest.warns(UserWarning, match="every query will be declined"):
+        model.fit(frame, np.tile(random.integers(0, 2, 100), 3))

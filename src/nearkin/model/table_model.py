@@ -117,6 +117,8 @@ class TableModel(BaseEstimator):
         require_present(y, "y")
         table, targets = as_raw_table(X), column_or_1d(y, warn=True)
         check_consistent_length(table, targets)
+        if not is_classifier(self):
+            targets = targets.astype(np.float64)
         model = self._unfitted()
         method, self.encoder_ = method_of(model), self.new_encoder()
         values = self.encoder_.fit_values(table)
@@ -240,9 +242,14 @@ class TableModel(BaseEstimator):
         return tags
 
     def _unfitted(self) -> BaseEstimator:
-        if self.estimator is not None:
-            return clone(self.estimator)
-        return AutoClassifier() if is_classifier(self) else AutoRegressor()
+        if self.estimator is None:
+            return AutoClassifier() if is_classifier(self) else AutoRegressor()
+        if is_classifier(self.estimator) != is_classifier(self):
+            raise ValueError(
+                f"{type(self).__name__} cannot take {self.estimator!r:.80}. TableClassifier takes "
+                "a classifier, and TableRegressor a regressor."
+            )
+        return clone(self.estimator)
 
     def _measure(
         self, features: Table, targets: Array, weights: ArrayLike | None, groups: ArrayLike | None

@@ -104,15 +104,19 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         """
         if self.margin is not None and self.max_error is not None:
             raise ValueError("max_error sets the margin, so pass only one of the two.")
+        if hasattr(self.estimator, "new_encoder"):  # only it can tell an unseen category
+            raise ValueError("Nest them the other way: TableClassifier(RejectingClassifier(...)).")
         codes = held_out_groups(X, groups)
         self.estimator_ = fit_any(self._unfitted(), X, y, sample_weight, codes)
         classes = self.estimator_.classes_
         if isinstance(classes, list) or np.shape(np.asarray(y))[1:] not in ((), (1,)):
             raise ValueError("RejectingClassifier takes one column of labels.")
         self.reject_label_ = _checked_reject_label(self.reject_label, classes)
+        model, features = last_step(self.estimator_), last_features(self.estimator_, X)
+        if features is not X:  # a pipeline may drop the ids that told copies apart
+            codes = held_out_groups(features, codes)
         self.domain_ = None
         if self.domain_quantile is not None:
-            model, features = last_step(self.estimator_), last_features(self.estimator_, X)
             self.domain_ = ApplicabilityDomain.fit(
                 model, features, codes, quantile=self.domain_quantile, sample_weight=sample_weight
             )
