@@ -1,5 +1,6 @@
 /* Every kernel in one translation unit, so that all can be inlined. The build compiles it once for
  * each instruction set, with ISA_HEADER naming the primitives and KERNELS naming the table. */
+#include "common/finite.h"
 #include "dense/charges.h"
 #include "dense/curves.h"
 #include "dense/maps.h"
@@ -16,6 +17,7 @@
 const Kernels KERNELS = {
     .name = ISA_NAME,
     .panel_rows = PANEL_ROWS,
+    .all_finite = all_finite,
     .link_twins = link_twins,
     .partition = partition,
     .tree_nodes = tree_nodes,

@@ -207,6 +207,7 @@ typedef struct {
     const char *name;
     int64_t panel_rows;
 
+    bool (*all_finite)(const Matrix *points);
     bool (*link_twins)(const Matrix *points, int32_t *next_twin);
     bool (*partition)(const Matrix *points, const double *factors, int32_t *rows, int64_t n_rows,
                       int64_t cell_rows);

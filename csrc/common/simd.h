@@ -62,6 +62,12 @@ INLINE uint32_t sum_words(Words lanes) {
     UNROLLED for (int i = 1; i < VECTOR_BYTES / 16; i++) parts[0] += parts[i];
     return (parts[0][0] + parts[0][1]) + (parts[0][2] + parts[0][3]);
 }
+INLINE float sum_floats(Floats lanes) {
+    float __attribute__((vector_size(16))) parts[VECTOR_BYTES / 16];
+    memcpy(parts, &lanes, sizeof parts);
+    UNROLLED for (int i = 1; i < VECTOR_BYTES / 16; i++) parts[0] += parts[i];
+    return (parts[0][0] + parts[0][1]) + (parts[0][2] + parts[0][3]);
+}
 INLINE double max_lane(Doubles lanes) {
     double largest = lanes[0];
     UNROLLED for (int i = 1; i < DOUBLE_LANES; i++) largest = larger(largest, lanes[i]);

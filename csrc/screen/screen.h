@@ -246,7 +246,7 @@ static void start_seekers(Batch *batch, const int32_t *order) {
         if (screen->sketches.rows)
             seeker->sketch =
                 sketch_query(batch->space, &screen->sketches, values, batch->gaps,
-                             batch->sketch_words + i * query_sketch_words(job->queries.width));
+                             batch->sketch_words + i * sketch_room(job->queries.width));
         if (screen->projected) {
             values += round_up(job->queries.width, GROUP);
             read_coordinates(screen, &job->coordinates, order[i], values);
@@ -300,9 +300,8 @@ static int64_t lay_out_batch(Batch *batch, int64_t n_seekers, char *memory) {
     PLACE(reaches, batch->capacity);
     PLACE(values, n_seekers * seeker_values(batch->space, batch->screen));
     PLACE(gaps, seeker_values(batch->space, batch->screen));
-    PLACE(sketch_words, batch->screen->sketches.rows
-                            ? n_seekers * query_sketch_words(batch->job->queries.width)
-                            : 0);
+    PLACE(sketch_words,
+          batch->screen->sketches.rows ? n_seekers * sketch_room(batch->job->queries.width) : 0);
     PLACE(found, n_seekers * nearest_capacity(batch->job));
     PLACE(itinerary, batch->screen->n_blocks);
     PLACE(postponed, batch->postpones ? n_seekers * MAX_POSTPONED : 0);

@@ -18,17 +18,72 @@ typedef struct {
 /* Within this and its reciprocal, a step makes no term overflow or underflow in float32. */
 static const double LARGEST_SKETCH_STEP = 1e12;
 
-/* Code `values`, which are padded. `gaps` is scratch, and `words` has room for count_words. */
+typedef float HalfFloats __attribute__((vector_size(VECTOR_BYTES / 2), aligned(4), may_alias));
+typedef uint8_t LaneBytes __attribute__((vector_size(WORD_LANES), aligned(1), may_alias));
+
+/* Set `gaps` to the centred and scaled row, and return the least step that can code them. */
+INLINE double narrow_gaps(const Space *space, const Sketches *frame, const double *values,
+                          float *gaps) {
+    int64_t padded = round_up(space->references.width, GROUP);
+    int64_t run = DOT_IN_HALVES ? RUN_FEATURES : padded;
+    const double *centre = frame->centre, *factors = space->factors, scale = frame->scale;
+    if (padded % WORD_LANES) store_words(gaps + padded - GROUP, words_of(0));
+    Doubles largest = {0};
+    double longest_run = 0;
+    for (int64_t first = 0; first < padded; first += run) {
+        Doubles squares = {0};
+        for (int64_t i = first; i < min_int(first + run, padded); i += DOUBLE_LANES) {
+            Doubles gap = load_doubles(values + i) - load_doubles(centre + i);
+            gap = (factors ? gap * load_doubles(factors + i) : gap) * scale;
+            *(HalfFloats *)(gaps + i) = __builtin_convertvector(gap, HalfFloats);
+            largest = max_magnitude(largest, gap), squares = fma_doubles(gap, gap, squares);
+        }
+        if (DOT_IN_HALVES) longest_run = larger(longest_run, sum_lanes(squares));
+    }
+    return larger(max_lane(largest) * (1. / CODE_MAX), sqrt(longest_run) * (1 / LONGEST_HALF));
+}
+
+/* Round `gaps` to codes. A block's codes need float64 for queries that lie far outside it, but a
+ * sketch has its own step, so float32 is enough. `words` has room for sketch_room. */
+INLINE Sketch round_gaps(const float *gaps, double least_step, int64_t width, bool is_query,
+                         uint32_t *words) {
+    bool in_range = least_step < LARGEST_SKETCH_STEP;
+    float step = (float)(in_range ? larger(least_step * 1.000001, 1 / LARGEST_SKETCH_STEP) : 1);
+    const float inverse = 1 / step, rounder = 0x1.8p23f; /* leaves a whole number in the low bits */
+    int64_t run = DOT_IN_HALVES ? RUN_FEATURES : width, n_runs = 0;
+    uint32_t starts[MAX_CODED_FEATURES / RUN_FEATURES];
+    Words upper, size = {0};
+    UNROLLED for (int lane = 0; lane < WORD_LANES; lane++) upper[lane] =
+        DOT_IN_HALVES && lane & 2 ? ~0u : 0;
+    Floats errors = {0};
+    for (int64_t first = 0; first < width; first += run) {
+        Words sums = {0};
+        for (int64_t i = first; i < min_int(first + run, width); i += WORD_LANES) {
+            Floats value = (Floats)load_words(gaps + i) * inverse, rounded = value + rounder;
+            Floats error = value - (rounded - rounder);
+            Words codes = (Words)rounded - (Words)floats_of(rounder);
+            *(LaneBytes *)((uint8_t *)words + i) =
+                __builtin_convertvector(codes + (is_query ? 0 : CODE_OFFSET), LaneBytes);
+            errors = fma_floats(error, error, errors), size += codes * codes, sums += codes;
+        }
+        uint32_t low = sum_words(sums & ~upper) * (uint32_t)-CODE_OFFSET;
+        uint32_t high = sum_words(sums & upper) * (uint32_t)-CODE_OFFSET;
+        if (is_query) starts[n_runs++] = DOT_IN_HALVES ? (low & 0xffff) | high << 16 : low;
+    }
+    for (int64_t i = 0; i < n_runs; i++) words[count_steps(width) + i] = starts[i];
+    /* Float32 moves each value by under 3e-5 of a step, and their sum by under a thousandth. */
+    float error = sqrtf(sum_floats(errors)) * 1.001f + 3e-5f * sqrtf((float)width);
+    if (!in_range) error = INFINITY;
+    return (Sketch){step, step * sqrtf((float)sum_words(size)), step * error};
+}
+
+INLINE int64_t sketch_room(int64_t width) { return round_up(count_words(width), WORD_LANES); }
+
+/* Code `values`, which are padded. `gaps` is scratch of the same size. */
 INLINE Sketch draw_sketch(const Space *space, const Sketches *frame, bool is_query,
-                          const double *values, double *gaps, uint32_t *words) {
-    int64_t width = space->references.width;
-    Extent extent = measure_gaps(L2, values, frame->centre, space->factors, frame->scale,
-                                 round_up(width, GROUP), gaps);
-    bool in_range = extent.step < LARGEST_SKETCH_STEP;
-    double step = (float)(in_range ? larger(extent.step * 1.000001, 1 / LARGEST_SKETCH_STEP) : 1);
-    Coded coded = encode_gaps(L2, is_query, gaps, 1 / step, width, words);
-    double error = in_range ? step * (coded.error + 1e-6) * 1.000001 : INFINITY;
-    return (Sketch){(float)step, (float)(step * sqrt(coded.size)), (float)error};
+                          const double *values, void *gaps, uint32_t *words) {
+    double step = narrow_gaps(space, frame, values, gaps);
+    return round_gaps(gaps, step, space->references.width, is_query, words);
 }
 
 /* How far a reference may be from this query, in the sketches' units. */
@@ -66,7 +121,7 @@ static bool draw_sketches(const Space *space, const Sketches *sketches, int64_t 
     int64_t width = space->references.width, padded = round_up(width, GROUP);
     int64_t stride = sketch_words(width);
     double *values = allocate(2 * padded, sizeof *values);
-    uint32_t *words = calloc((size_t)(count_words(width) + WORD_LANES), sizeof *words);
+    uint32_t *words = calloc((size_t)sketch_room(width), sizeof *words);
     bool fine = values && words;
     for (int64_t row = first; fine && row < last; row++) {
         read_row(&space->references, row, values);
@@ -82,10 +137,6 @@ typedef struct {
     uint32_t start; /* cancels the references' offset, where sums are whole words */
     const uint32_t *words;
 } QuerySketch;
-
-INLINE int64_t query_sketch_words(int64_t width) {
-    return round_up(count_words(width), WORD_LANES);
-}
 
 static QuerySketch sketch_query(const Space *space, const Sketches *sketches, const double *values,
                                 double *gaps, uint32_t *words) {

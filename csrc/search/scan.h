@@ -75,12 +75,9 @@ static int64_t sweep_by_sketches(SketchScan *sketched, const Space *space, Job *
     if (still_repays(sketched))
         load_queries(sketched, space, sweep->queries, sweep->collectors, sweep->count);
     for (; turn < last && still_repays(sketched); turn += TILE_QUERIES) {
-        int32_t rows[TILE_QUERIES];
-        for (int r = 0; r < TILE_QUERIES; r++) {
+        int32_t rows[2 * TILE_QUERIES];
+        for (int r = 0; r < 2 * TILE_QUERIES; r++)
             rows[r] = (int32_t)row_in_turn(job, min_int(turn + r, last - 1));
-            prefetch_row(&space->references,
-                         row_in_turn(job, min_int(turn + r + TILE_QUERIES, last - 1)));
-        }
         sweep_sketches(sketched, space, job, rows, min_int(TILE_QUERIES, last - turn));
     }
     return turn;

@@ -34,7 +34,7 @@ INLINE bool suits_sketches(const Space *space, int64_t n_queries, int64_t n_rows
 /* Return a scan for some sampled references and no queries yet, to be released with free. */
 static SketchScan *new_sketch_scan(const Space *space, const int32_t *sampled) {
     int64_t width = space->references.width, padded = round_up(width, GROUP);
-    int64_t n_words = SCAN_QUERIES * count_steps(width) + TILE_QUERIES * count_words(width);
+    int64_t n_words = SCAN_QUERIES * count_steps(width) + TILE_QUERIES * sketch_room(width);
     SketchScan *self = allocate((int64_t)sizeof *self + 9 * padded * 8 + n_words * 4, 1);
     if (!self) return NULL;
     double *centre = (double *)(self + 1);
@@ -89,19 +89,35 @@ NOINLINE void score_sketched(SketchScan *self, const Space *space, Job *job, int
 
 NOINLINE void multiply_sketches(const uint32_t *panel, const uint32_t *words, int64_t width,
                                 Tile dots) {
-    tile_scores(L2, TILE_QUERIES, !needs_runs(L2), panel, words, count_words(width),
+    tile_scores(L2, TILE_QUERIES, !needs_runs(L2), panel, words, sketch_room(width),
                 count_steps(width), dots);
 }
 
-/* Pass the queries over up to TILE_QUERIES references. */
+/* Ask for half of a row. Many requests at once would wait for one another. */
+INLINE void prefetch_half(const Matrix *points, int64_t row, int half) {
+    const char *start = row_at(points, row);
+    for (int64_t i = half * row_bytes(points) / 2; i < (half + 1) * row_bytes(points) / 2; i += 64)
+        __builtin_prefetch(start + i, 0, 2);
+}
+
+/* Pass the queries over up to TILE_QUERIES references. In `rows`, the next as many follow. */
 static void sweep_sketches(SketchScan *self, const Space *space, Job *job, const int32_t *rows,
                            int64_t n_rows) {
     int64_t width = space->references.width;
     Sketch sketches[TILE_QUERIES];
+    /* Each stage of a row ends in a long wait for a sum, which the next row can fill. */
+    double steps[TILE_QUERIES];
+    int64_t padded = round_up(width, GROUP);
     for (int64_t r = 0; r < n_rows; r++) {
         read_row(&space->references, rows[r], self->values);
-        sketches[r] = draw_sketch(space, &self->frame, true, self->values, self->gaps,
-                                  self->words + r * count_words(width));
+        prefetch_half(&space->references, rows[TILE_QUERIES + r], 0);
+        steps[r] =
+            narrow_gaps(space, &self->frame, self->values, (float *)(self->gaps + r * padded));
+    }
+    for (int64_t r = 0; r < n_rows; r++) {
+        prefetch_half(&space->references, rows[TILE_QUERIES + r], 1);
+        sketches[r] = round_gaps((float *)(self->gaps + r * padded), steps[r], width, true,
+                                 self->words + r * sketch_room(width));
     }
     bool product = space->base == INNER_PRODUCT;
     for (int64_t first = 0; first < self->n_queries; first += PANEL_ROWS) {

@@ -10,7 +10,6 @@ from cpython.buffer cimport (
     PyBUF_C_CONTIGUOUS, PyBUF_FORMAT, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer,
 )
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport isfinite
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uintptr_t
 from libc.stdlib cimport free
 
@@ -36,7 +35,7 @@ TREE_LEAF_ROWS = LEAF_ROWS
 TREE_MAX_FEATURES = MAX_TREE_FEATURES
 SCREEN_MAX_FEATURES = MAX_CODED_FEATURES
 SCREEN_MAX_KEYS = MAX_KEYS
-KERNEL_DTYPES = frozenset(map(np.dtype, (np.float64, np.float32, np.uint8)))
+KERNEL_DTYPES = frozenset(map(np.dtype, "Bbefd"))
 cdef int FEW_VALUES = 2**13, MASK_PROBES = 256
 
 include "_checks.pxi"
@@ -509,13 +508,14 @@ def is_ready(array, int64_t width):
     if array.ndim != 2 or array.dtype not in KERNEL_DTYPES:
         return False
     cdef Matrix matrix = matrix_of(array)
-    cdef int64_t i
-    cdef bint finite = True
-    for i in range(matrix.n_rows * matrix.width if matrix.type >= FLOAT32 else 0):
-        finite &= isfinite(
-            (<double *>matrix.values)[i] if matrix.type == FLOAT64 else (<float *>matrix.values)[i]
-        ) != 0
-    return finite and matrix.width == width
+    return matrix.width == width and kernels.all_finite(&matrix)
+
+
+def all_finite(points):
+    cdef Matrix matrix = matrix_of(points)
+    with nogil:
+        finite = kernels.all_finite(&matrix)
+    return finite
 
 
 def link_twins(points):

@@ -130,6 +130,7 @@ cdef extern from "nearkin.h" nogil:
     ctypedef struct Kernels:
         const char *name
         int64_t panel_rows
+        bool (*all_finite)(const Matrix *) noexcept nogil
         bool (*link_twins)(const Matrix *, int32_t *) noexcept nogil
         bool (*partition)(const Matrix *, const double *, int32_t *, int64_t,
                           int64_t) noexcept nogil

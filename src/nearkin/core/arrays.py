@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from nearkin.core import costs
+from nearkin.core import _core, costs
 from nearkin.core.limits import check_size
 from nearkin.core.threads import run_chunks
 
@@ -36,6 +36,8 @@ def all_finite(values: Array) -> bool:
     """Say whether no value is NaN or infinite."""
     if values.dtype.kind != "f":
         return True
+    if values.ndim == 2 and values.flags.carray and values.dtype in _core.KERNEL_DTYPES:
+        return _core.all_finite(values)
     if values.size <= _CACHED_VALUES:  # this starts quicker than `all` does
         return b"\0" not in np.isfinite(values).tobytes()
     with np.errstate(over="ignore", invalid="ignore"):  # one pass, with no temporary array
@@ -108,7 +110,7 @@ def _fill(points: Points, matrix: Array, check: bool, n_threads: int) -> bool:
     narrowed = points.itemsize == 1 < matrix.itemsize
     if points is matrix and not check:
         return True
-    piece_rows = max(1, _CACHED_VALUES // matrix.shape[1])
+    piece_rows = max(1, len(matrix) if points is matrix else _CACHED_VALUES // matrix.shape[1])
 
     def fill(chunk: slice) -> bool:
         for start in range(chunk.start, chunk.stop, piece_rows):
@@ -118,7 +120,7 @@ def _fill(points: Points, matrix: Array, check: bool, n_threads: int) -> bool:
                     points[piece] = matrix[piece]
             if narrowed and not (points[piece] == matrix[piece]).all():
                 return False
-            if check and not all_finite(points[piece]):
+            if check and not _core.all_finite(points[piece]):
                 return False
         return True
 

@@ -45,6 +45,11 @@ def fetched_pair(row_bytes: int) -> float:
     return 2e-8 + row_bytes * FETCHED_BYTE
 
 
+def sketched_pair(width: int) -> float:
+    """Noting a pair that the screen let through, and judging it by its sketches."""
+    return 1.5e-8 + width * 2.5e-11
+
+
 def scan_query(n_rows: int, width: int, base: BaseDistance, n_queries: int) -> float:
     """One of a batch of queries, by a scan."""
     tiled = base.norm != Norm.BITS and base.name not in ("unequal", "given", "minkowski")
@@ -87,7 +92,7 @@ def encoded_row(width: int) -> float:
 
 def sketched_row(width: int) -> float:
     """Drawing one row's sketch."""
-    return 2e-8 + width * 4e-10
+    return 2e-8 + width * 2e-10
 
 
 def shortened_row(width: int, n_components: int) -> float:

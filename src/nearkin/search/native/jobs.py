@@ -63,7 +63,8 @@ def nearest(
 ) -> Neighbors:
     """Return the k nearest, within each query's limit if there are `limits`."""
     n_threads = request.n_threads
-    n_parts = min(n_threads, int(strategy.seconds(1) / costs.PART))
+    together = max(1, request.n_queries) if strategy.name == "scan" else 1  # they share one pass
+    n_parts = min(n_threads, int(strategy.seconds(together) / costs.PART))
     few = _FEW_SCANNED_QUERIES if strategy.name == "scan" else _FEW_QUERIES
     if n_parts <= 1 or not 0 < request.n_queries < few * n_threads:
         job, order = start(space, strategy, request, n_threads)

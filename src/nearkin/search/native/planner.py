@@ -19,7 +19,7 @@ _USUAL_K = 10
 _CHEAP_SURVEY = 64  # components; most data that have structure need no more
 _SURVEY_SHARE = 0.1  # of the work so far; a survey may find nothing, so it must add little
 _UNSKIPPED_BLOCKS = 0.5  # boxes on principal components skip the rest
-_WORTH_A_CHANGE = 0.6  # of a plain screen's time, which the principal one must stay under
+_WORTH_A_CHANGE = 0.75  # of a plain screen's time, which the principal one must stay under
 _NARROW_MASK = 0.6  # a mask that keeps less of the rows may repay a search among those alone
 _LEAST_SHARE = 1e-3  # what a mask is taken to keep if the probes find no row
 _MANY_QUERIES = 10**9
@@ -135,7 +135,10 @@ class Planner:
 
         def seconds_per_query(short: int) -> float:
             screening = n_rows * short * costs.CODE * _UNSKIPPED_BLOCKS
-            scoring = survey.n_scored(short, _USUAL_K) * costs.fetched_pair(references[0].nbytes)
+            pair = costs.fetched_pair(references[0].nbytes)
+            if strategies.has_room_for_sketches(references, short):
+                pair = costs.sketched_pair(width)
+            scoring = survey.n_scored(short, _USUAL_K) * pair
             # The references are shortened once, for twice the queries that have come so far.
             shortening = costs.shortened_row(width, short) * (1 + n_rows / (2 * n_queries))
             return screening + scoring + shortening
