@@ -180,7 +180,7 @@ def test_info_describes_a_model(run, mixed):
 
 
 def test_info_takes_every_saved_model(run):
-    for path in (Path(__file__).parents[1] / "model" / "saved_models").glob("*.nearkin"):
+    for path in (Path(__file__).parents[1] / "model" / "saved_models").rglob("*.nearkin"):
         assert len(run("info", str(path)).stdout.splitlines()) >= 2
 
 

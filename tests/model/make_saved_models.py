@@ -1,13 +1,13 @@
-"""Write the version 1 model files that every later release must open, and what they answer.
+"""Write the model files that every later release must open, and what they answer.
 
-    python tests/model/make_saved_models.py [--force]
+    python tests/model/make_saved_models.py
 
-A file that exists is kept, since it stands for those that users have. Add a case for each new
-class that a model file can hold, and run this to write it.
+Those of version 1 are in `saved_models`, and each later version has a folder in it. A file that
+exists is kept, since it stands for those that users have. Add a case for each new class that a
+model file can hold, and run this to write it.
 """
 
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +15,13 @@ import pyarrow as pa
 from scipy.sparse import csr_array
 
 import nearkin
+from nearkin.model.file import VERSION
 from nearkin.selection.thinned import Thinned
 from nearkin.tables.columns import Layout
 from nearkin.tables.row_names import RowNames
 
 FOLDER = Path(__file__).parent / "saved_models"
+CURRENT = FOLDER / f"version-{VERSION}"
 
 RANDOM = np.random.default_rng(0)
 CLASSES = np.arange(24) % 3
@@ -110,6 +112,43 @@ def cases():
         model = nearkin.TableClassifier(estimator, features=["a", "bc"])
         yield name, model.fit(table, LABELS, row_names=names, layout=layout), gaps
 
+    # What version 1 could not hold.
+    yield "KernelDensity", nearkin.KernelDensity(bandwidth="scott").fit(X), QUERIES
+    yield "LocalOutlierFactor", nearkin.LocalOutlierFactor(5, novelty=True).fit(X), QUERIES
+    yield "RadiusNeighborsTransformer", nearkin.RadiusNeighborsTransformer(radius=2).fit(X), QUERIES
+    yield "index-inner-product", nearkin.Index(X, "inner_product"), QUERIES
+    yield "index-half-cosine", nearkin.Index(X.astype(np.float16), "cosine"), QUERIES
+    changed = nearkin.Index(X[:20])
+    changed.add(X[20:])
+    changed.remove([0, 7, 23])
+    yield "index-changed", changed, X[[0, 7, 21, 23]]
+    grown = nearkin.KNeighborsClassifier(3).fit(X, LABELS).partial_fit(QUERIES[:2], ["fir"] * 2)
+    yield "knn-grown", grown, QUERIES
+    yield from mixed_tables()
+
+
+def mixed_tables():
+    rows = [
+        {"id": row, "girth": None if row % 7 == 0 else a, "price": f"${b:,.2f}", "bark": bark}
+        for row, (a, b, bark) in enumerate(
+            zip(X[:, 0], 900 * abs(X[:, 1]), np.roll(LABELS, 1).tolist(), strict=True)
+        )
+    ]
+    queries = [*rows[:3], {"girth": "n.d.", "price": "1,234", "bark": "new"}]
+    yield "TableEncoder", nearkin.TableEncoder(na="n.d.").fit(rows), queries
+    yield "TableClassifier", nearkin.TableClassifier(na="n.d.").fit(rows, LABELS), queries
+    yield "TableRegressor", nearkin.TableRegressor(na="n.d.").fit(rows, X[:, 2]), queries
+    for selector in (nearkin.CondensedSelector(), nearkin.ClusterSelector(random_state=0)):
+        model = nearkin.TableClassifier(Thinned(selector, nearkin.KNeighborsClassifier(1)))
+        yield f"table-{type(selector).__name__}", model.fit(rows, LABELS), rows[:3]
+
+
+def recorded(saved):
+    """Return the queries that go with a file, and the answers that it gave."""
+    expected = json.loads(saved.with_suffix(".json").read_text(encoding="utf-8"))
+    queries = expected.pop("queries")
+    return queries if isinstance(queries[0], dict) else np.array(queries), expected
+
 
 def answers(model, queries):
     """Return what a model of any kind says of the queries, as plain lists."""
@@ -117,6 +156,13 @@ def answers(model, queries):
         shares = model.predict_proba(queries)
         shares = np.hstack(shares) if isinstance(shares, list) else shares
         return {"labels": model.predict(queries).tolist(), "shares": shares.tolist()}
+    if hasattr(model, "score_samples"):
+        return {"scores": model.score_samples(queries).tolist()}
+    if hasattr(model, "interval"):
+        values = model.predict(queries)
+        return {"values": values.tolist(), "ends": np.array(model.interval(values)).tolist()}
+    if isinstance(model, nearkin.TableEncoder):
+        return {"features": model.transform(queries).tolist()}
     if hasattr(model, "predict"):
         return {"values": model.predict(queries).tolist()}
     if hasattr(model, "transform"):
@@ -127,9 +173,9 @@ def answers(model, queries):
 
 
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
+    CURRENT.mkdir(exist_ok=True)
     for name, model, queries in cases():
-        if "--force" in sys.argv or not (FOLDER / f"{name}.nearkin").exists():
-            nearkin.save(model, FOLDER / f"{name}.nearkin")
-            expected = {"queries": queries.tolist(), **answers(model, queries)}
-            (FOLDER / f"{name}.json").write_text(json.dumps(expected) + "\n")
+        if not (path := CURRENT / f"{name}.nearkin").exists():
+            nearkin.save(model, path)
+            expected = {"queries": np.asarray(queries).tolist(), **answers(model, queries)}
+            path.with_suffix(".json").write_text(json.dumps(expected) + "\n", encoding="utf-8")

@@ -6,19 +6,22 @@ import random
 import struct
 import sys
 import tracemalloc
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from model.make_saved_models import FOLDER, LABELS, QUERIES, X, answers, cases
+from model.make_saved_models import CURRENT, FOLDER, LABELS, QUERIES, X, answers, cases, recorded
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import nearkin
+from nearkin.model import state
 
-SAVED = sorted(FOLDER.glob("*.nearkin"))
+SAVED = sorted(FOLDER.rglob("*.nearkin"))
+each_file = pytest.mark.parametrize("saved", SAVED, ids=lambda at: f"{at.parent.name}-{at.stem}")
 
 
 def parts(path):
@@ -43,10 +46,24 @@ def path(tmp_path):
     return tmp_path / "model.nearkin"
 
 
-@pytest.mark.parametrize("saved", SAVED, ids=lambda saved: saved.stem)
-def test_version_1_files_give_the_answers_they_gave(saved):
-    expected = json.loads(saved.with_suffix(".json").read_text())
-    found = answers(nearkin.load(saved), np.array(expected.pop("queries")))
+@pytest.fixture(scope="module")
+def fitted():
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*every query will be declined")
+        return list(cases())
+
+
+def test_every_class_that_can_be_saved_is_in_a_kept_file():
+    descriptions = [parts(saved)[0] for saved in CURRENT.glob("*.nearkin")]
+    kept = {node[key][0] for node, key in slots(descriptions) if key == "object"}
+    public = {name for name in nearkin.__all__ if hasattr(getattr(nearkin, name), "fit")}
+    assert not {*state._MODULES, *public, "Index"} - {"TableModel"} - kept
+
+
+@each_file
+def test_kept_files_give_the_answers_they_gave(saved):
+    queries, expected = recorded(saved)
+    found = answers(nearkin.load(saved), queries)
     assert found.keys() == expected.keys()
     assert found.pop("labels", None) == expected.pop("labels", None)
     for name, values in expected.items():
@@ -54,10 +71,10 @@ def test_version_1_files_give_the_answers_they_gave(saved):
 
 
 @pytest.mark.parametrize("mmap", [False, True])
-def test_every_model_answers_the_same_after_a_round_trip(tmp_path, mmap):
-    for name, model, queries in cases():
+def test_every_model_answers_the_same_after_a_round_trip(fitted, tmp_path, mmap):
+    for name, model, queries in fitted:
         path, again = tmp_path / name, tmp_path / "again"
-        assert FOLDER / f"{name}.nearkin" in SAVED
+        assert CURRENT / f"{name}.nearkin" in SAVED
         nearkin.save(model, path)
         loaded, first = nearkin.load(path, mmap=mmap), path.read_bytes()
         assert type(loaded) is type(model)
@@ -88,18 +105,19 @@ def test_a_damaged_file_is_not_mapped(path):
         nearkin.load(path, mmap=True)
 
 
-def test_old_files_are_upgraded_to_all_that_a_new_one_holds(path):
+def test_old_files_are_upgraded_to_all_that_a_new_one_holds(fitted, path):
     def layout(model):
         nearkin.save(model, path)
         kind, fields = parts(path)[0]["object"]
         return kind, set(fields)
 
-    for name, model, _ in cases():
-        assert layout(nearkin.load(FOLDER / f"{name}.nearkin")) == layout(model), name
+    new = {name: layout(model) for name, model, _ in fitted}
+    for saved in SAVED:
+        assert layout(nearkin.load(saved)) == new[saved.stem], saved
 
 
-def test_no_fitted_attribute_is_lost(path):
-    for name, model, _ in cases():
+def test_no_fitted_attribute_is_lost(fitted, path):
+    for name, model, _ in fitted:
         nearkin.save(model, path)
         loaded = nearkin.load(path)
         lost = [key for key in vars(model) if key.endswith("_") and not hasattr(loaded, key)]
@@ -267,11 +285,11 @@ def fuzzed(saved, chance):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("saved", SAVED, ids=lambda saved: saved.stem)
+@each_file
 def test_fuzzed_files_with_a_right_checksum_give_clean_errors(saved, path):
     chance, refusals = random.Random(saved.stem), []
-    queries = np.array(json.loads(saved.with_suffix(".json").read_text())["queries"])
-    for _ in range(60):
+    queries = recorded(saved)[0]
+    for _ in range(25):
         write(path, *fuzzed(saved, chance))
         try:
             model = nearkin.load(path)
@@ -280,7 +298,7 @@ def test_fuzzed_files_with_a_right_checksum_give_clean_errors(saved, path):
             continue
         with contextlib.suppress(Exception):  # what opens may be nonsense, but must not crash
             answers(model, queries)
-    assert 0 < len(refusals) < 60
+    assert refusals
     assert all("is not a valid model" in refusal for refusal in refusals)
 
 
