@@ -25,7 +25,7 @@ check_symbol_exists(__aarch64__ "" targets_arm)
 add_kernels(portable kernels portable)
 if(NEARKIN_EMULATE_AVX512)
   # For tests on a CPU without it: that folder's immintrin.h is used, in the place of AVX2's build.
-  add_kernels(avx2 kernels avx512 -isystem "${NEARKIN_EMULATE_AVX512}" -O1 -Wno-psabi)
+  add_kernels(avx2 kernels avx512 -isystem "${NEARKIN_EMULATE_AVX512}" -O1 -DQUICK_BUILD -Wno-psabi)
   target_compile_definitions(nearkin_kernels PRIVATE avx512_kernels=avx2_kernels
     avx512_bitalg_kernels=avx2_kernels avxvnni_kernels=avx2_kernels)
 elseif(targets_x86)

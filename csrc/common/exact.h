@@ -83,9 +83,8 @@ INLINE double fold_row(ValueType type, Norm norm, const double *query, const voi
         }
         total = doubles_of(norm == LINF ? max_lane(total) : sum_group(group));
     }
-    for (; i < width; i++)
-        total = TAKE(total, doubles_of(query[i]), doubles_of(value_at(type, row, i)),
-                     doubles_of(weights[i]));
+    NOT_UNROLLED for (; i < width; i++) total = TAKE(
+        total, doubles_of(query[i]), doubles_of(value_at(type, row, i)), doubles_of(weights[i]));
 #undef TAKE
     return total[0];
 }
@@ -220,11 +219,16 @@ NOINLINE double other_distance(const Space *space, Query query, int64_t row_numb
     }
 }
 
-INLINE double exact_distance(const Space *space, Query query, int64_t row_number) {
+/* It holds a loop for each dtype, so only the hottest callers get a copy. */
+INLINE double inlined_distance(const Space *space, Query query, int64_t row_number) {
     if (space->base != EUCLIDEAN) return other_distance(space, query, row_number);
     const void *row = row_at(&space->references, row_number);
     double sum = fold_pair(L2, space, query, row);
     return is_safe_sum(sum) ? sqrt(sum) : rescaled_distance(space, query, row);
+}
+
+NOINLINE double exact_distance(const Space *space, Query query, int64_t row_number) {
+    return inlined_distance(space, query, row_number);
 }
 
 /* Covers the rounding of an exact distance (under 2^-53 for each feature) and of any bound. */

@@ -6,7 +6,6 @@
 #include "nearkin.h"
 #include ISA_HEADER
 
-#define UNROLLED _Pragma("GCC unroll 32")
 #define NOINLINE static __attribute__((noinline))
 
 /* Rows are summed in GROUP interleaved sums on every CPU, so that all round alike. */
@@ -142,7 +141,7 @@ INLINE void widen_values(ValueType type, const void *values, int64_t count, doub
     int64_t i = 0;
     for (; i + DOUBLE_LANES <= count; i += DOUBLE_LANES)
         store_doubles(out + i, values_at(type, values, i) * scale);
-    for (; i < count; i++) out[i] = value_at(type, values, i) * scale;
+    NOT_UNROLLED for (; i < count; i++) out[i] = value_at(type, values, i) * scale;
 }
 
 INLINE double scale_of(const Matrix *points, int64_t row) {

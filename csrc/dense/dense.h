@@ -17,22 +17,21 @@ typedef Doubles Lanes[TILE_VECTORS];
 
 INLINE void pack_typed(ValueType type, const Matrix *points, const int32_t *chosen, double *panel) {
     const void *rows[DENSE_LANES];
-    double scales[DENSE_LANES];
-    for (int lane = 0; lane < DENSE_LANES; lane++)
-        rows[lane] = row_at(points, chosen[lane]), scales[lane] = scale_of(points, chosen[lane]);
+    for (int lane = 0; lane < DENSE_LANES; lane++) rows[lane] = row_at(points, chosen[lane]);
     for (int64_t j = 0; j < points->width; j++) {
-        UNROLLED for (int lane = 0; lane < DENSE_LANES; lane++) panel[j * DENSE_LANES + lane] =
-            value_at(type, rows[lane], j);
-    }
-    for (int64_t j = 0; points->scales && j < points->width; j++) {
-        UNROLLED for (int lane = 0; lane < DENSE_LANES; lane++) panel[j * DENSE_LANES + lane] *=
-            scales[lane];
+        _Pragma("GCC unroll 8") for (int lane = 0; lane < DENSE_LANES; lane++)
+            panel[j * DENSE_LANES + lane] = value_at(type, rows[lane], j);
     }
 }
 
 /* Pack DENSE_LANES chosen rows, feature by feature. */
 static void pack_rows(const Matrix *points, const int32_t *chosen, double *panel) {
     FOR_TYPE(points->type, pack_typed, points, chosen, panel);
+    if (!points->scales) return;
+    double scales[DENSE_LANES];
+    for (int lane = 0; lane < DENSE_LANES; lane++) scales[lane] = points->scales[chosen[lane]];
+    for (int64_t i = 0; i < points->width * DENSE_LANES; i += DOUBLE_LANES)
+        store_doubles(panel + i, load_doubles(panel + i) * load_doubles(scales + i % DENSE_LANES));
 }
 
 /* Pack up to DENSE_LANES rows from `first`. Spare lanes repeat the last. */
@@ -75,12 +74,19 @@ INLINE void fold_tile(Norm norm, const double *panel, const double *strip, int64
     } while (j < width);
 }
 
-/* The same under a space's weights, with a loop of its own where there are none. */
-INLINE void fold_space_tile(Norm norm, const Space *space, const double *panel, const double *strip,
-                            Lanes *out) {
+INLINE void fold_weighted_tile(Norm norm, const Space *space, const double *panel,
+                               const double *strip, Lanes *out) {
     const double *weights = space->weights;
     weights ? fold_tile(norm, panel, strip, space->references.width, weights, out)
             : fold_tile(norm, panel, strip, space->references.width, NULL, out);
+}
+
+/* The same under a space's weights, with a loop of its own for each norm and where there are none.
+ */
+NOINLINE void fold_space_tile(Norm norm, const Space *space, const double *panel,
+                              const double *strip, Lanes *restrict out) {
+    norm == PRODUCT ? fold_tile(PRODUCT, panel, strip, space->references.width, NULL, out)
+                    : FOR_NORM(norm, fold_weighted_tile, space, panel, strip, out);
 }
 
 /* Whether the space's norm of the gaps between real features is its distance, or bounds it. */
@@ -104,11 +110,11 @@ NOINLINE bool tile_distances(const Space *space, const double *panel, const doub
         return false;
     }
     if (space->base == INNER_PRODUCT) {
-        fold_tile(PRODUCT, panel, strip, width, NULL, out);
+        fold_space_tile(PRODUCT, space, panel, strip, out);
         FOR_TILE(TILE_QUERIES) out[q][v] = 0 - out[q][v];
         return false;
     }
-    FOR_NORM(space->norm, fold_space_tile, space, panel, strip, out);
+    fold_space_tile(space->norm, space, panel, strip, out);
     Longs doubtful = {0};
     if (space->base == EUCLIDEAN) {
         FOR_TILE(TILE_QUERIES) {

@@ -83,7 +83,7 @@ NOINLINE void rough_sums(const float *panel, const float *strip, int64_t width, 
         RoughLanes sums[ROUGH_ROWS];
         FOR_ROUGH_TILE sums[q][v] = floats_of(0);
         const float *at = strip, *end = strip + min_int(SUM_RUN, width);
-        _Pragma("GCC unroll 1") do {
+        NOT_UNROLLED do {
             FOR_ROUGH_TILE {
                 Floats gap = (Floats)load_words(panel + v * WORD_LANES) - at[q * SUM_RUN];
                 sums[q][v] = fma_floats(gap, gap, sums[q][v]);

@@ -5,7 +5,15 @@
 #include <stdint.h>
 #include <string.h>
 
+/* Sanitized or emulated code is so large that forced copies of it take minutes to compile. */
+#ifdef QUICK_BUILD
+#define INLINE static inline
+#define UNROLLED
+#else
 #define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 32")
+#endif
+#define NOT_UNROLLED _Pragma("GCC unroll 1")
 #define VECTOR __attribute__((vector_size(VECTOR_BYTES)))
 
 typedef double Doubles VECTOR;

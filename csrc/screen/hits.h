@@ -103,7 +103,7 @@ static void score_hits(Batch *batch) {
     double distances[ENOUGH_HITS + 64];
     for (int64_t h = 0; h < n_hits; h++) {
         if (long_rows && h + 1 < n_hits) prefetch_row(&space.references, hits[h + 1].row);
-        distances[h] = exact_distance(&space, seekers[hits[h].seeker].query, hits[h].row);
+        distances[h] = inlined_distance(&space, seekers[hits[h].seeker].query, hits[h].row);
     }
     for (int64_t h = 0; h < n_hits; h++) {
         Seeker *seeker = seekers + hits[h].seeker;

@@ -25,7 +25,7 @@ INLINE void offer_lane(const Space *space, Job *job, Query query, Collector *col
     } else if (leaf.exact && (space->base == MANHATTAN || space->base == CHEBYSHEV)) {
         distance = sum;
     } else {
-        distance = exact_distance(space, query, leaf.rows[lane]);
+        distance = inlined_distance(space, query, leaf.rows[lane]);
     }
     offer(collector, space, job, distance, leaf.rows[lane]);
     job->scored++;
@@ -38,13 +38,11 @@ INLINE uint32_t lanes_within(const double *sums, double limit) {
     return ~beyond;
 }
 
-/* Offer the rows that are within `limit`, and return the new limit. */
-INLINE double offer_leaf(Norm norm, const Space *space, Job *job, Query query, Collector *collector,
-                         Leaf leaf, double limit) {
+/* Out of line, as every norm's loop would otherwise hold two copies of the collector. */
+NOINLINE double offer_hits(Norm norm, const Space *space, Job *job, Query query,
+                           Collector *collector, const Leaf *given, uint32_t hits, double limit) {
+    const Leaf leaf = *given;
     uint32_t left = UINT32_MAX >> (LEAF_ROWS - leaf.n_rows);
-    uint32_t hits = left & lanes_within(leaf.sums, limit);
-    job->screened += leaf.n_rows;
-    if (!hits) return limit;
     if (limit == INFINITY && job->reduction == NEAREST) {
         /* The nearest first: they come almost sorted, and set a limit that stops the rest. */
         _Static_assert((int)LEAF_ROWS == (int)FEW, "a leaf is ranked at once");
@@ -61,4 +59,12 @@ INLINE double offer_leaf(Norm norm, const Space *space, Job *job, Query query, C
     for (; hits; hits &= hits - 1)
         offer_lane(space, job, query, collector, leaf, __builtin_ctz(hits));
     return folded_limit(norm, space, collector);
+}
+
+/* Offer the rows that are within `limit`, and return the new limit. */
+INLINE double offer_leaf(Norm norm, const Space *space, Job *job, Query query, Collector *collector,
+                         Leaf leaf, double limit) {
+    uint32_t hits = lanes_within(leaf.sums, limit) & UINT32_MAX >> (LEAF_ROWS - leaf.n_rows);
+    job->screened += leaf.n_rows;
+    return hits ? offer_hits(norm, space, job, query, collector, &leaf, hits, limit) : limit;
 }

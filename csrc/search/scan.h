@@ -27,7 +27,7 @@ static void scan_one(const Space *space, const void *nothing, Job *job, Query qu
             prefetch_row(&space->references, job->chosen[turn + ROWS_AHEAD]);
         if (!is_worth_scoring(space, job, row)) continue;
         double distance =
-            space->base == GIVEN ? query.values[row] : exact_distance(space, query, row);
+            space->base == GIVEN ? query.values[row] : inlined_distance(space, query, row);
         offer(collector, space, job, distance, row);
         n_scored++;
     }
@@ -44,7 +44,7 @@ typedef struct {
     double *strip, *panels;
 } Sweep;
 
-INLINE void sweep_leaf(Norm norm, const Space *space, Job *job, Sweep *sweep, int64_t first,
+static void sweep_leaf(Norm norm, const Space *space, Job *job, Sweep *sweep, int64_t first,
                        int64_t n_rows) {
     int64_t width = space->references.width, padded = round_up(width, GROUP);
     int32_t rows[LEAF_ROWS];
@@ -119,10 +119,7 @@ static bool scan_by_tiles(const Space *space, Job *job) {
         for (int64_t i = 0; i < sweep.count; i++)
             sweep.limits[i] = folded_limit(norm, space, sweep.collectors + i);
         for (; turn < last; turn += LEAF_ROWS)
-            norm == PRODUCT
-                ? sweep_leaf(PRODUCT, space, job, &sweep, turn, min_int(LEAF_ROWS, last - turn))
-                : FOR_NORM(norm, sweep_leaf, space, job, &sweep, turn,
-                           min_int(LEAF_ROWS, last - turn));
+            sweep_leaf(norm, space, job, &sweep, turn, min_int(LEAF_ROWS, last - turn));
         for (int64_t i = 0; i < sweep.count; i++)
             fine &= finish_collector(sweep.collectors + i, space, job);
     }
