@@ -147,7 +147,14 @@ def test_hostile(race, contender, kind):
 @everyone
 @pytest.mark.parametrize("k", [1, 100, 1000])
 def test_other_k(race, contender, k):
-    run(race, f"search, 32 features, k = {k}", contender, *workloads.gaussian(32), k=k, target=2)
+    run(
+        race,
+        f"search, 32 features, k = {k}",
+        contender,
+        *workloads.gaussian(32),
+        k=k,
+        target=4 if k > 1 and BYTE_DOT_PRODUCTS else 2,
+    )
 
 
 @pytest.mark.parametrize("contender", peers.installed("nearkin", "faiss"))

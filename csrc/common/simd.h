@@ -163,6 +163,7 @@ static void read_row(const Matrix *points, int64_t row, double *out) {
 
 INLINE void prefetch_row(const Matrix *points, int64_t row) {
     const char *start = row_at(points, row);
-    for (int64_t i = 0; i < min_int(row_bytes(points), 1024); i += 64)
+    for (int64_t i = 0; i < min_int(row_bytes(points), 2048); i += 64)
         __builtin_prefetch(start + i);
+    if (points->scales) __builtin_prefetch(points->scales + row);
 }

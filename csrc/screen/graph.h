@@ -10,8 +10,8 @@
 #include "screen/screen.h"
 
 enum {
-    GRAPH_VISITORS = 192, /* a multiple of every TILE_QUERIES */
-    ROWS_IN_FLIGHT = 3,   /* from memory, while another is scored */
+    GRAPH_VISITORS = PASS_ROWS,
+    ROWS_IN_FLIGHT = 3, /* from memory, while another is scored */
     HITS_IN_FLIGHT = 12,
     HITS_TO_LIST = 256,
 };
@@ -161,9 +161,13 @@ static void list_hits(Linker *self, const Block *block, const int32_t *rows, boo
     self->n_hits = 0;
 }
 
-/* Pass some rows of another block, or of the same, over `block`. */
-static void pass_rows(Linker *self, const int32_t *rows, int64_t n_rows, const Block *block,
-                      bool both_ways) {
+/* Pass the guest's rows from `top` over `block`. In their own block they meet the rows before them
+ * both ways, and one another one way each. */
+static void pass_rows(Linker *self, const Block *guest, int64_t top, const Block *block) {
+    const int32_t *rows = guest->rows + top;
+    int64_t n_rows = min_int(GRAPH_VISITORS, guest->n_rows - top);
+    int64_t end = guest == block ? top + n_rows : block->n_rows;
+    bool both_ways = true;
     const Graph *graph = self->graph;
     Pass *pass = self->pass;
     for (int64_t i = 0; i < n_rows; i++) {
@@ -175,7 +179,12 @@ static void pass_rows(Linker *self, const int32_t *rows, int64_t n_rows, const B
         self->tests[i] = tests_of(self, block, self->bounds + i, rows[i], both_ways);
     }
     /* The visitors' codes are fewer than the block's, so they are the ones that pass by. */
-    for (int64_t start = 0; start < block->n_rows; start += PASS_ROWS) {
+    for (int64_t start = 0; start < end; start += PASS_ROWS) {
+        if (guest == block && start == top) {
+            list_hits(self, block, rows, both_ways), both_ways = false;
+            for (int64_t i = 0; i < n_rows; i++)
+                self->tests[i] = tests_of(self, block, self->bounds + i, rows[i], both_ways);
+        }
         int64_t count = min_int(PASS_ROWS, block->n_rows - start);
         pass->codes = block->codes + start * pass->n_steps;
         pass->biases = block->biases + start, pass->n_panels = divide_up(count, PANEL_ROWS);
@@ -192,7 +201,7 @@ static void pass_rows(Linker *self, const int32_t *rows, int64_t n_rows, const B
         }
     }
     list_hits(self, block, rows, both_ways);
-    self->job->screened += n_rows * block->n_rows;
+    self->job->screened += n_rows * end;
 }
 
 INLINE void start_graph(const Space *space, const Job *job, const Graph *graph) {
@@ -211,7 +220,8 @@ static bool link_blocks(const Space *space, const Screen *screen, const Graph *g
     self.pass = allocate(1, sizeof *self.pass);
     self.values = allocate(2 * padded, sizeof *self.values), self.gaps = self.values + padded;
     self.found = allocate(nearest_capacity(job) + graph->capacity, sizeof *self.found);
-    self.words = calloc((size_t)(GRAPH_VISITORS * self.stride), sizeof *self.words);
+    self.words =
+        calloc((size_t)((GRAPH_VISITORS + TILE_QUERIES) * self.stride), sizeof *self.words);
     self.radii = calloc((size_t)most_rows + 64, sizeof *self.radii);
     bool fine = self.pass && self.values && self.found && self.words && self.radii;
     bool same = visitors.first == hosts.first;
@@ -226,8 +236,7 @@ static bool link_blocks(const Space *space, const Screen *screen, const Graph *g
         for (int64_t a = visitors.first; a < (same ? b + 1 : visitors.last); a++) {
             const Block *guest = screen->blocks[a];
             for (int64_t i = 0; i < guest->n_rows; i += GRAPH_VISITORS)
-                pass_rows(&self, guest->rows + i, min_int(GRAPH_VISITORS, guest->n_rows - i), host,
-                          a != b);
+                pass_rows(&self, guest, i, host);
         }
     }
     for (int64_t b = hosts.first; fine && same && b < hosts.last; b++)

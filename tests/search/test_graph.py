@@ -1,5 +1,7 @@
 """Screening each pair once gives the answers of a scan, to the bit."""
 
+from itertools import combinations
+
 import awkward
 import numpy as np
 import pytest
@@ -45,12 +47,9 @@ def test_awkward_graphs(kind):
     check_graph(list(kind.encode()), kind)
 
 
-@pytest.mark.parametrize("n_spans", [2, 4, 10])
-def test_all_spans_meet_once_and_never_two_at_a_time(n_spans):
-    rounds = list(graph._rounds(n_spans))
-    met = sorted(pair for meetings in rounds for pair in meetings)
-    assert met == [(a, b) for a in range(n_spans) for b in range(a, n_spans)]
-    assert all(len({*np.ravel(meetings)}) == n_spans for meetings in rounds)
+@pytest.mark.parametrize("n_spans", [1, 2, 5, 10])
+def test_all_spans_meet_once(n_spans):
+    assert sorted(graph._meetings(n_spans)) == list(combinations(range(n_spans), 2))
 
 
 def test_a_graph_of_wide_rows_screens_about_half_the_pairs():

@@ -9,8 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
+from nearkin.core import costs
 from nearkin.core.arrays import Mask, Points, Rows, to_points
 from nearkin.core.base_distance import BaseDistance
+from nearkin.core.threads import run_chunks
 from nearkin.search.native.searcher import NativeSearcher
 from nearkin.search.parts import PartsSearcher
 
@@ -36,7 +38,7 @@ class Segments(PartsSearcher):
     def strategy(self) -> str:
         return self._parts[0].strategy if self._parts else "scan"
 
-    def rows_at(self, numbers: Rows) -> Points:
+    def rows_at(self, numbers: Rows, n_threads: int = 1) -> Points:
         """Return the live references with these numbers."""
         if not self._parts:
             return self._no_rows
@@ -44,8 +46,8 @@ class Segments(PartsSearcher):
         rows = np.empty((len(numbers), self._no_rows.shape[1]), self._dtype)
         for owner, part in enumerate(self._parts):
             own = np.flatnonzero(owners == owner)
-            for some in np.array_split(own, len(own) * rows.shape[1] // 2**20 + 1):
-                rows[some] = part.references[part.numbers.searchsorted(numbers[some])]
+            places = part.numbers.searchsorted(numbers[own])
+            _copy_rows(part.references, places, rows, own, n_threads)
         return rows if rows.dtype != np.int16 else to_points(rows)
 
     def condense(self, labels: Rows, order: Rows) -> Rows:
@@ -71,7 +73,7 @@ class Segments(PartsSearcher):
             part, *others = parts[run]
             if others or size < (1 - _MOST_REMOVED) * len(part.numbers):
                 numbers = np.concatenate([own.numbers[live[own.numbers]] for own in parts[run]])
-                rows = Segments(parts[run], live, self._no_rows).rows_at(numbers)
+                rows = Segments(parts[run], live, self._no_rows).rows_at(numbers, n_threads)
                 part = NativeSearcher(rows, base, numbers)
             if part not in self._parts and self.strategy != "scan":  # so that no search waits
                 part.prepare(n_threads, like=kept[0] if kept else None)
@@ -87,3 +89,12 @@ class Segments(PartsSearcher):
         with np.errstate(all="ignore"):
             narrow = added.astype(self._no_rows.dtype)
         return narrow if np.array_equal(narrow, added) else added.copy()
+
+
+def _copy_rows(source: Points, places: Rows, target: Points, spots: Rows, n_threads: int) -> None:
+    """Copy in short chunks, whose temporaries stay in cache."""
+
+    def copy(chunk: slice) -> None:
+        target[spots[chunk]] = source.take(places[chunk], axis=0)
+
+    run_chunks(copy, len(places), 8 * source.shape[1] * costs.CHECKED_VALUE, n_threads)

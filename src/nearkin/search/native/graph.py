@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from threading import Lock
 
 import numpy as np
 
@@ -17,7 +18,7 @@ _FEWEST_ROWS = 4096
 _PROBES = 48
 _CANDIDATES_PER_NEIGHBOUR = 8
 _LIST_BYTES = 2**28  # of all rows together; shorter lists are settled more often
-_SPAN_ROWS = 4096
+_MOST_SPANS = 256
 
 
 def repays(space: _core.Space, strategy: Strategy, request: Request, k: int) -> bool:
@@ -56,20 +57,24 @@ def nearest(
     unit = 1 / usual if 1e-300 < usual < 1e300 else 1.0  # in which float32 holds the bounds
     graph = _core.Graph(screen, job, capacity, unit)
 
-    n_spans = 2 * n_threads * max(1, round(n_rows / _SPAN_ROWS / (2 * n_threads)))
+    n_spans = min(screen.n_blocks, _MOST_SPANS)
     edges = np.linspace(0, screen.n_blocks, n_spans + 1).round().astype(int).tolist()
-    spans = [range(*ends) for ends in pairwise(edges)]
+    spans, locks = [range(*ends) for ends in pairwise(edges)], [Lock() for _ in range(n_spans)]
+
+    def link(meeting: tuple[int, int]) -> None:
+        first, second = meeting
+        with locks[first], locks[second]:
+            graph.link(spans[first], spans[second])
+
     long = strategy.seconds_per_query * n_rows / n_spans**2 > 0.03
-    for meetings in _rounds(n_spans):
-        tasks = [(spans[a], spans[b]) for a, b in meetings if spans[a] and spans[b]]
-        run_tasks(lambda task: graph.link(*task), tasks, n_threads, long=long)
+    run_tasks(link, list(_meetings(n_spans)), n_threads, long=long)
+    run_tasks(lambda span: graph.link(span, span), spans, n_threads, long=long)
     return found
 
 
-def _rounds(n_spans: int) -> Iterator[list[tuple[int, int]]]:
-    """Let an even number of spans all meet, as in a tournament. Last, each meets itself."""
-    last = n_spans - 1
-    for turn in range(last):
-        circling = [((turn + i) % last, (turn - i) % last) for i in range(1, n_spans // 2)]
-        yield [(turn, last), *((min(pair), max(pair)) for pair in circling)]
-    yield [(span, span) for span in range(n_spans)]
+def _meetings(n_spans: int) -> Iterator[tuple[int, int]]:
+    """Yield each pair in the order of a tournament, so that threads seldom want the same span."""
+    for total in range(n_spans):
+        for first in range(n_spans):
+            if first < (second := (total - first) % n_spans):
+                yield first, second
