@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import binomtest
 from sklearn.model_selection import KFold
 
-from nearkin import KNeighborsClassifier, RejectingClassifier
+from nearkin import AutoClassifier, KNeighborsClassifier, RejectingClassifier
 
 SETS = [
     *("banana", "bbbp_morgan", "biodeg", "letter", "magic", "optdigits"),
@@ -69,10 +69,14 @@ SIMULATIONS = {
 
 @pytest.mark.filterwarnings("ignore:.*every query will be declined")
 @pytest.mark.parametrize("name", SIMULATIONS)
-def test_the_limit_is_broken_no_more_often_than_the_confidence_allows(note, name):
+@pytest.mark.parametrize("method", ["knn", "default"])
+def test_the_limit_is_broken_no_more_often_than_the_confidence_allows(note, name, method):
     draw, size, draw_new = SIMULATIONS[name]
     n_fits, n_broken, answered = 200, 0, []
-    model = RejectingClassifier(KNeighborsClassifier("auto", weights="distance"), max_error=0.08)
+    inner = (
+        KNeighborsClassifier("auto", weights="distance") if method == "knn" else AutoClassifier()
+    )
+    model = RejectingClassifier(inner, max_error=0.08)
     for seed in range(n_fits):
         random = np.random.default_rng(seed)
         X, y, groups = draw(random, size)
@@ -85,7 +89,7 @@ def test_the_limit_is_broken_no_more_often_than_the_confidence_allows(note, name
         n_broken += int(wrong.sum() > model.max_error * len(wrong))
         answered.append(len(wrong) / len(Q))
     note(
-        f"max_error with {name}",
+        f"max_error of {method} with {name}",
         fits=n_fits,
         answering=np.count_nonzero(answered),
         broken=n_broken,
