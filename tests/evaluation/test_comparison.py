@@ -6,7 +6,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 
-from nearkin import compare
+from nearkin import KNeighborsClassifier, compare, pairwise_distances
 from nearkin.classifiers.catalogue import METHODS
 from nearkin.estimators.folds import split_folds
 
@@ -35,6 +35,25 @@ def test_a_sample_keeps_rare_classes_and_is_announced():
     found = compare(y[:, None] * 2.0, y, methods={"bayes": GaussianNB()}, max_rows=100)
     assert np.bincount(y[found.rows]).tolist() == [60, 40, 3]
     assert "A sample of 103 of 10,000 rows" in str(found)
+
+
+@pytest.mark.parametrize(("group_size", "n_fits"), [(1, 1), (2, 1), (100, 5)])
+def test_a_large_table_takes_one_fit_on_rows_beside_the_sample(group_size, n_fits):
+    random, groups, seen = np.random.default_rng(0), np.arange(2000) // group_size, []
+    rows = random.normal(size=(2000, 3))[groups] + random.normal(0, 1e-3, (2000, 3))
+    methods = {"nearest": KNeighborsClassifier(1)}
+    found = compare(rows, groups % 2, groups, methods=methods, max_rows=300, progress=seen.append)
+    assert (len(seen), len(found.rows)) == (n_fits, 300)
+    rate = found.entries["nearest"].evaluation.accuracy_rate
+    assert rate.low < 0.5 < rate.high  # a row that it had seen, or its replicate, would be right
+
+
+def test_a_sample_of_a_distance_matrix_gives_the_errors_of_its_rows():
+    def accuracy(rows, metric):
+        methods = {"knn": KNeighborsClassifier(metric=metric)}
+        return compare(rows, Y, methods=methods, max_rows=120).to_frame().accuracy.knn
+
+    assert accuracy(pairwise_distances(X), "precomputed") == accuracy(X, "euclidean")
 
 
 def test_a_method_that_cannot_run_is_named_and_the_rest_go_on():

@@ -14,7 +14,6 @@ import click
 from nearkin.cli import messages
 from nearkin.cli.given import Given, choice, reading
 from nearkin.core.progress import watched
-from nearkin.estimators.folds import N_FOLDS
 from nearkin.evaluation.comparison import Comparison, compare
 from nearkin.model.recipes import Recipe, methods_for
 from nearkin.model.survey import Findings
@@ -113,14 +112,13 @@ def _survey(recipes: Mapping[str, Recipe], training: TrainingTable) -> Findings:
 
 def _compared(recipes: Mapping[str, Recipe], training: TrainingTable, given: Given) -> Comparison:
     models = {name: each._replace(max_error=None).model(training) for name, each in recipes.items()}
-    with messages.fold_bar(N_FOLDS * len(recipes)) as progress:
+    with watched(messages.stage_bar):
         return compare(
             training.X,
             training.y,
             training.groups,
             methods=models,
             positive=_positive(training, given),
-            progress=progress,
         )
 
 

@@ -1,6 +1,6 @@
 """What the command says, on standard error."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 import click
@@ -167,18 +167,6 @@ def progress_bar() -> Iterator[Progress]:
 def stage_bar(steps: range, stage: str) -> Iterable[int]:
     """Show how far a long stage of a fit has come, if standard error is a terminal."""
     return tqdm(steps, stage, unit=" steps", leave=False, disable=None, delay=0.3)
-
-
-@contextmanager
-def fold_bar(n_fits: int) -> Iterator[Callable[[str], None]]:
-    """Show the method being compared and the fits begun, if standard error is a terminal."""
-    with tqdm(total=n_fits, unit=" fits", leave=False, disable=None, delay=0.3) as bar:
-
-        def show(method: str) -> None:
-            bar.set_description(method, refresh=False)
-            bar.update()
-
-        yield show
 
 
 def settings_in_words(classifier: BaseEstimator) -> str:

@@ -14,7 +14,10 @@ from sklearn.utils.multiclass import type_of_target
 
 from nearkin.classifiers.catalogue import METHODS, REGRESSORS
 from nearkin.core.arrays import Rows
+from nearkin.core.progress import steps
 from nearkin.estimators.folds import N_FOLDS
+from nearkin.estimators.inputs import encode_labels
+from nearkin.estimators.labelled import Labelled
 from nearkin.evaluation.preparation import Prepared
 from nearkin.evaluation.tables import Listing, printable
 from nearkin.evaluation.tasks import Summary, Task, task_of
@@ -105,7 +108,7 @@ def compare(
     *,
     methods: Iterable[str] | Mapping[str, BaseEstimator] | None = None,
     task: Literal["classify", "regress"] | None = None,
-    folds: int = N_FOLDS,
+    folds: int | None = None,
     max_rows: int | None = 5000,
     positive: object = None,
     progress: Callable[[str], None] = lambda name: None,
@@ -122,13 +125,15 @@ def compare(
         By default, all the methods of the command. Named ones take a data frame as it is.
     task : {"classify", "regress"}, optional
         For named methods. By default, numbers that are not all whole mean a regression.
-    folds : int, default=5
+    folds : int, optional
+        By default 5. But where a table has enough rows beside the sample, each method is fitted
+        once, on as many of those as a fold would have, and tested on the whole sample.
     max_rows : int or None, default=5000
         A larger table is sampled down to about this size, with every class in the sample.
     positive : label, optional
         The class to look for, in AUC and average precision. Of two, the rarer by default.
     progress : function, optional
-        Gets a method's name before each of its folds.
+        Gets a method's name before each of its fits.
 
     Returns
     -------
@@ -148,11 +153,19 @@ def compare(
     first = next(iter(methods.values()))
     prepared = Prepared.of(first, X, y, groups)
     rows, test = task_of(first, prepared.data, positive, max_rows)
-    splits, entries, failures = list(test.data.folds(folds)), {}, {}
-    for name, estimator in methods.items():
+    spare = None if folds is not None else _spare_rows(first, prepared.data, rows)
+    if spare is None:
+        splits = [
+            (rows[train], held)
+            for train, held in test.data.folds(N_FOLDS if folds is None else folds)
+        ]
+    else:
+        splits = [(spare, np.arange(len(rows)))]
+    entries, failures = {}, {}
+    for name, estimator in steps(list(methods.items()), "Comparing methods"):
         try:
             entries[name] = _entry(
-                prepared.with_roles(estimator), test, splits, partial(progress, name)
+                prepared.with_roles(estimator), prepared.data, test, splits, partial(progress, name)
             )
         except (ValueError, TypeError, MemoryError) as error:
             failures[name] = str(error)
@@ -179,16 +192,38 @@ def _named_methods(
     )
 
 
+def _spare_rows(model: BaseEstimator, whole: Labelled, sample: Rows) -> Rows | None:
+    """Return a fold's worth of training rows from other groups than the sample's, if there are."""
+    groups = np.arange(len(whole.y)) if whole.groups is None else whole.groups
+    others = np.flatnonzero(~np.isin(groups, groups[sample]))
+    if len(others) < (size := len(sample) * (N_FOLDS - 1) // N_FOLDS) or not size:
+        return None
+    train = others[task_of(model, whole.take(others), None, size)[0]]
+    if is_regressor(model):
+        return train
+    # The sample may have taken most of a rare class.
+    labels = encode_labels(whole.y)[1]
+    tested, taught = (
+        np.bincount(labels[rows], minlength=labels.max() + 1) for rows in (sample, train)
+    )
+    return train if (2 * taught >= tested).all() else None
+
+
 def _entry(
-    estimator: BaseEstimator, task: Task, splits: list[tuple[Rows, Rows]], begin: Callable[[], None]
+    estimator: BaseEstimator,
+    whole: Labelled,
+    task: Task,
+    splits: list[tuple[Rows, Rows]],
+    begin: Callable[[], None],
 ) -> Entry:
+    """Each split has training rows of the whole table, and test rows of the task's sample."""
     if isinstance(estimator, TableRegressor):  # intervals take further fits, and rank nothing
         estimator = clone(estimator).set_params(coverage=None)
     answers, costs = [], []
     for train, test in splits:
         begin()
         started = time.perf_counter()
-        model = task.data.fit(estimator, train)
+        model = whole.fit(estimator, train)
         fitted = time.perf_counter()
         answers += ask(model, task, test, train)
         speed = len(test) / (time.perf_counter() - fitted)

@@ -83,7 +83,9 @@ def ask(model: BaseEstimator, task: Task, test: Rows, train: Rows | None) -> _An
 def summarise(task: Task, answers: _Answers, n_folds: int | None) -> Summary:
     """Put the answers of all folds, or of one leave-one-out pass, in the order of the rows."""
     rows, *columns = map(np.concatenate, zip(*answers, strict=True))
-    if n_folds:
+    if n_folds == 1:
+        scheme = f"predicted from other {'groups' if task.data.grouped else 'rows'}"
+    elif n_folds:
         scheme = f"{n_folds} folds{' of whole groups' * task.data.grouped}"
     else:
         scheme = "leave-one-group-out" if task.data.grouped else "leave-one-out"
