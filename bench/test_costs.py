@@ -46,7 +46,7 @@ def test_costs(note, width):
         jobs["shortening"] = lambda: shortener.apply(X, 1), N_ROWS * costs.shortened_row(width, 16)
     ratios = {name: seconds(run) / estimate for name, (run, estimate) in jobs.items()}
     for strategy in strategies.scan(searcher._space, N_QUERIES), build(searcher._space, 1):
-        searcher._planner.plan = lambda *_, chosen=strategy: chosen
+        searcher._planner.plan = lambda *_, chosen=strategy, **__: chosen
         estimate = N_QUERIES * (strategy.seconds_per_query + 10 * costs.NEIGHBOUR)
         ratios[strategy.name] = seconds(lambda: searcher.nearest(Request(Q), 10)) / estimate
     note(f"measured over estimated, {width} features", **ratios)

@@ -141,7 +141,7 @@ def true_distances(queries, references, base):
 
 def settle(searcher, strategy):
     """Make a searcher use this strategy from now on."""
-    searcher._planner = SimpleNamespace(strategy=strategy, plan=lambda *_: strategy)
+    searcher._planner = SimpleNamespace(strategy=strategy, plan=lambda *_, **__: strategy)
 
 
 def forced(references, base, name):

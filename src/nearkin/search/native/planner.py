@@ -61,14 +61,23 @@ class Planner:
         if self.strategy.name == "scan" and self._unpaid < math.inf:
             self._build(n_threads)
 
-    def plan(self, n_queries: int, n_jobs: int | None, mask: Mask | None = None) -> Strategy:
-        """Return the strategy for these queries."""
+    def plan(
+        self, n_queries: int, n_jobs: int | None, mask: Mask | None = None, *, graph: bool = False
+    ) -> Strategy:
+        """Return the strategy for these queries. For a `graph`, a plain screen has less to do."""
         if mask is not None and (narrow := self._plan_narrowly(n_queries, n_jobs, mask)):
             return narrow
         total = self._n_queries = self._n_queries + n_queries
-        if (surveys := self._surveys) and total >= min(surveys.values()):
-            widest = max(short for short, due in surveys.items() if total >= due)
-            self._try_principal(widest, total, thread_count(n_jobs))
+        surveys, plain_share = self._surveys, costs.SHARED_SCREENING if graph else 1.0
+        if surveys and total >= min(surveys.values()):
+            # Only components that would halve a plain screen's work are worth a survey.
+            most = plain_share * self._space.references.shape[1] / 2
+            widest = max(
+                (short for short, due in surveys.items() if total >= due and short <= most),
+                default=0,
+            )
+            if widest:
+                self._try_principal(widest, total, thread_count(n_jobs), plain_share)
             self._surveys = {short: due for short, due in surveys.items() if short > widest}
         if self.strategy.name != "scan":
             return self.strategy
@@ -128,7 +137,9 @@ class Planner:
         return max(survey / _SURVEY_SHARE, 2 * shortening) / (n_rows * width * costs.CODE)
 
     @one_blas_thread()
-    def _try_principal(self, max_width: int, n_queries: int, n_threads: int) -> None:
+    def _try_principal(
+        self, max_width: int, n_queries: int, n_threads: int, plain_share: float = 1.0
+    ) -> None:
         references = self._space.references
         n_rows, width = references.shape
         survey = principal.Survey(self._space, max_width)
@@ -149,5 +160,5 @@ class Planner:
         plain = n_rows * width * costs.CODE if "screen" in self._possible else math.inf
         in_use = self.strategy.shortener
         sharper = in_use is None or in_use.width < best
-        if sharper and seconds_per_query(best) <= _WORTH_A_CHANGE * plain:
+        if sharper and seconds_per_query(best) <= _WORTH_A_CHANGE * plain_share * plain:
             self.strategy = strategies.screen(self._space, n_threads, None, survey.shortener(best))

@@ -73,7 +73,8 @@ class NativeSearcher:
     ) -> Neighbors:
         """`so_far` is the answer among other references, which is improved on in place."""
         n_queries = len(request.points)
-        strategy = self._planner.plan(n_queries, request.n_jobs, request.exclusion.mask)
+        own = request.points is self.references
+        strategy = self._planner.plan(n_queries, request.n_jobs, request.exclusion.mask, graph=own)
         seconds = strategy.seconds_per_batch + n_queries * (
             strategy.seconds_per_query + k * costs.NEIGHBOUR
         )
