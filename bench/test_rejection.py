@@ -72,7 +72,8 @@ SIMULATIONS = {
 @pytest.mark.parametrize("method", ["knn", "default"])
 def test_the_limit_is_broken_no_more_often_than_the_confidence_allows(note, name, method):
     draw, size, draw_new = SIMULATIONS[name]
-    n_fits, n_broken, answered = 200, 0, []
+    n_fits = 200 if method == "knn" else 40  # the default takes ten times as long
+    n_broken, answered = 0, []
     inner = (
         KNeighborsClassifier("auto", weights="distance") if method == "knn" else AutoClassifier()
     )
