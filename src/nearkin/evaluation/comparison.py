@@ -22,7 +22,7 @@ from nearkin.evaluation.preparation import Prepared
 from nearkin.evaluation.tables import Listing, printable
 from nearkin.evaluation.tasks import Summary, Task, task_of
 from nearkin.evaluation.testing import ask, summarise
-from nearkin.model.table_model import TableClassifier, TableRegressor
+from nearkin.model.table_model import TableClassifier, TableModel, TableRegressor
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -237,6 +237,8 @@ def describe_sample(n_used: int, n_rows: int) -> str:
 
 
 def _size(model: BaseEstimator) -> float:
+    if isinstance(model, TableModel):  # its encoder and its domain are the same for every method
+        model = model.estimator_
     try:
         return len(pickle.dumps(model))
     except (pickle.PicklingError, AttributeError):  # it holds a lambda
