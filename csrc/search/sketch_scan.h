@@ -87,10 +87,20 @@ NOINLINE void score_sketched(SketchScan *self, const Space *space, Job *job, int
     }
 }
 
-NOINLINE void multiply_sketches(const uint32_t *panel, const uint32_t *words, int64_t width,
-                                Tile dots) {
+/* The compiler drops the work on the vectors that are not kept. */
+INLINE void multiply_lanes(int n_vectors, const uint32_t *panel, const uint32_t *words,
+                           int64_t width, Tile dots) {
+    Tile scores;
     tile_scores(L2, TILE_QUERIES, !needs_runs(L2), panel, words, sketch_room(width),
-                count_steps(width), dots);
+                count_steps(width), scores);
+    FOR_TILE(TILE_QUERIES) if (v < n_vectors) dots[q][v] = scores[q][v];
+}
+
+NOINLINE void multiply_sketches(int64_t n_lanes, const uint32_t *panel, const uint32_t *words,
+                                int64_t width, Tile dots) {
+    !needs_runs(L2) && n_lanes <= PANEL_ROWS / 2
+        ? multiply_lanes(TILE_VECTORS / 2, panel, words, width, dots)
+        : multiply_lanes(TILE_VECTORS, panel, words, width, dots);
 }
 
 /* Ask for half of a row. Many requests at once would wait for one another. */
@@ -104,25 +114,31 @@ INLINE void prefetch_half(const Matrix *points, int64_t row, int half) {
 static void sweep_sketches(SketchScan *self, const Space *space, Job *job, const int32_t *rows,
                            int64_t n_rows) {
     int64_t width = space->references.width;
+    const Matrix *references = &space->references;
     Sketch sketches[TILE_QUERIES];
     /* Each stage of a row ends in a long wait for a sum, which the next row can fill. */
     double steps[TILE_QUERIES];
     int64_t padded = round_up(width, GROUP);
     for (int64_t r = 0; r < n_rows; r++) {
-        read_row(&space->references, rows[r], self->values);
-        prefetch_half(&space->references, rows[TILE_QUERIES + r], 0);
-        steps[r] =
-            narrow_gaps(space, &self->frame, self->values, (float *)(self->gaps + r * padded));
+        float *gaps = (float *)(self->gaps + r * padded);
+        prefetch_half(references, rows[TILE_QUERIES + r], 0);
+        if (references->type == FLOAT32 && !references->scales && width == padded) {
+            steps[r] = narrow_gaps(FLOAT32, space, &self->frame, row_at(references, rows[r]), gaps);
+        } else {
+            read_row(references, rows[r], self->values);
+            steps[r] = narrow_gaps(FLOAT64, space, &self->frame, self->values, gaps);
+        }
     }
     for (int64_t r = 0; r < n_rows; r++) {
-        prefetch_half(&space->references, rows[TILE_QUERIES + r], 1);
+        prefetch_half(references, rows[TILE_QUERIES + r], 1);
         sketches[r] = round_gaps((float *)(self->gaps + r * padded), steps[r], width, true,
                                  self->words + r * sketch_room(width));
     }
     bool product = space->base == INNER_PRODUCT;
     for (int64_t first = 0; first < self->n_queries; first += PANEL_ROWS) {
         Tile dots;
-        multiply_sketches(self->panels + first * count_steps(width), self->words, width, dots);
+        multiply_sketches(self->n_queries - first, self->panels + first * count_steps(width),
+                          self->words, width, dots);
         for (int64_t i = first; i < min_int(first + PANEL_ROWS, self->n_queries); i += WORD_LANES) {
             uint32_t present = (1u << min_int(WORD_LANES, self->n_queries - i)) - 1;
             for (int64_t r = 0; r < n_rows; r++) {
