@@ -10,7 +10,7 @@ enum {
     SCAN_QUERIES = 192, /* a multiple of every PANEL_ROWS and TILE_QUERIES */
     FEWEST_QUERIES_TO_SKETCH = 8,
     FEWEST_FEATURES_TO_SKETCH = 16,
-    FEWEST_ROWS_TO_SKETCH = 256,
+    FEWEST_VALUES_TO_SKETCH = 1 << 16, /* of the references; core/costs.py has these three too */
     SAMPLED_FOR_CENTRE = 27,
 };
 
@@ -28,7 +28,8 @@ typedef struct {
 
 INLINE bool suits_sketches(const Space *space, int64_t n_queries, int64_t n_rows) {
     return space->norm == L2 && space->references.width >= FEWEST_FEATURES_TO_SKETCH &&
-           n_queries >= FEWEST_QUERIES_TO_SKETCH && n_rows >= FEWEST_ROWS_TO_SKETCH;
+           n_queries >= FEWEST_QUERIES_TO_SKETCH &&
+           n_rows * space->references.width >= FEWEST_VALUES_TO_SKETCH;
 }
 
 /* Return a scan for some sampled references and no queries yet, to be released with free. */

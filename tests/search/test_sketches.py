@@ -13,8 +13,8 @@ from nearkin.core.base_distance import BaseDistance
 @pytest.mark.parametrize("kind", awkward.KINDS)
 def test_sketches_change_no_answer(kind, name):
     rng = np.random.default_rng(len(kind))
-    width = rng.choice([16, 17, 63, 65, 130])
-    X, Q, base = awkward.draw(rng, kind, BaseDistance(name), 300, rng.choice([8, 70, 200]), width)
+    width, n_queries = rng.choice([16, 17, 63, 65, 130]), rng.choice([8, 40, 70])
+    X, Q, base = awkward.draw(rng, kind, BaseDistance(name), 2**16 // width + 1, n_queries, width)
     scan = awkward.forced(X, base, "scan")
     exact = reference.nearest(scan.matrix(Q, exact=True), 3)
     for searcher in filter(None, [scan, awkward.forced(X, base, "principal")]):
