@@ -105,7 +105,7 @@ def test_fashion(race, dataset, contender, form):
     data = dataset("fashion_mnist")
     X, Q = (part.astype(form.split()[0]) for part in (data.X, data.X_test))
     X, Q = (X / np.float32(255), Q / np.float32(255)) if form.endswith("1") else (X, Q)
-    target = 10 if contender == "faiss Panorama" else 15
+    target = 20 if form.endswith("1") else 10 if contender == "faiss Panorama" else 15
     run(race, f"search, Fashion-MNIST, {form}", contender, X, Q, target=target)
 
 
