@@ -180,7 +180,8 @@ static bool is_blank(Sieve *sieve) {
     const Job *job = sieve->job;
     Base base = sieve->reading.lists->base;
     bool all_tie = base == COSINE || base == INNER_PRODUCT || base == TANIMOTO;
-    bool alike = job->reduction == NEAREST && !job->exclusion.query_groups && !job->resumes && !job->radii;
+    bool alike =
+        job->reduction == NEAREST && !job->exclusion.query_groups && !job->resumes && !job->radii;
     return all_tie && alike && job->tallies && place_cursors(&sieve->reading, 0) == 0;
 }
 

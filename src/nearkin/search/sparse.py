@@ -20,7 +20,7 @@ from nearkin.search.native.strategies import Strategy
 from nearkin.search.searcher import Request, Searcher
 from nearkin.search.terms import Ballots, Neighbors, Potential, Sums, Voters
 
-_COMMON_SHARE = 1 / 8  # a column that more of the references use is quicker dense
+_COMMON_SHARE = 1 / 5  # a column that more of the references use is quicker dense
 _COLUMNS_PER_VALUE = 8  # with more, as hashed features have, the unused ones must take no room
 _MAX_COLUMNS = 2**31 - 2
 _LARGEST_FACTOR = 1e140  # of an inner product

@@ -38,7 +38,7 @@ class Strategy:
         """How many queries should go together, to share each block's trip from memory."""
         if self.name == "tree":
             return 1
-        if self.name == "scan":
+        if self.name in ("scan", "lists"):
             return max(1, min(costs.SCAN_QUERIES, int(0.15 / seconds_per_query)))
         return max(24, min(384, int(0.15 / seconds_per_query)))
 
