@@ -3,6 +3,7 @@
 #include "common/finite.h"
 #include "dense/charges.h"
 #include "dense/curves.h"
+#include "dense/inverse.h"
 #include "dense/maps.h"
 #include "dense/matrix.h"
 #include "dense/potentials.h"
@@ -40,6 +41,7 @@ const Kernels KERNELS = {
     .sparse_matrix = sparse_matrix,
     .charged_sums = charged_sums,
     .local_weights = local_weights,
+    .invert = invert,
     .bend = bend,
     .project = project,
     .project_roughly = project_roughly,

@@ -245,6 +245,7 @@ typedef struct {
     bool (*sparse_matrix)(const Lists *lists, const MeasuredRows *queries, int64_t first_query,
                           int64_t last_query, double *distances);
 
+    bool (*invert)(float *matrices, int64_t n_matrices, int64_t count);
     void (*bend)(const Matrix *points, const double *knots, const double *heights, double *out);
     bool (*project)(const Matrix *points, const double *centre, const Matrix *axes, double *out);
     bool (*project_roughly)(const Matrix *points, const double *centre, const double *factors,

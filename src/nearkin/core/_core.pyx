@@ -551,6 +551,14 @@ def charged_sums(distances, double width, charges, out not None):
     allocated(fine)
 
 
+def invert(matrices not None):
+    cdef int64_t n_matrices = len(matrices), count = matrices.shape[1]
+    cdef float *values = <float *>address(matrices, "f", 4, n_matrices * count * count, True)
+    with nogil:
+        fine = kernels.invert(values, n_matrices, count)
+    allocated(fine)
+
+
 def bend(points, knots not None, heights not None, out not None):
     cdef Matrix matrix = matrix_of(points)
     cdef double *places = doubles(knots, matrix.width * CURVE_KNOTS)

@@ -162,6 +162,7 @@ cdef extern from "nearkin.h" nogil:
         bool (*charged_sums)(const Matrix *, double, const Matrix *, double *) noexcept nogil
         bool (*local_weights)(const SpaceData *, const int64_t *, const Matrix *, double,
                            const double *, double *) noexcept nogil
+        bool (*invert)(float *, int64_t, int64_t) noexcept nogil
         void (*bend)(const Matrix *, const double *, const double *, double *) noexcept nogil
         bool (*project)(const Matrix *, const double *, const Matrix *, double *) noexcept nogil
         bool (*project_roughly)(const Matrix *, const double *, const double *, const float *,

@@ -4,12 +4,13 @@ A metric that has seen a row's target flatters that row's leave-one-out answer. 
 again without each fold, and the fold's rows are then left out in turn, among all the references.
 """
 
-from functools import cached_property, partial
-from itertools import takewhile
+from functools import cached_property
+from itertools import cycle, takewhile
 
 import numpy as np
 
 from nearkin.core.arrays import Floats, Points, Rows, to_points
+from nearkin.core.threads import run_tasks, thread_count
 from nearkin.estimators.folds import split_folds
 from nearkin.estimators.targets import ClassTargets
 from nearkin.estimators.tuning import Examples
@@ -51,7 +52,7 @@ class Rehearsal:
         if self.examples.groups is not None:  # their numbers followed the table's order
             firsts, owners = np.unique(self.examples.groups, True, True)[1:]
             self.examples = Examples(self.examples.targets, firsts.argsort().argsort()[owners])
-        self._folds: dict[str, list[Fold]] = {}
+        self._by_metric: dict[str, tuple[list[Fold], Metric]] = {}
 
     @cached_property
     def held(self) -> Rows:
@@ -66,23 +67,11 @@ class Rehearsal:
 
     def folds(self, metric: MetricLike, params: Params) -> list[Fold]:
         """Return the folds under a metric, which a rehearsal tries with one set of parameters."""
-        if (name := str(metric)) not in self._folds:
-            index = partial(Examples.index_of, X=self.X, metric=metric, params=params)
-            if needs_labels(metric, params):
-                unseen = (self.examples._replace(held=split) for split in self._splits)
-                indexes = [index(each, n_jobs=self.n_jobs) for each in unseen]
-            else:
-                indexes = [index(self.examples, n_jobs=self.n_jobs)] * len(self._splits)
-            asked = (self.examples._replace(held=held) for held in self._asked)
-            self._folds[name] = list(map(Fold, indexes, asked))
-        return self._folds[name]
+        return self._prepared(metric, params)[0]
 
     def final_metric(self, metric: MetricLike, params: Params) -> Metric:
         """Return the metric to keep. In a large table, a fold's has learnt from enough rows."""
-        n_rows = len(self.X)
-        if n_rows > SMALL_TABLE and self._splits and len(self._splits[0]) < n_rows / 4:
-            return self.folds(metric, params)[0].index.fitted_metric
-        return self.examples.index_of(self.X, metric, params, self.n_jobs).fitted_metric
+        return self._prepared(metric, params)[1]
 
     def losses(self, answers: Floats) -> Floats:
         """Score the `held` rows' class shares or values, as `Targets.losses` does: 2 x rows."""
@@ -101,6 +90,22 @@ class Rehearsal:
         parts = shares * (rival - losses - gain)
         parts = parts if groups is None else np.bincount(groups[self.held], parts)
         return gain, float(np.sqrt(parts @ parts))
+
+    def _prepared(self, metric: MetricLike, params: Params) -> tuple[list[Fold], Metric]:
+        if (name := str(metric)) in self._by_metric:
+            return self._by_metric[name]
+        unseen = self._splits if needs_labels(metric, params) else []
+        lessons = [self.examples._replace(held=split) for split in unseen]
+        if not (unseen and len(self.X) > max(SMALL_TABLE, 4 * len(unseen[0]))):
+            lessons.append(self.examples)
+        indexes = run_tasks(
+            lambda examples: examples.index_of(self.X, metric, params, self.n_jobs),
+            lessons,
+            thread_count(self.n_jobs),
+        )
+        asked = (self.examples._replace(held=held) for held in self._asked)
+        self._by_metric[name] = list(map(Fold, cycle(indexes), asked)), indexes[-1].fitted_metric
+        return self._by_metric[name]
 
     @cached_property
     def _splits(self) -> list[Rows]:

@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import log_softmax
 
 from nearkin import Holdout, Index, KNeighborsClassifier, KNeighborsRegressor
+from nearkin.core import _core
 from nearkin.metrics.curves import Curves
 from nearkin.metrics.learned.loss import LEAST_NOISE, Blocks, loss_slopes
 from nearkin.metrics.learned.shape import Shape
@@ -163,3 +164,16 @@ def test_tables_with_nothing_to_learn_give_finite_distances(X):
 def test_bad_parameters_are_named(params, message):
     with pytest.raises((TypeError, ValueError), match=message):
         Index(np.eye(3), "learned", **params)
+
+
+@pytest.mark.parametrize("size", [1, 7, 16, 17, 32, 33, 64, 100])
+def test_the_native_inverse_is_numpys(size):
+    rng = np.random.default_rng(size)
+    points = rng.normal(size=(size, 2)).round(1)
+    systems = [np.exp(-cdist(points, points)) + np.diag(10 ** rng.uniform(-3, 9, size))] * 2
+    found = np.array([systems[0], -np.ones((size, size)), systems[1]], np.float32)
+    _core.invert(found)
+    expected = np.linalg.inv(systems[0])
+    units = np.sqrt(np.outer(expected.diagonal(), expected.diagonal()))
+    np.testing.assert_allclose(found[::2] / units, [expected / units] * 2, atol=1e-3)
+    np.testing.assert_array_equal(found[1], np.eye(size))

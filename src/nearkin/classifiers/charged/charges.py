@@ -85,7 +85,7 @@ class Charges:
         with one_blas_thread():
             factor = self._factor(order)
             charges = linalg.cho_solve(factor, centred, check_finite=False)[last]
-            corner = linalg.lapack.dtrtri(np.tril(factor[0][last, last]), lower=True)[0]
+            corner = linalg.lapack.dtrtri(factor[0][last, last], lower=True)[0]
             if groups is None:
                 misses = charges / np.square(corner).sum(axis=0)[:, None]
             else:
@@ -125,7 +125,7 @@ class Charges:
         system = distances_among(self.index, order)
         np.exp(np.multiply(system, -1 / self.width, out=system), out=system)
         np.fill_diagonal(system, 1 + self._noises[order])
-        return linalg.cho_factor(system.T, lower=True, overwrite_a=True, check_finite=False)
+        return linalg.cholesky(system.T, lower=True, overwrite_a=True, check_finite=False), True
 
     def _local_weights(self, distances: Floats, rows: Rows) -> Floats:
         distances, rows, noises = plain(distances), plain(rows), self._noises

@@ -11,6 +11,7 @@ from nearkin.classifiers.charged.calibration import Calibration
 from nearkin.classifiers.charged.charges import Charges, distances_among
 from nearkin.core.arrays import Csr, Floats, Points, Rows
 from nearkin.core.base_distance import EUCLIDEAN
+from nearkin.core.threads import run_tasks, thread_count
 from nearkin.estimators.copies import first_identical
 from nearkin.estimators.rehearsal import SMALL_TABLE, Fold, Rehearsal
 from nearkin.estimators.targets import ClassTargets, Targets, overall_totals
@@ -81,7 +82,8 @@ def rehearse(
 
     def scores(noise: float | None, k: int) -> Floats:
         tried = [replace(each, noise=noise or each.noise) for each in unsolved]
-        return np.vstack([fold_scores(*pair, k) for pair in zip(folds, tried, strict=True)])
+        pairs, n_threads = list(zip(folds, tried, strict=True)), thread_count(rehearsal.n_jobs)
+        return np.vstack(run_tasks(lambda pair: fold_scores(*pair, k), pairs, n_threads))
 
     def loss(answers: Floats) -> float:
         return float(rehearsal.weights @ np.square(answers - truths).sum(axis=1))

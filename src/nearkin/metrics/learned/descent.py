@@ -12,7 +12,7 @@ from nearkin.metrics.learned.shape import Shape, Terms
 from nearkin.metrics.scaling import Standardiser
 
 _BLOCK_ROWS = 320  # in a block of random rows; its cost is the cube of this
-_STEPS, _PACE = 30, 0.15
+_STEPS, _PACE = 24, 0.22
 # Random blocks would tune a large table's metric to a far sparser one. So it gets more steps, and
 # all but the first are on the neighbourhoods of random rows.
 LARGE_ROWS, _LARGE_STEPS, _LARGE_PACE = 3000, 80, 0.08
@@ -101,8 +101,9 @@ def _batches(shape: Shape, n_steps: int, n_random: int, rng: np.random.Generator
         pieces = (slice(start, start + size) for start in range(0, n_rows, size))
         points = np.concatenate([shape.map(piece).points for piece in pieces])
         halves = np.vecdot(points, points) / 2
-        for _ in range(_STEPS_PER_SEARCH):
-            remoteness = halves - points[rng.choice(n_rows, _NEIGHBOURHOODS)] @ points.T
+        products = points[rng.choice(n_rows, _STEPS_PER_SEARCH * _NEIGHBOURHOODS)] @ points.T
+        for own in np.split(products, _STEPS_PER_SEARCH):
+            remoteness = np.subtract(halves, own, out=own)
             yield remoteness.argpartition(_NEIGHBOURS)[:, :_NEIGHBOURS]
 
 

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lapack
 
+from nearkin.core import _core
 from nearkin.core.arrays import Rows
 
 Singles = NDArray[np.float32]
@@ -109,16 +109,5 @@ def _diagonal(matrices: Singles) -> Singles:
 
 
 def _inverted(matrices: Singles) -> Singles:
-    """Invert positive definite matrices, which are overwritten.
-
-    One that rounding has left indefinite becomes the identity, as if its rows were far apart.
-    """
-    for matrix in matrices:
-        factor, failed = lapack.spotrf(matrix.T, lower=True, overwrite_a=True)
-        if failed:
-            matrix[:] = np.eye(len(matrix))
-        else:
-            lapack.spotri(factor, lower=True, overwrite_c=True)
-    whole = matrices + matrices.mT
-    _diagonal(whole)[:] /= 2
-    return whole
+    _core.invert(matrices)
+    return matrices

@@ -66,7 +66,7 @@ def learned(
     Rows of one of the `groups` never predict each other. `sources` names for each feature the
     column that it came from, so that the levels of one category share a weight.
     """
-    # These import SciPy's LAPACK, which a search has no other need to wait for.
+    # These import SciPy, which a search has no other need to wait for.
     from nearkin.metrics.learned.descent import Lesson, descend
     from nearkin.metrics.learned.shape import Shape
 

@@ -3,7 +3,7 @@
 Each feature is first tamed by `Curves`, and then cut at its sextiles into pieces. The log of a
 piece's slope is a sum of four terms: one for all, one for the feature's source column, one for the
 feature, and one for the piece. The bent features u are then mixed, z = u + u V S, where V is the
-identity, or in a wide table the leading principal axes. Gaussian priors pull all toward the start.
+identity, or in a wide table the leading principal axes. Priors pull all toward the start.
 """
 
 from typing import NamedTuple
@@ -22,7 +22,8 @@ Terms = dict[str, Floats]
 _N_PIECES = 6
 _MOST_AXES = 64
 _ROWS_TO_MEASURE = 4096
-_PRECISIONS = {"all": 0, "source": 6, "feature": 8, "piece": 10, "mix": 200}
+_PRECISIONS = {"all": 0, "source": 8, "feature": 11, "piece": 13, "mix": 200}
+_LEVELLING = 0.4
 _START_DISTANCE = 0.5  # between two random rows
 
 
@@ -85,7 +86,7 @@ class Shape:
             "mix": self.axes.T @ mapped.bent @ by_point,
         }
         return {
-            name: (slope + _PRECISIONS[name] * self.terms[name]) * self._free.get(name, True)
+            name: (slope + _pull(name, self.terms[name])) * self._free.get(name, True)
             for name, slope in of_loss.items()
         }
 
@@ -120,6 +121,11 @@ class Shape:
         return np.exp(of_features[self.features] + terms["piece"]) / self.unit
 
 
+def _pull(name: str, terms: Floats) -> Floats:
+    """Return the slope of the prior. It levels off, so that a few terms can go far."""
+    return _PRECISIONS[name] * terms / np.hypot(1, terms / _LEVELLING)
+
+
 def _taming_curves(points: Points) -> tuple[Curves, Mask]:
     """Tame the features, but make one of two values 0 and 1: a rare level should not loom large."""
     lows, highs = points.min(axis=0), points.max(axis=0)
@@ -134,8 +140,12 @@ def _taming_curves(points: Points) -> tuple[Curves, Mask]:
 
 def _pieces(curves: Curves, tamed: Singles, uncut: Mask) -> tuple[Rows, Singles, Singles]:
     """Return each piece's feature and its ends. They are knots, so the bent curve needs no more."""
-    ascending = np.sort(tamed.T)
-    sextiles = ascending[:, np.arange(1, _N_PIECES) * len(tamed) // _N_PIECES]
+    ascending = np.sort(np.ascontiguousarray(tamed.T))
+    # Rows and distinct values count alike, or a column of mostly zeros would be one piece.
+    n_distinct = (np.diff(ascending, prepend=-np.inf) > 0).cumsum(axis=1, dtype=np.float32)
+    ranks = (n_distinct / n_distinct[:, -1:] + np.linspace(0, 1, len(tamed), dtype=np.float32)) / 2
+    places = [(ranks < level / _N_PIECES).sum(axis=1) for level in range(1, _N_PIECES)]
+    sextiles = np.take_along_axis(ascending, np.transpose(places), axis=1)
     heights = curves.heights.astype(np.float32)
     nearest = np.abs(heights[:, None, :] - sextiles[:, :, None]).argmin(axis=2)
     cuts = np.take_along_axis(heights, nearest, axis=1)
