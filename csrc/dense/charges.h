@@ -100,6 +100,28 @@ static void solve(System system, int64_t count, double *scratch, double *unknown
     }
 }
 
+/* Write the Euclidean distances among a few rows, on and above the diagonal, to rows of `stride`.
+ * Unlike `matrix`, it rescales no sum: under a `width` of usual size, any that is out of the safe
+ * range has a potential of 0 or 1 anyway. `room` holds the rows as a strip, and then one panel. */
+static void write_triangle(const Space *near, double *room, double *out, int64_t stride) {
+    int64_t count = near->references.n_rows, padded = round_up(near->references.width, GROUP);
+    double *panel = room + round_up(count, TILE_QUERIES) * padded;
+    read_strip(&near->references, 0, count, room);
+    for (int64_t left = 0; left < count; left += DENSE_LANES) {
+        pack_panel(&near->references, left, panel);
+        int64_t end = min_int(left + DENSE_LANES, count);
+        for (int64_t top = 0; top < end; top += TILE_QUERIES) {
+            Lanes tile[TILE_QUERIES];
+            fold_space_tile(L2, near, panel, room + top * padded, tile);
+            for (int64_t row = top; row < min_int(top + TILE_QUERIES, end); row++) {
+                for (int64_t at = max_int(left, row - row % GROUP); at < end; at += DOUBLE_LANES)
+                    store_doubles(out + row * stride + at,
+                                  sqrt_doubles(tile[row - top][(at - left) / DOUBLE_LANES]));
+            }
+        }
+    }
+}
+
 /* How much each of a query's k neighbours weighs in its score: the solution w of
  * (potentials among them + their noises on the diagonal) w = their potentials at the query.
  * `rows`, like `distances` and `weights`, is queries x k. */
@@ -108,27 +130,34 @@ static bool local_weights(const Space *space, const int64_t *rows, const Matrix 
     int64_t k = distances->width, size = round_up(k, GROUP), bytes = row_bytes(&space->references);
     System system = {NULL, size, size + DOUBLE_LANES};
     system.rows = allocate(size * system.stride, sizeof(double));
-    double *among = allocate(k * k, sizeof *among), *scratch = allocate(size, sizeof *scratch);
+    int64_t padded = round_up(space->references.width, GROUP);
+    double *room = allocate((k + TILE_QUERIES + DENSE_LANES) * padded, sizeof *room);
+    double *among = allocate(k * size, sizeof *among), *scratch = allocate(size, sizeof *scratch);
     char *gathered = allocate(k * bytes, 1);
     Space near = *space;
     near.references.values = gathered, near.references.n_rows = k;
-    bool fine = system.rows && among && scratch && gathered;
+    bool fine = system.rows && room && among && scratch && gathered;
+    bool usual = space->base == EUCLIDEAN && width > 1e-100 && width < 1e100;
     for (int64_t query = 0; fine && query < distances->n_rows; query++, rows += k, weights += k) {
         for (int64_t i = 0; i < k; i++) {
             memcpy(gathered + i * bytes, row_at(&space->references, rows[i]), (size_t)bytes);
             if (query + 1 < distances->n_rows) prefetch_row(&space->references, rows[k + i]);
         }
-        if (!(fine = matrix(&near, &near.references, 0, k, false, among))) break;
+        if (usual) {
+            write_triangle(&near, room, among, size);
+        } else if (!(fine = matrix(&near, &near.references, 0, k, false, among))) {
+            break;
+        }
         memset(system.rows, 0, (size_t)(size * system.stride) * sizeof(double));
         write_potentials(row_at(distances, query), k, width, scratch);
         for (int64_t i = 0; i < k; i++) {
             double *row = system.rows + i * system.stride;
-            int64_t first = i / GROUP * GROUP;
-            write_potentials(among + i * k + first, k - first, width, row + first);
+            int64_t first = i - i % GROUP;
+            write_potentials(among + i * (usual ? size : k) + first, k - first, width, row + first);
             row[i] = 1 + noises[rows[i]], row[size] = scratch[i];
         }
         solve(system, k, scratch, weights);
     }
-    free(system.rows), free(among), free(scratch), free(gathered);
+    free(system.rows), free(room), free(among), free(scratch), free(gathered);
     return fine;
 }

@@ -125,6 +125,15 @@ def test_the_chosen_metric_sees_past_a_loud_useless_feature(model, most_rows, mo
     np.testing.assert_array_equal(repeated.predict(None), model.predict(None))
 
 
+def test_a_heat_is_not_won_by_a_metric_that_has_seen_its_labels():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(40, size=2100)
+    rows = rng.normal(size=(2100, 200)) + rng.normal(0, 0.4, (40, 200))[labels]
+    model = KNeighborsClassifier(15, metric="auto").fit(rows, labels)
+    assert model.metric_ in ("euclidean", "cosine")
+    assert "learned" not in model.metric_errors_
+
+
 def test_the_candidate_metrics_suit_the_data():
     def tried(rows):
         return set(KNeighborsClassifier(metric="auto").fit(rows, y).metric_errors_)

@@ -8,6 +8,7 @@ import numpy as np
 from nearkin.core.arrays import Floats, Table, sample_rows
 from nearkin.core.inputs import is_binary
 from nearkin.core.progress import steps
+from nearkin.estimators.folds import split_folds
 from nearkin.estimators.rehearsal import Rehearsal
 from nearkin.estimators.targets import ClassTargets
 from nearkin.estimators.tuning import Examples, Trial, Trier
@@ -17,7 +18,8 @@ from nearkin.search import Index
 
 _MOST_ROWS = 10_000
 _WIDE = 128  # features, beyond which a trial costs so much that candidates must earn it in a heat
-_HEAT_ROWS = 1200
+_HEAT_ROWS = 2000
+_FEWEST_BITS = 512  # of a fingerprint
 _UNSCALED = ("euclidean", "cosine", "hamming", "tanimoto")
 _FEWEST_ROWS_TO_LEARN = 40
 _MOST_FEATURES_TO_LEARN = 1024  # a covariance costs the cube of this
@@ -55,12 +57,15 @@ def choose_metric(X: Table, examples: Examples, try_on: Trier, n_jobs: int | Non
     """Try each metric that suits `X`, with the estimator's other parameters at their best."""
     has_classes, wide = isinstance(examples.targets, ClassTargets), X.shape[1] > _WIDE
     candidates = list(_candidates(X, has_classes))
-    has_heat = wide and X.shape[0] > 2 * _HEAT_ROWS and len(candidates) > 2
-    entries = _race(X, examples, candidates, try_on, _HEAT_ROWS if has_heat else _MOST_ROWS, n_jobs)
-    errors = {entry.candidate.description: entry.trial.score()[0] for entry in entries}
-    if has_heat and len(entries := _promising(entries, has_classes)) > 1:
-        finalists = [entry.candidate for entry in entries]
-        entries = _race(X, examples, finalists, try_on, _MOST_ROWS, n_jobs)
+    errors: dict[str, float] = {}
+    entries = []
+    if wide and X.shape[0] > _HEAT_ROWS and len(candidates) > 2:
+        heat = _race(*_heat(X, examples), candidates, try_on, n_jobs)
+        errors |= {entry.candidate.description: entry.trial.score()[0] for entry in heat}
+        entries = _promising(heat, has_classes)
+        candidates = [entry.candidate for entry in entries]
+    if len(entries) != 1:
+        entries = _race(*_sample(X, examples, _MOST_ROWS), candidates, try_on, n_jobs)
         errors |= {entry.candidate.description: entry.trial.score()[0] for entry in entries}
     winner, index, trial = min(entries, key=lambda entry: entry.trial.score())
     error = errors[winner.description]
@@ -83,9 +88,9 @@ def choose_metric(X: Table, examples: Examples, try_on: Trier, n_jobs: int | Non
 
 
 def best_untaught(X: Table, examples: Examples, try_on: Trier, n_jobs: int | None) -> Candidate:
-    """Return the metric that does best in a heat, of those that take no labels."""
+    """Return the metric that does best on a small sample, of those that take no labels."""
     untaught = [each for each in _candidates(X, True) if not needs_labels(each.metric, each.params)]
-    entries = _race(X, examples, untaught, try_on, _HEAT_ROWS, n_jobs)
+    entries = _race(*_sample(X, examples, _HEAT_ROWS // 2), untaught, try_on, n_jobs)
     return min(entries, key=lambda entry: entry.trial.score()).candidate
 
 
@@ -97,19 +102,20 @@ def suits_learning(X: Table) -> bool:
 
 def _candidates(X: Table, has_classes: bool) -> Iterator[Candidate]:
     """The first is the plainest, which wins a tie."""
-    binary, sample = is_binary(X), X[sample_rows(X.shape[0], _MOST_ROWS)]
-    if binary and X.shape[1] > _MOST_FEATURES_TO_LEARN / 2 and isinstance(X, np.ndarray):
+    binary = is_binary(X)
+    if binary and X.shape[1] >= _FEWEST_BITS and isinstance(X, np.ndarray):
         # Fingerprints. Standardising would blow up rare bits, and Hamming orders as Euclid does.
         yield from (Candidate(name, name, {}) for name in ("tanimoto", "hamming"))
         return
     yield Candidate("euclidean", "euclidean", {})
     yield Candidate("seuclidean", "seuclidean", {})
-    if isinstance(sample, np.ndarray):
-        factors = Standardiser.fit(
-            sample[sample_rows(len(sample), 2**19 // X.shape[1] + 1000)]
-        ).factors
+    if isinstance(X, np.ndarray):
+        rows = sample_rows(len(X), _HEAT_ROWS if X.shape[1] > _WIDE else _MOST_ROWS)
+        factors = Standardiser.fit(X[rows]).factors
     else:
-        factors = reciprocal(sparse_deviations(sample.astype(np.float64)))
+        factors = reciprocal(
+            sparse_deviations(X[sample_rows(X.shape[0], _MOST_ROWS)].astype(float))
+        )
     yield Candidate("standardised manhattan", "manhattan", {"w": factors})
     if isinstance(X, np.ndarray) and X.shape[1] <= _MOST_FEATURES_TO_LEARN:
         shrunk = {"pooled": has_classes, "shrinkage": "ledoit-wolf"}
@@ -121,18 +127,26 @@ def _candidates(X: Table, has_classes: bool) -> Iterator[Candidate]:
         yield Candidate("tanimoto", "tanimoto", {})
 
 
+def _sample(X: Table, examples: Examples, most: int) -> tuple[Table, Examples]:
+    if X.shape[0] <= most:
+        return X, examples
+    rows = sample_rows(X.shape[0], most)
+    return X[rows], examples.take(rows)
+
+
+def _heat(X: Table, examples: Examples) -> tuple[Table, Examples]:
+    """Keep half of a sample from the metrics: on few wide rows, labels would flatter them much."""
+    X, examples = _sample(X, examples, _HEAT_ROWS)
+    if not examples.reach():
+        return X, examples
+    voters = examples.take(examples.voters())
+    held = next(split_folds(voters.targets.classes_for_metric(), voters.groups, 2))[1]
+    return X, examples._replace(held=examples.voters()[held])
+
+
 def _race(
-    X: Table,
-    examples: Examples,
-    candidates: list[Candidate],
-    try_on: Trier,
-    most: int,
-    n_jobs: int | None,
+    X: Table, examples: Examples, candidates: list[Candidate], try_on: Trier, n_jobs: int | None
 ) -> list[Entry]:
-    """Try the candidates on at most so many rows."""
-    if X.shape[0] > most:
-        rows = sample_rows(X.shape[0], most)
-        X, examples = X[rows], examples.take(rows)
     entries = []
     for candidate in steps(candidates, "Trying metrics"):
         index = examples.index_of(X, candidate.metric, candidate.params, n_jobs)
@@ -144,7 +158,7 @@ def _promising(heat: list[Entry], has_classes: bool) -> list[Entry]:
     """Keep the plainest, and those near the lead that are clearly ahead of it."""
     errors = np.array([entry.trial.score()[0] for entry in heat])
     # Two metrics mostly err on the same rows, so their difference is less noisy than either.
-    noise = np.sqrt(errors.min() / _HEAT_ROWS) / 2 if has_classes else errors.min() / 50
+    noise = np.sqrt(errors.min() / _HEAT_ROWS / 2) if has_classes else errors.min() / 50
     kept = (errors < errors[0] - noise) & (errors < errors.min() + 2 * noise)
     kept[0] = errors[0] <= errors.min() + 2 * noise
     return [entry for entry, keep in zip(heat, kept, strict=True) if keep]

@@ -28,7 +28,8 @@ class Calibration:
         present = priors > 0
         log_priors = np.log(priors, out=np.zeros(len(priors)), where=present)
         absent = np.where(present, 0, -1e3)
-        terms, truths = _terms(scores), (np.arange(len(labels)), labels)
+        terms = np.stack([scores, np.arcsinh(scores / _SOFTNESS)], axis=2)
+        truths = np.arange(len(labels)), labels
         weights = weights / (weights.mean() if len(weights) else 1)
 
         def unpacked(packed: Floats) -> tuple[Floats, Floats]:
@@ -56,8 +57,7 @@ class Calibration:
 
     def shares(self, scores: Floats) -> Floats:
         """Return the class shares for queries x classes of scores."""
-        return softmax((_terms(scores) * self.slopes).sum(axis=2) + self.offsets, axis=1)
-
-
-def _terms(scores: Floats) -> Floats:
-    return np.stack([scores, np.arcsinh(scores / _SOFTNESS)], axis=2)
+        logits = np.arcsinh(scores / _SOFTNESS)
+        logits *= self.slopes[1]
+        logits += self.slopes[0] * scores + self.offsets
+        return softmax(logits, axis=1)

@@ -26,7 +26,7 @@ Setting = TypeVar("Setting")
 _NOISES = (1, 1 / 4, 1 / 16, 1 / 64, 1 / 256)
 _USUAL_NOISE = 0.1
 _NEIGHBOURS = (16, 32, 64, 128)
-_WORTH_DOUBLING = 0.01  # of the squared error, for twice the neighbours and thrice the time
+_WORTH_DOUBLING = 0.015  # of the squared error, for twice the neighbours and thrice the time
 _ROWS_TO_MEASURE = 128
 
 

@@ -12,7 +12,7 @@ from nearkin.metrics.learned.shape import Shape, Terms
 from nearkin.metrics.scaling import Standardiser
 
 _BLOCK_ROWS = 320  # in a block of random rows; its cost is the cube of this
-_STEPS, _PACE = 24, 0.22
+_STEPS, _PACE = 32, 0.17
 # Random blocks would tune a large table's metric to a far sparser one. So it gets more steps, and
 # all but the first are on the neighbourhoods of random rows.
 LARGE_ROWS, _LARGE_STEPS, _LARGE_PACE = 3000, 80, 0.08
