@@ -30,7 +30,7 @@ LEAST_SHARE = 1e-3  # in the log loss, since a forest may give the true class no
 
 @pytest.fixture(scope="module")
 def folds(pytestconfig, dataset):
-    """Three folds of at most 2,400 rows, or the whole table with a fifth (6,000 at most) held out."""
+    """Three folds of at most 2,400 rows, or the whole table less a fifth (6,000 at most)."""
 
     @functools.cache
     def split(name, whole):

@@ -1,6 +1,7 @@
 """Charged potentials against scikit-learn's Gaussian process, and the default's choice."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -180,5 +181,17 @@ def test_the_default_is_the_quicker_vote_where_that_is_as_good_or_rows_are_spars
     model = AutoClassifier().fit(rows, y)
     assert isinstance(model.estimator_, KNeighborsClassifier)
     assert model.errors_["charged, learned"] == 0
-    model.fit(sparse.csr_array(X), labels)
+    model.fit(sparse.csr_array(rng.random((150, 600)) < 0.05), labels)
     assert isinstance(model.estimator_, KNeighborsClassifier)
+
+
+def test_narrow_sparse_rows_are_answered_as_dense_ones():
+    as_dense, as_sparse = (AutoClassifier().fit(rows, labels) for rows in (X, sparse.csr_array(X)))
+    shares = as_dense.predict_proba(sparse.csr_array(Q))
+    np.testing.assert_array_equal(as_sparse.predict_proba(Q), shares)
+
+
+def test_a_table_model_sees_which_numbers_were_missing():
+    table = pd.DataFrame({"dose": np.where(labels == 0, np.nan, X[:, 2].round()), "age": X[:, 2]})
+    model = nearkin.TableClassifier().fit(table[:100], labels[:100] == 0)
+    assert model.score(table[100:], labels[100:] == 0) == 1

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY
 from functools import partial, reduce
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +16,7 @@ from nearkin.classifiers.charged.estimators import (
     ChargedPotentialRegressor,
 )
 from nearkin.classifiers.charged.fitting import Rehearsed
-from nearkin.core.arrays import Array, Floats, Points
+from nearkin.core.arrays import Array, Floats, Table, dense
 from nearkin.estimators.declaring import Candidates, PerRow, SavedNames, estimator
 from nearkin.estimators.inputs import check_training
 from nearkin.estimators.metric_choice import LEARNED, Candidate, best_untaught, suits_learning
@@ -33,6 +33,7 @@ from nearkin.neighbors.kneighbors import (
 from nearkin.search import Data
 
 _FEWEST_ROWS = 40
+_MOST_SPARSE_FEATURES, _MOST_SPARSE_VALUES = 512, 2**26  # such as indicators, but not words
 _AS_GOOD = 0.02  # of the loss
 
 
@@ -83,12 +84,15 @@ class AutoEstimator(BaseEstimator):
         return tags
 
     def _fit_charged(
-        self, X: Points, targets: Targets, groups: PerRow, kind: type[ChargedEstimator]
+        self, table: Table, targets: Targets, groups: PerRow, kind: type[ChargedEstimator]
     ) -> ChargedEstimator | None:
         """Hold the contest, and return the fitted winner unless that is k-NN."""
         self.errors_ = {}
-        if not isinstance(X, np.ndarray) or len(X) < _FEWEST_ROWS:
+        n_rows, width = table.shape
+        stays_sparse = width > _MOST_SPARSE_FEATURES or n_rows * width > _MOST_SPARSE_VALUES
+        if n_rows < _FEWEST_ROWS or (stays_sparse and not isinstance(table, np.ndarray)):
             return None
+        X = dense(table)
         rehearsal = Rehearsal(X, Examples.to_hold_out(X, targets, groups), self.n_jobs)
         if not len(rehearsal.held):
             return None
@@ -120,8 +124,8 @@ class AutoEstimator(BaseEstimator):
 class AutoClassifier(ClassifierMixin, AutoEstimator):
     """Chooses between k-NN and charged potentials, and among metrics. It is the command's default.
 
-    Each is tried on rows that its metric has not learnt from. Within noise, the quicker one wins.
-    Sparse rows, and fewer than 40, go to k-NN untried.
+    Each is tried on rows that its metric has not learnt from. The quicker wins where they show it
+    to be as good. Fewer than 40 rows go to k-NN untried, as do sparse ones of over 512 features.
 
     Parameters
     ----------
@@ -157,9 +161,7 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
         """Choose a method and fit it. The arguments are those of `KNeighborsClassifier.fit`."""
         table, labels = check_training(self, X, y)
         targets, self.classes_ = ClassTargets.of(labels, sample_weight, None)
-        charged = self._fit_charged(
-            cast(Points, table), targets, groups, ChargedPotentialClassifier
-        )
+        charged = self._fit_charged(table, targets, groups, ChargedPotentialClassifier)
         self.estimator_ = charged or KNeighborsClassifier(
             "auto", weights="distance", metric="auto", tie_break="nearest", n_jobs=self.n_jobs
         ).fit(X, labels, sample_weight, groups)
@@ -191,7 +193,7 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
         """Choose a method and fit it. The arguments are those of `KNeighborsRegressor.fit`."""
         table, values = check_training(self, X, y)
         targets = ValueTargets.of(values, sample_weight)
-        charged = self._fit_charged(cast(Points, table), targets, groups, ChargedPotentialRegressor)
+        charged = self._fit_charged(table, targets, groups, ChargedPotentialRegressor)
         self.estimator_ = charged or KNeighborsRegressor(
             "auto", weights="distance", metric="auto", n_jobs=self.n_jobs
         ).fit(X, values, sample_weight, groups)

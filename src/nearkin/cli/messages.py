@@ -11,6 +11,7 @@ from tqdm import tqdm
 from nearkin.batch.job import Progress
 from nearkin.batch.pairs import Finder
 from nearkin.batch.totals import ClassScores, Totals, ValueScores
+from nearkin.classifiers.charged.estimators import ChargedEstimator
 from nearkin.core.arrays import Array
 from nearkin.estimators.copies import Copies
 from nearkin.estimators.encoding.raw_table import folded, listed
@@ -172,6 +173,8 @@ def stage_bar(steps: range, stage: str) -> Iterable[int]:
 def settings_in_words(classifier: BaseEstimator) -> str:
     """State a fitted estimator's main parameters, and which of them it chose."""
     params, stated = classifier.get_params(), []
+    if isinstance(classifier, ChargedEstimator):  # what it leaves open is of no use to a reader
+        params = {name: value for name, value in params.items() if value != "auto"}
     for name, shown in _STATED.items():
         if name in params:
             value = getattr(classifier, f"{name}_", params[name])

@@ -28,7 +28,7 @@ def treatment_for(method: BaseEstimator) -> Treatment:
     if record_of(metric).takes_nan:
         return "unchanged"
     if metric == "learned" or isinstance(method, AutoEstimator):
-        return "filled"  # the learned metric has curves of its own, and two in a row do worse
+        return "flagged"  # the learned metric has curves of its own, and two in a row do worse
     if metric == "auto":
         return "auto"
     defaults = signature(type(method)).parameters

@@ -17,7 +17,8 @@ from nearkin.classifiers.charged.fitting import (
     place_charges,
     rehearse,
 )
-from nearkin.core.arrays import Array, Csr, Floats, Points, Rows, to_points
+from nearkin.core.arrays import Array, Csr, Floats, Points, Rows, Table, dense, to_points
+from nearkin.core.limits import check_size
 from nearkin.estimators.base import Classifier, Verdict, in_blocks
 from nearkin.estimators.declaring import Auto, Count, PerRow, Positive, SavedNames, estimator
 from nearkin.estimators.inputs import check_queries, check_training
@@ -78,6 +79,11 @@ class ChargedEstimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "charges_")
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def _rehearse(self, rehearsal: Rehearsal) -> Rehearsed:
         stated = (self.width, self.noise, self.n_neighbors)
         settings = Settings._make(None if isinstance(each, str) else each for each in stated)
@@ -104,7 +110,10 @@ class ChargedEstimator(BaseEstimator):
             self.held_out_error_ = rehearsal.mean(rehearsal.losses(tried.answers)[0])
         return self
 
-    def _fit_alone(self, X: Points, targets: Targets, groups: PerRow) -> Self:
+    def _fit_alone(self, table: Table, targets: Targets, groups: PerRow) -> Self:
+        if not isinstance(table, np.ndarray):
+            check_size(table.shape, 8, "A dense copy of X, which charged potentials need,")
+        X = dense(table)
         examples = Examples.to_hold_out(X, targets, groups)
         rehearsal = Rehearsal(X, examples, self.n_jobs)
         return self._fit(X, targets, rehearsal, self._rehearse(rehearsal))
@@ -143,7 +152,7 @@ class ChargedPotentialClassifier(ChargedEstimator, Classifier[Array]):
     ----------
     metric : str, default="learned"
         Or another Euclidean metric of `Index`, such as "seuclidean" or "mahalanobis"; or "cosine",
-        "correlation", "manhattan", "hamming" or "tanimoto". Rows must be dense.
+        "correlation", "manhattan", "hamming" or "tanimoto". Sparse rows are made dense.
     metric_params : dict, optional
     width : float or "auto", default="auto"
         In the units of the metric. "auto" is 1 in the learned metric, and in any other twice the
@@ -201,7 +210,7 @@ class ChargedPotentialClassifier(ChargedEstimator, Classifier[Array]):
         """
         table, labels = check_training(self, X, y)
         targets, self.classes_ = ClassTargets.of(labels, sample_weight, self.class_weight)
-        return self._fit_alone(cast(Points, table), targets, groups)
+        return self._fit_alone(table, targets, groups)
 
     def _classify(self, queries: Array) -> Verdict:
         assert self.calibration_ is not None
@@ -240,7 +249,7 @@ class ChargedPotentialRegressor(RegressorMixin, ChargedEstimator):
     ) -> Self:
         """Learn the metric and solve for the charges, as `ChargedPotentialClassifier` does."""
         table, values = check_training(self, X, y)
-        return self._fit_alone(cast(Points, table), ValueTargets.of(values, sample_weight), groups)
+        return self._fit_alone(table, ValueTargets.of(values, sample_weight), groups)
 
     def predict(self, X: Data) -> Floats:
         """Return the value of each query."""

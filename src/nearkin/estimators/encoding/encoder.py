@@ -25,7 +25,7 @@ from nearkin.estimators.encoding.reading import Schema, Values
 from nearkin.estimators.encoding.roles import Role
 from nearkin.metrics.curves import Curves
 
-Treatment = Literal["scaled", "filled", "auto", "unchanged"]
+Treatment = Literal["scaled", "flagged", "filled", "auto", "unchanged"]
 Columns = Sequence[str | int] | str | None
 
 _RANGES_BEYOND = 3  # as in the applicability domain, which cannot see through a curve
@@ -71,7 +71,9 @@ class NumberMap:
         if gaps.any():
             filled = np.where(gaps[:, curved], medians[curved], filled)
         curves = Curves.fit(filled, varies[curved])
-        flagged = np.flatnonzero(scaled & gaps.any(axis=0))
+        flagged = np.flatnonzero(
+            is_single & gaps.any(axis=0) & (treatment in ("scaled", "flagged"))
+        )
         kept = None if treatment == "unchanged" else medians
         return cls(kept, curved, curves, limits[:, curved], flagged)
 
@@ -114,10 +116,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         The columns to use. By default they are told by their content and their names.
     categorical : list of names or positions, optional
         Columns to use as categories, whatever they hold.
-    numbers : {"scaled", "filled", "auto", "unchanged"}, default="scaled"
-        "filled" gives a gap its column's median. "scaled" also flags the gap in a feature of its
-        own, and puts all columns on one scale, by their ranks and the asinh of their z-scores.
-        "auto" scales them only beside categories or vectors.
+    numbers : {"scaled", "flagged", "filled", "auto", "unchanged"}, default="scaled"
+        "filled" gives a gap its column's median. "flagged" also marks the gap in a feature of its
+        own. "scaled" does that, and puts all columns on one scale, by their ranks and the asinh of
+        their z-scores. "auto" scales them only beside categories or vectors.
     na : list of str, optional
         More texts that mean a gap, such as "n.d." or "-999".
     decimal : {".", ","}, optional

@@ -143,7 +143,8 @@ def _pieces(curves: Curves, tamed: Singles, uncut: Mask) -> tuple[Rows, Singles,
     ascending = np.sort(np.ascontiguousarray(tamed.T))
     # Rows and distinct values count alike, or a column of mostly zeros would be one piece.
     n_distinct = (np.diff(ascending, prepend=-np.inf) > 0).cumsum(axis=1, dtype=np.float32)
-    ranks = (n_distinct / n_distinct[:, -1:] + np.linspace(0, 1, len(tamed), dtype=np.float32)) / 2
+    of_rows = np.linspace(1 / len(tamed), 1, len(tamed), dtype=np.float32)
+    ranks = (n_distinct / n_distinct[:, -1:] + of_rows) / 2
     places = [(ranks < level / _N_PIECES).sum(axis=1) for level in range(1, _N_PIECES)]
     sextiles = np.take_along_axis(ascending, np.transpose(places), axis=1)
     heights = curves.heights.astype(np.float32)
