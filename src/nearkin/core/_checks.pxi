@@ -49,7 +49,7 @@ cdef int64_t *longs_below(array, int64_t count, int64_t end) except? NULL:
 
 cdef int32_t *ints_within(array, int64_t start, int64_t end, bint write=False) except? NULL:
     cdef int64_t i, count = len(array)
-    cdef int32_t *values = <int32_t *>address(array, "i", 4, count, write)
+    cdef int32_t *values = <int32_t *>address(array, "il", 4, count, write)
     cdef bint inside = True
     for i in range(count):
         inside &= start <= values[i] < end
