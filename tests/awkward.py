@@ -192,6 +192,10 @@ def check_case(seed, *, kind=None, base=None, heights=HEIGHTS, widths=WIDTHS):
     context = f"seed {seed}: {kind}, {base}, {X.shape}"
     truth = true_distances(Q, X, base)
     assert_close(NativeSearcher(X, base).matrix(Q), truth, Q, X, base, context)
+    if (rough := NativeSearcher(X, base).rough_matrix(Q, 1)) is not None:
+        with np.errstate(over="ignore"):
+            wanted, slack = truth.astype(np.float32), 1e-20 if base.name == "cosine" else 2e-45
+        np.testing.assert_allclose(rough, wanted, rtol=2e-5, atol=slack, err_msg=context)
 
     # Near ties may fall either way in numpy, so the order is judged on the scan's own distances.
     distances, rows = forced(X, base, "scan").nearest(Request(Q), height)[:2]

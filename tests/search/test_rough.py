@@ -1,6 +1,5 @@
-"""Matrices and sums from differences in float32."""
+"""Matrices and sums from differences in float32. `awkward.check_case` tries such matrices too."""
 
-import awkward
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -8,25 +7,10 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 from nearkin import Holdout, Index, Potential, pairwise_distances, reference
-from nearkin.core.base_distance import BaseDistance
-from nearkin.search.native.searcher import NativeSearcher
 
 rng = np.random.default_rng(0)
 X, Q = np.split(rng.normal(size=(2250, 40)), [2200])
 LABELS = np.arange(2200) % 3
-
-
-@pytest.mark.parametrize("kind", awkward.KINDS)
-def test_a_float32_matrix_is_within_its_tolerance_on_awkward_data(kind):
-    for seed, name in enumerate(6 * ["euclidean", "sqeuclidean", "cosine"]):
-        rng = np.random.default_rng([seed, *kind.encode()])
-        sizes = [int(rng.choice(among)) for among in (awkward.HEIGHTS, [1, 11, 13], awkward.WIDTHS)]
-        X, Q, base = awkward.draw(rng, kind, BaseDistance(name), *sizes)
-        with np.errstate(over="ignore"):
-            truth = awkward.true_distances(Q, X, base).astype(np.float32)
-        found = NativeSearcher(X, base).rough_matrix(Q, 1)
-        slack = 1e-20 if name == "cosine" else 2e-45
-        assert_allclose(found, truth, rtol=2e-5, atol=slack, err_msg=f"{seed}, {base}")
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cosine"])
