@@ -35,6 +35,8 @@ CASES = {
     "screen": ("manhattan", grid(12), {}),
     "dtypes": ("euclidean", mixed_dtypes, {}),
     "cosine": ("cosine", gaussian(40, np.float32), {}),
+    "half": ("cosine", gaussian(20, np.float16), {}),
+    "product": ("inner_product", gaussian(20, np.float32), {}),
     "weights": ("seuclidean", gaussian(9), {}),
     "mapped": ("mahalanobis", gaussian(5), {}),
     "bits": ("jaccard", grid(30, 2), {}),
@@ -51,7 +53,7 @@ def assert_like_fresh(index, X, live, layout, Q, rng):
     numbers = np.flatnonzero(live)
     assert (len(index), index.next_row) == (len(numbers), len(X))
     assert_array_equal(index.rows, numbers)
-    fresh = Index(layout(X[live]), index._references.metric)
+    fresh = Index(layout(X[live]), index.fitted_metric)
     where = rng.random(len(X)) < rng.choice([0.02, 0.3, 0.9]) if rng.random() < 0.6 else None
     own_where, own_Q = None if where is None else where[live], Q
     if rng.random() < 0.3:
@@ -66,6 +68,8 @@ def assert_like_fresh(index, X, live, layout, Q, rng):
     for ours, theirs in zip(found, renumbered, strict=True):
         assert_array_equal(ours, theirs)
 
+    if index._references.metric_name == "inner_product":  # which has no radius or potential
+        return
     radius = np.nan_to_num(wanted.distances[0, -1], posinf=1)
     distances, rows, offsets = fresh.query_radius(own_Q, radius, where=own_where)
     pairs = index.query_radius(Q, radius, where=where)
@@ -111,8 +115,10 @@ def test_any_history_equals_a_fresh_index(case, tmp_path, monkeypatch):
             truth = reference.nearest(np.where(live, reference.minkowski(Q, X), np.nan), 7)
             assert_allclose(index.query(Q, 7)[0], truth[0], rtol=1e-12)
             assert case == "dtypes" or np.array_equal(index.query(Q, 7)[1], truth[1])
+    if metric == "inner_product":
+        return
     order, labels = rng.permutation(index.rows), np.arange(len(X)) % 2
-    fresh = Index(layout(X[live]), index._references.metric)
+    fresh = Index(layout(X[live]), index.fitted_metric)
     kept = fresh.condense(labels[live], index.rows.searchsorted(order))
     assert_array_equal(index.condense(labels, order), index.rows[kept])
 
