@@ -101,3 +101,12 @@ def test_a_failed_partial_fit_changes_nothing(y, weights, message):
         model.partial_fit(X[:2], y, sample_weight=weights)
     assert model.n_samples_fit_ == 90
     assert_array_equal(answers(model), before)
+
+
+def test_rows_removed_from_a_models_index_have_no_vote():
+    model, kept = KNeighborsClassifier().fit(X, NUMBERS), np.arange(90) >= 10
+    wanted = model.predict_proba(Q, where=kept)
+    model.index_.remove(range(10))
+    assert_array_equal(model.predict_proba(Q), wanted)
+    assert_array_equal(model.predict_proba(Q, where=np.ones(90, bool)), wanted)
+    assert model.kneighbors_graph().shape == (80, 90)

@@ -64,7 +64,7 @@ class IndexedEstimator(BaseEstimator):
 
     @property
     def n_samples_fit_(self) -> int:
-        return len(self.index_)
+        return self.index_.next_row
 
     @property
     def where_(self) -> Mask | None:
@@ -159,7 +159,7 @@ class IndexedEstimator(BaseEstimator):
         if where is None:
             return self.where_
         check_is_fitted(self)
-        mask, own = checked_mask(where, len(self.index_)), self.where_
+        mask, own = checked_mask(where, self.index_.next_row), self.where_
         return mask if own is None else mask & own
 
     def _open_params(self) -> list[str]:
@@ -190,8 +190,8 @@ class IndexedEstimator(BaseEstimator):
         if X is not None and not isinstance(X, Holdout):
             return Checked(check_queries(self, X))
         check_is_fitted(self)
-        holdout, n_rows = X or Holdout(), len(self.index_)
-        rows = np.arange(n_rows) if holdout.rows is None else np.asarray(holdout.rows)
+        holdout, n_rows = X or Holdout(), self.index_.next_row
+        rows = self.index_.rows if holdout.rows is None else np.asarray(holdout.rows)
         return HeldOut(rows, encode_groups(holdout.groups, n_rows))
 
     def _values_per_query(self) -> int:
