@@ -48,9 +48,9 @@ def test_changes(note, kind):
     fresh, live = [], np.vstack([X, new])[index.rows]
     rebuild = seconds(lambda: fresh.append(Index(live, "cosine").prepare()))
     slowdowns = {}
-    for name, queries in {"batch": Q[:500], "one_query": Q[:1]}.items():
+    for name, queries, rounds in ("batch", Q[:500], 5), ("one_query", Q[:1], 100):
         searches = [functools.partial(own.query, queries, K) for own in (index, *fresh)]
-        changed, ideal = np.min([list(map(seconds, searches)) for _ in range(5)], axis=0)
+        changed, ideal = np.min([list(map(seconds, searches)) for _ in range(rounds)], axis=0)
         slowdowns[f"{name}_over_fresh"] = float(changed / ideal)
     note(
         f"{N_CHANGES} changes of {CHANGED_ROWS} rows, {kind}",

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 import nearkin
 from nearkin import Holdout, Index, Potential, reference
+from nearkin.core import costs
 from nearkin.search import Ballots, segments
 
 
@@ -253,3 +254,17 @@ def test_searches_see_whole_changes_and_writers_lose_none():
     while any(writer.is_alive() for writer in writers):
         assert len(index.query_radius(np.full((1, 9), 7.0), 0)[1]) % 10 == 0
     assert (len(index), index.next_row) == (500 + 600, 500 + 1200)
+
+
+def test_threads_that_share_a_segment_resume_from_the_one_before(monkeypatch):
+    monkeypatch.setattr(costs, "PART", 1e-9)
+    monkeypatch.setattr(costs, "BRIEF", 0)
+    rng = np.random.default_rng(0)
+    X, Q = np.split(grid(9, 2)(rng, 1205), [1200])
+    index, ballots = Index(X[:1000], n_jobs=3), Ballots(rng.integers(3, size=(1200, 1)), None, 3)
+    index.add(X[1000:])
+    distances = reference.minkowski(Q, X)
+    for k in 4, 50:
+        wanted = *reference.nearest(distances, k), *reference.ties(distances, k, *ballots)
+        for ours, theirs in zip(index.query_ties(Q, k, ballots), wanted, strict=True):
+            assert_array_equal(ours, theirs)

@@ -72,6 +72,9 @@ def nearest(
         run(strategy, job, order, k, n_threads)
         return Neighbors(*found)
 
+    if so_far is not None:  # only the first part takes it over, but it limits all
+        limits = so_far.distances[:, -1].copy()
+
     def search(part: int) -> Neighbors:
         job, order = start(space, strategy, request, 1)
         found = job.collect_nearest(k, ballots, None if part else so_far, limits)
