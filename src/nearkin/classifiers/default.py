@@ -21,7 +21,7 @@ from nearkin.estimators.declaring import Candidates, PerRow, SavedNames, estimat
 from nearkin.estimators.inputs import check_training
 from nearkin.estimators.metric_choice import LEARNED, Candidate, best_untaught, suits_learning
 from nearkin.estimators.rehearsal import USUAL_NEIGHBOURS, Rehearsal
-from nearkin.estimators.targets import ClassTargets, Targets, ValueTargets
+from nearkin.estimators.targets import ClassTargets, Targets, ValueTargets, overall_totals
 from nearkin.estimators.tuning import Examples
 from nearkin.estimators.voting import Voting
 from nearkin.neighbors.kneighbors import (
@@ -34,7 +34,7 @@ from nearkin.search import Data
 
 _FEWEST_ROWS = 40
 _MOST_SPARSE_FEATURES, _MOST_SPARSE_VALUES = 512, 2**26  # such as indicators, but not words
-_AS_GOOD = 0.02  # of the loss
+_AS_GOOD = 0.02  # of the loss, or if a rare class makes that less, of the gain over guessing
 
 
 class Rival(NamedTuple):
@@ -51,11 +51,15 @@ def choose(rivals: list[Rival], rehearsal: Rehearsal) -> Rival:
 
     A few hundred rows cannot show it, and then the last stays, as it is the best on most tables.
     """
+    targets, held = rehearsal.examples.targets, rehearsal.held
+    guesses = targets.losses(np.tile(overall_totals(targets), (len(held), 1, 1)), held)[:, :, 0]
+    guessing = rehearsal.mean(_errors_and_squares(rehearsal, guesses)[1])
 
     def replaces(rival: Rival, other: Rival) -> bool:
         gain, noise = rehearsal.lead(rival.squares, other.squares)
         fewer_errors, their_noise = rehearsal.lead(rival.errors, other.errors)
-        tolerance = _AS_GOOD * rehearsal.mean(other.squares)
+        loss = rehearsal.mean(other.squares)
+        tolerance = _AS_GOOD * min(loss, max(0, guessing - loss))
         return gain - 2 * noise >= -tolerance or fewer_errors > 2 * their_noise
 
     return reduce(lambda kept, rival: rival if replaces(rival, kept) else kept, reversed(rivals))
