@@ -64,7 +64,9 @@ _RECORDS = (
         by_overlap=True,
     ),
     MetricRecord("jensenshannon", lambda points: GeneralMetric("jensenshannon"), "js"),
-    MetricRecord("learned", learned, takes_sparse=False, learns=True, labels_if=True),
+    MetricRecord(
+        "learned", learned, takes_sparse=False, maps_rows=True, learns=True, labels_if=True
+    ),
     MetricRecord(
         "mahalanobis",
         covariance.mahalanobis,
