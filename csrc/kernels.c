@@ -2,6 +2,7 @@
  * each instruction set, with ISA_HEADER naming the primitives and KERNELS naming the table. */
 #include "common/finite.h"
 #include "dense/charges.h"
+#include "dense/columns.h"
 #include "dense/curves.h"
 #include "dense/inverse.h"
 #include "dense/maps.h"
@@ -19,6 +20,7 @@ const Kernels KERNELS = {
     .name = ISA_NAME,
     .panel_rows = PANEL_ROWS,
     .all_finite = all_finite,
+    .column_sums = column_sums,
     .link_twins = link_twins,
     .partition = partition,
     .tree_nodes = tree_nodes,

@@ -208,6 +208,8 @@ typedef struct {
     int64_t panel_rows;
 
     bool (*all_finite)(const Matrix *points);
+    bool (*column_sums)(const Matrix *points, const double *units, const double *origins,
+                        const double *stretches, bool squared, double *sums);
     bool (*link_twins)(const Matrix *points, int32_t *next_twin);
     bool (*partition)(const Matrix *points, const double *factors, int32_t *rows, int64_t n_rows,
                       int64_t cell_rows);

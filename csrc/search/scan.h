@@ -7,6 +7,7 @@
 #include "search/sketch_scan.h"
 
 enum { FEWEST_QUERIES_TO_TILE = 3, SCAN_BYTES = 4 << 20, ROWS_AHEAD = 4 };
+enum { FIRST_PASS_VALUES = 2048 }; /* that cost a tile what each neighbour's displacements do */
 
 INLINE int64_t edge_of_part(const Space *space, const Job *job, int64_t part) {
     return (job->chosen ? job->n_chosen : space->references.n_rows) * part / job->n_parts;
@@ -42,6 +43,8 @@ typedef struct {
     double limits[SCAN_QUERIES];
     double roundings[SCAN_QUERIES]; /* of an inner product, in any order of summing */
     double *strip, *panels;
+    double (*least)[LEAF_ROWS]; /* if not NULL, each query's least sum in each lane is all that is
+                                   kept */
 } Sweep;
 
 static void sweep_leaf(Norm norm, const Space *space, Job *job, Sweep *sweep, int64_t first,
@@ -62,11 +65,48 @@ static void sweep_leaf(Norm norm, const Space *space, Job *job, Sweep *sweep, in
                 FOR_TILE(TILE_QUERIES) tile[q][v] = -tile[q][v] - sweep->roundings[i + q];
             FOR_TILE(TILE_QUERIES) store_doubles(sums[q] + lane + v * DOUBLE_LANES, tile[q][v]);
         }
-        for (int64_t q = i; q < min_int(i + TILE_QUERIES, sweep->count); q++)
-            sweep->limits[q] =
-                offer_leaf(norm, space, job, sweep->queries[q], sweep->collectors + q,
-                           (Leaf){sums[q - i], rows, n_rows, false}, sweep->limits[q]);
+        for (int64_t q = i; q < min_int(i + TILE_QUERIES, sweep->count); q++) {
+            if (sweep->least) {
+                for (int lane = 0; lane < LEAF_ROWS; lane += DOUBLE_LANES)
+                    store_doubles(sweep->least[q] + lane,
+                                  min_doubles(load_doubles(sums[q - i] + lane),
+                                              load_doubles(sweep->least[q] + lane)));
+                continue;
+            }
+            double limit = offer_leaf(norm, space, job, sweep->queries[q], sweep->collectors + q,
+                                      (Leaf){sums[q - i], rows, n_rows, false}, sweep->limits[q]);
+            sweep->limits[q] = smaller(limit, sweep->limits[q]);
+        }
     }
+}
+
+/* Among few short rows, most of the time would go to neighbours that are soon displaced. A first
+ * pass finds the nearest row in each lane of the leaves. Any k of those bound the k-th distance. */
+static void limit_by_first_pass(const Space *space, Job *job, Sweep *sweep, int64_t first,
+                                int64_t last) {
+    bool ranks_by_norm = space->base == EUCLIDEAN || space->base == SQEUCLIDEAN ||
+                         space->base == MANHATTAN || space->base == CHEBYSHEV;
+    bool all_count = !job->exclusion.mask && !job->exclusion.query_groups;
+    bool repays = job->reduction == NEAREST && job->k <= LEAF_ROWS / 2 &&
+                  last - first >= 3 * LEAF_ROWS &&
+                  (last - first) * (space->references.width + GROUP) <= FIRST_PASS_VALUES * job->k;
+    if (!(ranks_by_norm && all_count && repays)) return;
+    double (*least)[LEAF_ROWS] = sweep->least = allocate(sweep->count, sizeof *least);
+    if (!least) return;
+    for (int64_t q = 0; q < sweep->count; q++)
+        for (int lane = 0; lane < LEAF_ROWS; lane++) least[q][lane] = INFINITY;
+    for (; first + LEAF_ROWS <= last; first += LEAF_ROWS)
+        sweep_leaf(space->norm, space, job, sweep, first, LEAF_ROWS);
+    for (int64_t q = 0; q < sweep->count; q++) {
+        int32_t tops[FEW], in_order[FEW];
+        for (int lane = 0; lane < FEW; lane++)
+            tops[lane] = (int32_t)(bits_of(least[q][lane]) >> 32);
+        order_few(tops, in_order);
+        double farthest = 0;
+        for (int64_t i = 0; i < job->k; i++) farthest = larger(farthest, least[q][in_order[i]]);
+        sweep->limits[q] = smaller(farthest * ROUNDING_SLACK + SMALLEST_SAFE_SUM, sweep->limits[q]);
+    }
+    free(least), sweep->least = NULL;
 }
 
 /* Pass over the references by their sketches while that repays, and return the next turn. */
@@ -91,6 +131,7 @@ static bool scan_by_tiles(const Space *space, Job *job) {
     size = min_int(size, SCAN_QUERIES);
     Norm norm = space->base == INNER_PRODUCT ? PRODUCT : space->norm;
     Sweep sweep;
+    sweep.least = NULL;
     memset(sweep.roundings, 0, sizeof sweep.roundings);
     sweep.strip = calloc((size_t)(size * padded), sizeof *sweep.strip);
     sweep.panels = allocate(LEAF_ROWS * width, sizeof *sweep.panels);
@@ -118,6 +159,7 @@ static bool scan_by_tiles(const Space *space, Job *job) {
         int64_t turn = sweep_by_sketches(sketched, space, job, &sweep, first, last);
         for (int64_t i = 0; i < sweep.count; i++)
             sweep.limits[i] = folded_limit(norm, space, sweep.collectors + i);
+        if (turn == first) limit_by_first_pass(space, job, &sweep, first, last);
         for (; turn < last; turn += LEAF_ROWS)
             sweep_leaf(norm, space, job, &sweep, turn, min_int(LEAF_ROWS, last - turn));
         for (int64_t i = 0; i < sweep.count; i++)

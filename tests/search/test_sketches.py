@@ -56,3 +56,10 @@ def test_a_value_that_is_not_finite_is_found_in_any_place(value, dtype):
         for door in (Index, index.query):
             with pytest.raises(ValueError, match=f"row {row}, column {column}"):
                 door(spoilt)
+
+
+def test_a_scan_of_few_rows_scores_little_more_than_its_neighbours():
+    X, Q = np.split(np.random.default_rng(0).normal(size=(340, 20)), [300])
+    index = Index(X)
+    assert_array_equal(index.query(Q, 10)[1], reference.query(X, Q, 10)[1])
+    assert index.counts.scored < 15 * len(Q)

@@ -518,6 +518,20 @@ def all_finite(points):
     return finite
 
 
+def column_sums(points, units, origins, stretches, bint squared):
+    """Sum (points * units - origins) * stretches, or their squares, alike in any order of rows."""
+    cdef Matrix matrix = matrix_of(points)
+    cdef int64_t padded = (matrix.width + 7) // 8 * 8
+    terms, sums = np.zeros((3, padded)), np.empty(matrix.width)
+    terms[:, : matrix.width] = units, origins, stretches
+    cdef double *first = doubles(terms, 3 * padded)
+    cdef double *out = doubles(sums, matrix.width, True)
+    with nogil:
+        fine = kernels.column_sums(&matrix, first, first + padded, first + 2 * padded, squared, out)
+    allocated(fine)
+    return sums
+
+
 def link_twins(points):
     """Return for each row the next identical one, or -1."""
     cdef Matrix matrix = matrix_of(points)

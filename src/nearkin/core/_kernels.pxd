@@ -131,6 +131,8 @@ cdef extern from "nearkin.h" nogil:
         const char *name
         int64_t panel_rows
         bool (*all_finite)(const Matrix *) noexcept nogil
+        bool (*column_sums)(const Matrix *, const double *, const double *, const double *, bool,
+                            double *) noexcept nogil
         bool (*link_twins)(const Matrix *, int32_t *) noexcept nogil
         bool (*partition)(const Matrix *, const double *, int32_t *, int64_t,
                           int64_t) noexcept nogil

@@ -110,6 +110,10 @@ def _fill(points: Points, matrix: Array, check: bool, n_threads: int) -> bool:
     narrowed = points.itemsize == 1 < matrix.itemsize
     if points is matrix and not check:
         return True
+    if points.dtype == matrix.dtype and matrix.size <= _CACHED_VALUES:  # with no pieces or threads
+        if points is not matrix:
+            points[...] = matrix
+        return not check or _core.all_finite(points)
     piece_rows = max(1, len(matrix) if points is matrix else _CACHED_VALUES // matrix.shape[1])
 
     def fill(chunk: slice) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -115,6 +116,9 @@ def as_table(data: object, name: str, *, pairwise: bool = False) -> Table:
     """Check the shape and the type of `data`, which is the first half of `check_rows`."""
     if isinstance(data, Checked):
         return data.table
+    plain = type(data) is np.ndarray and data.ndim == 2 and data.dtype.char in "fdB"
+    if plain and 0 < cast(Array, data).shape[1] <= MAX_FEATURES:
+        return data
     with naming(name, data):
         return (
             _as_csr(data, name, pairwise)

@@ -6,13 +6,15 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from nearkin.core.arrays import Csr, Floats, Points, Rows
+from nearkin.core import _core
+from nearkin.core.arrays import Csr, Floats, Points, Rows, to_points
 from nearkin.core.maps import project
 from nearkin.core.whole_numbers import EXACT_INTEGERS
 from nearkin.metrics.row_maps import Rescale
 
 _ROUNDINGS = 8  # a spread of so few epsilons of a column's size is what arithmetic leaves behind
-_VALUES_IN_HAND = 2**16
+_LONG_ROW = 16  # numpy reduces shorter rows slowly
+_SMALLEST_SIZE = 1e-300  # whose reciprocal is finite
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +27,23 @@ class Standardiser(Rescale):
     @classmethod
     def fit(cls, points: Points, ddof: int = 0) -> Self:
         """Measure finite `points`. The variance divides by `len(points) - ddof`."""
-        n_rows, n_features = points.shape
-        means, deviations = np.empty(n_features), np.empty(n_features)
-        step = max(8, _VALUES_IN_HAND // n_rows)
-        for start in range(0, n_features, step):
-            part = slice(start, start + step)
-            means[part], deviations[part] = _means_and_deviations(points[:, part], ddof)
-        return cls(means, reciprocal(deviations))
+        points = to_points(points, narrow=False)
+        columns = points.T.copy() if points.shape[1] < _LONG_ROW else points.T
+        lows, highs = columns.min(axis=1), columns.max(axis=1)
+        # Powers of two keep every term below 1 without rounding it.
+        sizes = np.abs(np.array([lows, highs], np.float64)).max(axis=0)
+        units = 1 / power_of_two(np.maximum(sizes, _SMALLEST_SIZE))
+        origins = lows * units
+        stretches = 0.25 / power_of_two(highs * units - origins)
+        sums = _core.column_sums(points, units, origins, stretches, False)
+        means = origins + sums / (len(points) * stretches)
+        # On a large offset the mean is rounded, and what that adds to the squares is taken out.
+        excess = (sums - (means - origins) * stretches * len(points)) ** 2 / len(points)
+        squares = _core.column_sums(points, units, means, stretches, True) - excess
+        deviations = (
+            np.sqrt(np.maximum(squares, 0) / max(1, len(points) - ddof)) / stretches / units
+        )
+        return cls(means / units, reciprocal(np.where(is_constant(lows, highs), 0, deviations)))
 
     @property
     def scale(self) -> Floats:
@@ -99,19 +111,3 @@ def power_of_two(magnitudes: ArrayLike) -> Floats:
 def reciprocal(values: Floats) -> Floats:
     """Return `1 / values`, with 0 for those too small to divide by."""
     return np.divide(1, values, out=np.zeros(len(values)), where=values > 1 / np.finfo(float).max)
-
-
-def _means_and_deviations(points: Points, ddof: int) -> tuple[Floats, Floats]:
-    """Sum in ascending order, so that columns of the same values get the same bits."""
-    columns = np.array(points.T, np.result_type(points, np.float32), order="C")
-    columns.sort(axis=1)
-    constant = is_constant(columns[:, 0], columns[:, -1])
-    gaps = columns.astype(np.float64, copy=False)
-    units = power_of_two(np.maximum(-gaps[:, 0], gaps[:, -1]))
-    gaps /= units[:, None]
-    origins = gaps[:, len(points) // 2].copy()
-    gaps -= origins[:, None]
-    shifts = gaps.mean(axis=1)
-    gaps -= shifts[:, None]
-    variances = np.square(gaps, out=gaps).sum(axis=1) / max(1, len(points) - ddof)
-    return (origins + shifts) * units, np.where(constant, 0, np.sqrt(variances) * units)
