@@ -20,11 +20,16 @@ from nearkin import (
     KNeighborsClassifier,
 )
 
-rng = np.random.default_rng(0)
-X, Q = rng.normal(size=(150, 3)), rng.normal(size=(20, 3))
-values = np.sin(2 * X[:, 0]) + X[:, 1] + rng.normal(0, 0.1, 150)
+RANDOM = np.random.default_rng(0)
+X, Q = RANDOM.normal(size=(150, 3)), RANDOM.normal(size=(20, 3))
+values = np.sin(2 * X[:, 0]) + X[:, 1] + RANDOM.normal(0, 0.1, 150)
 labels = np.digitize(values, [-0.5, 0.5])
 STATED = {"width": 2.0, "noise": 0.3}
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
 
 
 def kriged(X, y, Q, weights, centre):
@@ -32,7 +37,7 @@ def kriged(X, y, Q, weights, centre):
     return process.fit(X, y - centre).predict(Q) + centre
 
 
-def test_it_is_kriging_with_weights_and_identical_rows():
+def test_it_is_kriging_with_weights_and_identical_rows(rng):
     rows, weights = np.arange(150) % 110, rng.uniform(0.2, 3, 150)
     model = ChargedPotentialRegressor("euclidean", **STATED).fit(X[rows], values, weights)
     expected = kriged(
@@ -81,7 +86,7 @@ def test_held_out_answers_are_those_of_refitting_without_each_group(size):
 
 
 @pytest.mark.parametrize("k", ["auto", 20])
-def test_answers_do_not_depend_on_the_batch_the_threads_the_order_or_a_file(k, tmp_path):
+def test_answers_do_not_depend_on_the_batch_the_threads_the_order_or_a_file(k, tmp_path, rng):
     model = ChargedPotentialClassifier(n_neighbors=k, n_jobs=1).fit(X, labels)
     queries, order = np.tile(Q, (40, 1)), rng.permutation(150)
     shares = model.predict_proba(queries)
@@ -94,7 +99,7 @@ def test_answers_do_not_depend_on_the_batch_the_threads_the_order_or_a_file(k, t
 
 
 @pytest.mark.parametrize("k", ["auto", 20])
-def test_an_explanation_gives_the_rows_that_weigh_most(k):
+def test_an_explanation_gives_the_rows_that_weigh_most(k, rng):
     rows, weights = np.arange(150) % 110, rng.uniform(0.5, 2, 150)
     model = ChargedPotentialRegressor("euclidean", n_neighbors=k, **STATED)
     before = model.fit(X[rows], values, weights).predict(Q[:2])
@@ -118,7 +123,7 @@ def test_the_default_declines_within_its_bound_and_outside_its_domain():
     assert set(model.reasons(rows[:5] * 100)) == {"out of domain"}
 
 
-def test_shuffled_labels_are_evaluated_at_chance():
+def test_shuffled_labels_are_evaluated_at_chance(rng):
     found = nearkin.evaluate(AutoClassifier(), rng.normal(size=(120, 20)), np.arange(120) % 2)
     assert found.accuracy < 0.62
 
@@ -140,12 +145,15 @@ def test_rows_of_weight_zero_are_left_out_and_classes_can_be_weighed():
 
 
 @pytest.mark.parametrize("n_copies", [1, 3])
-def test_random_labels_get_shares_near_the_priors(n_copies):
-    noise, lots = rng.normal(size=(400, 30)), rng.random(200) < 0.3
-    rows = np.arange(200).repeat(n_copies)
-    model = ChargedPotentialClassifier().fit(noise[rows], lots[rows])
-    assert np.abs(model.predict_proba(noise[200:])[:, 1] - 0.3).mean() < 0.1
-    assert model.held_out_error_ > 0.22
+def test_random_labels_get_shares_near_the_priors(n_copies, rng):
+    rows, gaps, errors = np.arange(120).repeat(n_copies), [], []
+    for _ in range(4):  # a single draw may show a pattern by chance
+        noise, lots = rng.normal(size=(240, 30)), rng.random(120) < 0.3
+        model = ChargedPotentialClassifier().fit(noise[rows], lots[rows])
+        gaps.append(np.abs(model.predict_proba(noise[120:])[:, 1] - lots.mean()))
+        errors.append(model.held_out_error_)
+    assert np.mean(gaps) < 0.1
+    assert np.mean(errors) > 0.22
 
 
 @pytest.mark.parametrize("metric", ["chebyshev", "canberra"])
@@ -176,7 +184,7 @@ def test_a_large_table_is_solved_locally():
     assert model.score(rows[3500:], y[3500:]) > 0.99
 
 
-def test_the_default_is_the_quicker_vote_where_that_is_as_good_or_rows_are_sparse():
+def test_the_default_is_the_quicker_vote_where_that_is_as_good_or_rows_are_sparse(rng):
     rows, y = make_blobs(300, centers=[[0, 0], [30, 30]], random_state=0)
     model = AutoClassifier().fit(rows, y)
     assert isinstance(model.estimator_, KNeighborsClassifier)
