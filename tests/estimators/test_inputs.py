@@ -43,7 +43,7 @@ def test_a_bad_value_is_named_by_row_and_column(make, container, value, word, mo
 
 
 def test_a_bad_value_in_a_data_frame_is_named_by_its_column():
-    frame = pd.DataFrame(X, columns=["mass", "logP", "rings"])
+    frame = pd.DataFrame(X.copy(), columns=["mass", "logP", "rings"])
     frame.loc[1, "logP"] = np.nan
     with pytest.raises(ValueError, match=r"row 1, column 1 \('logP'\)"):
         KNeighborsClassifier().fit(frame, y)
