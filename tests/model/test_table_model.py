@@ -66,7 +66,7 @@ def test_tanimoto_names_a_cell_that_is_no_bit():
 
 
 def test_sparse_rows_are_classified_sparse():
-    X = sparse.random_array((30, 200), density=0.1, format="csr", rng=0)
+    X = sparse.random_array((30, 200), density=0.1, format="csr", random_state=0)
     model = TableClassifier(KNeighborsClassifier(1, metric="cosine")).fit(X, np.arange(30) % 3)
     assert sparse.issparse(model.encode(X).features)
     assert model.predict(X).tolist() == [0, 1, 2] * 10

@@ -170,7 +170,7 @@ class SplittingEtalonClassifier(GeometricClassifier):
 
     def _store(self, points: Floats, labels: Rows, rows: Rows) -> Store:
         if self.condense:
-            order = check_random_state(self.random_state).permutation(len(rows))
+            order = check_random_state(self.random_state).permutation(np.arange(len(rows)))
             kept = Index(points, n_jobs=self.n_jobs).condense(labels, order)
             points, labels, rows = points[kept], labels[kept], rows[kept]
         return Store(labels, rows, Index(points, n_jobs=self.n_jobs))

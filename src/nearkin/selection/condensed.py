@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
@@ -43,5 +44,5 @@ class CondensedSelector(Selector):
     random_state: Seed = 0
 
     def _select(self, X: Table, labels: Rows, groups: ArrayLike | None) -> Rows:
-        order = check_random_state(self.random_state).permutation(len(labels))
+        order = check_random_state(self.random_state).permutation(np.arange(len(labels)))
         return self._index(X, labels).condense(labels, order)

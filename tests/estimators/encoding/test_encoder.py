@@ -158,7 +158,7 @@ def test_fingerprints_stay_bits():
 
 
 def test_sparse_rows_stay_sparse():
-    X = sparse.random_array((20, 500), density=0.02, format="csr", rng=0)
+    X = sparse.random_array((20, 500), density=0.02, format="csr", random_state=0)
     features = TableEncoder().fit_transform(X)
     assert sparse.issparse(features)
     assert np.array_equal(features.toarray(), X.toarray())
