@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from systems import WINDOWS
 
 from nearkin import TableEncoder
 from nearkin.model.layout import completed_layout
@@ -276,7 +277,7 @@ REFUSED = {
     r"cannot be read: Compressed file ended": gzip.compress(CLEAN.encode())[:-9],
     r"cannot be read: .*Parquet": SAME_TABLE["parquet"][:-20],
     r"cannot be read: ": SAME_TABLE["xlsx"][:-200],
-    r"cannot be read: mmap length": npy(np.eye(9))[:-8],
+    r"cannot be read: its 640 bytes do not make": npy(np.eye(9))[:-8],
     r"not object": npy(np.array([[1, None]])),
     r'row 2, column "vector" holds 1 values, not 2': parquet(vector=[[1, 2], [3]], kind=["x", "y"]),
     r'row 2, column "a": "inf"': parquet(a=[1, np.inf], kind=["x", "y"]),
@@ -442,6 +443,8 @@ def test_options_settle_what_a_file_cannot_say(read):
 
 @pytest.mark.parametrize("name", ["t*.csv", "t[1].csv", "it's; --.csv", "s3:t.csv", "t.xlsx"])
 def test_a_name_is_only_a_name(read, name):
+    if WINDOWS and set(name) & set('*?:"'):
+        pytest.skip("Windows forbids this name")
     read("a,b,kind\n9,9,z\n", name="t1.csv")
     assert read(CLEAN, name=name).X.tolist() == X
 

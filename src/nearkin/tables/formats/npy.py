@@ -1,6 +1,7 @@
 """Read a 2-D array, or an array of records, that numpy saved."""
 
 import math
+import os
 from collections.abc import Iterator, Mapping
 from tokenize import TokenError
 from typing import BinaryIO, Literal
@@ -25,7 +26,9 @@ def read_npy(file: BinaryIO, request: Request) -> Iterator[Block]:
         if dtype.hasobject or len(shape) != (1 if dtype.names else 2):
             raise ValueError(f"it must be rows by columns of numbers, not {dtype} of shape {shape}")
         check_count(math.prod(shape[1:]), MAX_COLUMNS, "columns")
-        np.memmap(file, dtype, "r", offset, shape, order)  # refuses a file that is too short
+        n_bytes = file.seek(0, os.SEEK_END) - offset
+        if min(shape) < 0 or n_bytes < math.prod(shape) * dtype.itemsize:
+            raise ValueError(f"its {n_bytes:,} bytes do not make an array of shape {shape}")
     except (ValueError, SyntaxError, TokenError, OverflowError, TypeError) as error:
         raise ValueError(f"{request.source} cannot be read: {error}") from error
     names = column_names(dtype.names or [""] * shape[1], request.source)
