@@ -83,7 +83,7 @@ def test_a_failed_second_fit_leaves_the_earlier_model(name):
         pytest.skip("not an estimator")
     model = getattr(nearkin, name)().fit(X, y)
     before = pickle.dumps(model)
-    with pytest.raises(ValueError, match="infinity|not a finite number"):
+    with pytest.raises(ValueError, match=r"infinity|not a finite number"):
         model.fit(pd.DataFrame({"mass": np.r_[1:8, np.inf]}), y + 5)
     assert pickle.dumps(model) == before
 
