@@ -72,6 +72,8 @@ def test_rows_that_are_left_out_teach_a_metric_nothing(name, params):
     ],
 )
 def test_a_metric_object_of_scikit_learn_is_taken(name, params, dtype):
+    if name == "pyfunc" and dtype is np.float32:
+        pytest.skip("scikit-learn hands the function float32 memory as if it were float64")
     metric, rows = DistanceMetric.get_metric(name, dtype, **params), X.astype(dtype)
     expected = np.sort(metric.pairwise(rows), axis=1)[:, :4]
     assert_allclose(Index(rows, metric).query(rows, 4)[0], expected, rtol=1e-5)

@@ -7,6 +7,7 @@ import struct
 import sys
 import tracemalloc
 import warnings
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -83,7 +84,6 @@ def test_every_model_answers_the_same_after_a_round_trip(fitted, tmp_path, mmap)
         assert again.read_bytes() == first, name
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows does not replace a mapped file")
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_a_mapped_model_is_not_copied_and_outlives_its_file(path, metric):
     rows = np.random.default_rng(0).normal(size=(4000, 256)).astype(np.float32)
@@ -94,7 +94,9 @@ def test_a_mapped_model_is_not_copied_and_outlives_its_file(path, metric):
         assert tracemalloc.get_traced_memory()[1] < rows.nbytes / 2
     finally:
         tracemalloc.stop()
-    nearkin.save(nearkin.Index([[1]]), path)
+    refused = pytest.raises(PermissionError, match="mapped")
+    with refused if sys.platform == "win32" else nullcontext():
+        nearkin.save(nearkin.Index([[1]]), path)
     assert index.query(rows[-2:])[1].tolist() == [[3998], [3999]]
 
 

@@ -103,7 +103,7 @@ def _is_stream(path: str) -> bool:
 def check_output(output: str, inputs: Iterable[str]) -> None:
     """Refuse, before any work, an output that is one of the `inputs` or has no folder to go in."""
     target = Path(os.path.realpath(output))
-    if not target.parent.is_dir():
+    if not (os.path.exists(output) or target.parent.is_dir()):  # NUL has no folder
         raise ValueError(f"{output} cannot be written: there is no folder {target.parent}.")
     if os.path.exists(output) and not os.access(output, os.W_OK):
         raise ValueError(f"{output} is read-only.")
