@@ -4,6 +4,7 @@ python tests/model/across_systems.py save FOLDER    on the one
 python tests/model/across_systems.py check FOLDER   on the other
 """
 
+import pickle
 import sys
 from pathlib import Path
 
@@ -38,18 +39,20 @@ def save(folder):
         (folder / kind).mkdir(parents=True)
         for name, model, queries in models:
             nearkin.save(model, folder / kind / f"{name}.nearkin")
-            np.savez(folder / kind / f"{name}.npz", queries=queries, **ask(model, queries))
+            asked = pickle.dumps((queries, ask(model, queries)))
+            (folder / kind / f"{name}.pickle").write_bytes(asked)
 
 
 def check(folder):
     paths = sorted(folder.glob("*/*.nearkin"))
     assert paths, f"{folder} has no models"
     for path in paths:
-        is_index, wanted = path.parent.name == "index", dict(np.load(path.with_suffix(".npz")))
-        found = (neighbours if is_index else answers)(nearkin.load(path), wanted.pop("queries"))
+        queries, wanted = pickle.loads(path.with_suffix(".pickle").read_bytes())
+        is_index = path.parent.name == "index"
+        found = (neighbours if is_index else answers)(nearkin.load(path), queries)
         exact = is_index and path.stem.partition("-")[0] not in ROUNDED_BY_THE_SYSTEM
         for name, values in wanted.items():
-            if exact or values.dtype.kind != "f":
+            if exact or np.asarray(values).dtype.kind != "f":
                 np.testing.assert_array_equal(found[name], values, path.stem)
             else:
                 np.testing.assert_allclose(found[name], values, 1e-12, 1e-12, err_msg=path.stem)
