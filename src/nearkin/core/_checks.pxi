@@ -19,9 +19,12 @@ cdef void *address(array, str kinds, int item_bytes, int64_t count, bint write=F
         return NULL
     PyObject_GetBuffer(array, &view, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT | write * PyBUF_WRITABLE)
     cdef void *data = view.buf
+    cdef Py_UCS4 kind = view.format[0]
+    if view.itemsize == 4 and kind in "lL":  # Windows' names for integers of 32 bits
+        kind = "i" if kind == "l" else "I"
     cdef bint fits = (
         view.itemsize == item_bytes and view.len == count * item_bytes
-        and view.format[1] == 0 and <Py_UCS4>view.format[0] in kinds
+        and view.format[1] == 0 and kind in kinds
     )
     PyBuffer_Release(&view)
     require(fits, "an array of the wrong type or size")
@@ -49,7 +52,7 @@ cdef int64_t *longs_below(array, int64_t count, int64_t end) except? NULL:
 
 cdef int32_t *ints_within(array, int64_t start, int64_t end, bint write=False) except? NULL:
     cdef int64_t i, count = len(array)
-    cdef int32_t *values = <int32_t *>address(array, "il", 4, count, write)
+    cdef int32_t *values = <int32_t *>address(array, "i", 4, count, write)
     cdef bint inside = True
     for i in range(count):
         inside &= start <= values[i] < end

@@ -537,7 +537,7 @@ def link_twins(points):
     cdef Matrix matrix = matrix_of(points)
     require(matrix.n_rows < INT32_MAX, "too many rows")
     next_twin = np.empty(matrix.n_rows, np.int32)
-    cdef int32_t *links = <int32_t *>address(next_twin, "il", 4, matrix.n_rows, True)
+    cdef int32_t *links = <int32_t *>address(next_twin, "i", 4, matrix.n_rows, True)
     with nogil:
         fine = kernels.link_twins(&matrix, links)
     allocated(fine)

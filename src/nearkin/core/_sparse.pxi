@@ -5,7 +5,7 @@ cdef Sparse sparse_of(arrays, int64_t width) except *:
     values, columns, offsets = arrays
     cdef int64_t row, i, count = len(values)
     cdef Sparse rows = Sparse(
-        longs(offsets, len(offsets)), <int32_t *>address(columns, "il", 4, count),
+        longs(offsets, len(offsets)), <int32_t *>address(columns, "i", 4, count),
         doubles(values, count), len(offsets) - 1, 0,
     )
     cdef bint fine = 0 <= rows.n_rows < INT32_MAX and width < INT32_MAX and rows.offsets[0] == 0
