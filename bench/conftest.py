@@ -33,7 +33,6 @@ import data  # noqa: E402
 
 OURS = "nearkin"
 BASELINE = "numpy reference"  # shown, but not a peer
-SECONDS_PER_ENTRY = 1.0
 SETTLE_SECONDS = 0.25  # BLAS and OpenMP threads spin for a while, on the next contender's cores
 
 
@@ -50,6 +49,7 @@ NOTES = defaultdict(dict)
 
 def pytest_addoption(parser):
     parser.addoption("--data", type=Path, help="folder of NAME.npz files; OpenML without it")
+    parser.addoption("--seconds", type=float, default=1.0, help="how long to repeat each entry")
     parser.addoption("--ratios", type=Path, help="a file to append each race's result to")
 
 
@@ -60,12 +60,13 @@ def dataset(pytestconfig):
 
 
 @pytest.fixture
-def race(benchmark):
+def race(benchmark, pytestconfig):
     """Time `run` (the best of several rounds), and return its result.
 
     `scale` multiplies the time of a contender that ran on a slice of the job. Whatever is put in
     `race.figures` is printed beside the time.
     """
+    budget = pytestconfig.getoption("--seconds")
 
     def enter(title, contender, run, *, target=None, scale=1.0):
         time.sleep(SETTLE_SECONDS)
@@ -73,8 +74,8 @@ def race(benchmark):
         result = run()
         seconds = time.perf_counter() - started
         benchmark.group = title
-        if seconds < 6 * SECONDS_PER_ENTRY:
-            benchmark.pedantic(run, rounds=max(1, min(500, round(SECONDS_PER_ENTRY / seconds))))
+        if seconds < 6 * budget:
+            benchmark.pedantic(run, rounds=max(1, min(500, round(budget / seconds))))
             seconds = min(seconds, benchmark.stats["min"])
         else:
             benchmark.pedantic(lambda: None)  # too long to repeat

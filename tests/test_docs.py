@@ -38,6 +38,13 @@ def write_stand_ins_for_downloads():
         smiles="CCO", scaffold=[f"C{row // 4}" for row in range(300)], p_np=classes
     )
     compounds.to_csv("bbbp.csv", index=False)
+    passengers = {
+        "name": [f"Passenger {row}" for row in range(300)],
+        "sex": np.array(["male", "female"])[classes],
+        "age": np.where(random.random(300) < 0.2, np.nan, random.integers(1, 80, 300)),
+        "survived": classes,
+    }
+    pd.DataFrame(passengers).to_csv("passengers.csv", index=False)
     vectors, intents = random.normal(size=(300, 16)), np.array(["timer", "translate"])[classes]
     np.savez("clinc150.npz", X=vectors, y=intents, X_test=vectors, y_test=intents)
 

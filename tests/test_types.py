@@ -1,6 +1,7 @@
 """What a user's type checker makes of the package."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,7 @@ nearkin.Indx
 
 def test_a_checker_knows_the_results_and_every_public_name_but_no_other(tmp_path, monkeypatch):
     mypy = pytest.importorskip("mypy.api")
-    monkeypatch.setenv("MYPYPATH", str(Path(nearkin.__file__).parent.parent))
+    shutil.copytree(Path(nearkin.__file__).parent, tmp_path / "nearkin")  # however it is installed
     monkeypatch.chdir(tmp_path)
     options = ["--follow-imports=silent", "--no-implicit-reexport", "--ignore-missing-imports"]
     names = "".join(f"nearkin.{name}\n" for name in nearkin.__all__)
