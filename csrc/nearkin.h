@@ -45,6 +45,7 @@ typedef enum {
     MANHATTAN,
     CHEBYSHEV,
     MINKOWSKI,
+    CANBERRA,
     UNEQUAL,
     HAMMING,
     TANIMOTO,
@@ -53,14 +54,14 @@ typedef enum {
 } Base;
 
 /* How the features of a pair are folded into one number. */
-typedef enum { L2, L1, LINF, BITS, LP, DIFFERENT, PRODUCT } Norm;
+typedef enum { L2, L1, LINF, SHARES, BITS, LP, DIFFERENT, PRODUCT } Norm;
 
 typedef struct {
     Matrix references;
     Base base;
     double parameter;
     double longest;           /* INNER_PRODUCT: no reference is longer */
-    Norm norm;                /* what a tree or screen measures: L2, L1, LINF or BITS */
+    Norm norm;                /* what a tree or screen measures: one up to BITS */
     double stretch;           /* that norm is at most `stretch` times a Minkowski distance */
     const int32_t *next_twin; /* the next identical row or -1; NULL if twins are not linked */
     const int64_t *numbers;   /* by which the caller knows the rows, ascending; NULL: from 0 on */
@@ -95,6 +96,13 @@ typedef struct {
     int64_t row;
 } Ranked;
 
+typedef enum { EXPONENTIAL, POWER, INVERSE, LINEAR, CAP, QUARTER_COSINE, TOPHAT } Kernel;
+
+typedef struct {
+    Kernel kernel;
+    double width, power;
+} Potential;
+
 typedef struct ChainSum ChainSum;
 
 typedef enum { NEAREST, WITHIN, VOTES } Reduction;
@@ -125,6 +133,10 @@ typedef struct {
     /* They start as zeros. NEAREST: queries x width, or NULL to ignore ties. VOTES: queries x radii
      * x width, with each ballot under the first radius that holds it. */
     double *tallies;
+    /* VOTES in a tree: with labels, these take the ballots' place, and vote with a compact
+     * potential. */
+    Voters voters;
+    Potential potential;
     ChainSum *chain_sums; /* allocated on demand; the caller frees it */
 
     bool spoilt_ballot; /* a cell was outside the tally */
@@ -195,13 +207,6 @@ typedef struct {
     Matrix dense;                /* the commonest columns again, with their zeros */
     const int32_t *dense_places; /* of each column, or -1 */
 } Lists;
-
-typedef enum { EXPONENTIAL, POWER, INVERSE, LINEAR, CAP, QUARTER_COSINE, TOPHAT } Kernel;
-
-typedef struct {
-    Kernel kernel;
-    double width, power;
-} Potential;
 
 typedef struct {
     const char *name;

@@ -56,6 +56,7 @@ KINDS = {
 BASES = [
     *map(BaseDistance, ["euclidean", "sqeuclidean", "cosine", "manhattan", "chebyshev", "unequal"]),
     *(BaseDistance("minkowski", p) for p in (0.7, 1.3, 3, 7.5)),
+    BaseDistance("canberra"),
     BaseDistance("inner_product"),
     BaseDistance("hamming"),
     BaseDistance("tanimoto"),
@@ -119,6 +120,11 @@ def true_distances(queries, references, base):
         differ = np.bitwise_count(queries[:, None] ^ references).sum(axis=2)
         either = np.bitwise_count(queries[:, None] | references).sum(axis=2)
         return differ / (base.parameter if base.name == "hamming" else np.maximum(either, 1))
+    if base.name == "canberra":
+        a, b = queries.astype(float)[:, None], references.astype(float)
+        unit = np.where(np.maximum(abs(a), abs(b)) > 1e300, 0.25, 1)
+        sizes = abs(a * unit) + abs(b * unit)
+        return (abs(a * unit - b * unit) / np.where(sizes > 0, sizes, 1)).sum(axis=2)
     if base.name == "unequal":
         return (queries[:, None] != references).mean(axis=2)
     if base.name == "inner_product":
@@ -205,6 +211,13 @@ def check_case(seed, *, kind=None, base=None, heights=HEIGHTS, widths=WIDTHS):
 
     searchers = {name: forced(X, base, name) for name in strategies.possible(X, base)}
     return check_reductions(rng, exact, Q, base, searchers, context)
+
+
+def check_coded_case(seed):
+    """The same for rows with enough values that a scan codes them."""
+    base = BaseDistance(["euclidean", "sqeuclidean", "cosine", "inner_product"][seed // 50 % 4])
+    width = [16, 23, 65, 200][seed // 200 % 4]
+    return check_case(seed, base=base, heights=[2**16 // width + 1], widths=[width])
 
 
 def check_sparse_case(seed, *, kind=None, name=None, heights=HEIGHTS):
@@ -296,6 +309,7 @@ if __name__ == "__main__":  # python tests/awkward.py FIRST_SEED LAST_SEED
 
     digest = hashlib.sha256()
     for seed in range(int(sys.argv[1]), int(sys.argv[2])):
-        for array in (check_sparse_case if seed % 5 == 4 else check_case)(seed):
+        dense_check = check_case if seed % 50 else check_coded_case
+        for array in (check_sparse_case if seed % 5 == 4 else dense_check)(seed):
             digest.update(array.tobytes())
     print(digest.hexdigest())

@@ -94,7 +94,7 @@ def test_shards_decline_and_explain_as_one_process_does(client, job):
         ("euclidean", None, 1),
         ("mahalanobis", None, 4),
         ("dissipative", {"per_class": True}, 3),
-        ("canberra", None, 2),
+        ("braycurtis", None, 2),
         ("manhattan", None, 50),  # each smaller than k
     ],
 )

@@ -19,6 +19,16 @@ static Query read_query(const Space *space, const Matrix *queries, int64_t row, 
     return (Query){buffer, bytes ? row_at(queries, row) : NULL};
 }
 
+/* |a - b| as a share of |a| + |b|, or 0 if both are 0. They are halved where that would overflow.
+ */
+INLINE Doubles gap_share(Doubles a, Doubles b) {
+    Bits64 huge = (Bits64)(abs_doubles(a) + abs_doubles(b) > DBL_MAX);
+    Doubles unit = (Doubles)((Bits64)doubles_of(1) + (huge << 52));
+    a *= unit, b *= unit;
+    Doubles size = abs_doubles(a) + abs_doubles(b);
+    return abs_doubles(a - b) / (Doubles)((Longs)size | ((size == 0) & (Longs)doubles_of(1)));
+}
+
 /* Take one more feature of a and b into `total`. */
 INLINE Doubles fold(Norm norm, bool fused, Doubles total, Doubles a, Doubles b) {
     switch (norm) {
@@ -28,6 +38,8 @@ INLINE Doubles fold(Norm norm, bool fused, Doubles total, Doubles a, Doubles b) 
             return total + abs_doubles(gap_doubles(a, b));
         case LINF:
             return max_magnitude(total, gap_doubles(a, b));
+        case SHARES:
+            return total + gap_share(a, b);
         case DIFFERENT:
             return total + (Doubles)((Longs)(a != b) & (Longs)doubles_of(1));
         default:
@@ -92,7 +104,8 @@ INLINE double fold_row(ValueType type, Norm norm, const double *query, const voi
 INLINE Words add_squared_gaps(Words sums, const uint8_t *query, const uint8_t *row, Bytes kept) {
     Bytes a = (Bytes)load_words(query), b = (Bytes)load_words(row);
     Halves gaps = (Halves)((max_bytes(a, b) - min_bytes(a, b)) & kept);
-    return sums + add_squares(gaps & 0xff) + add_squares(gaps >> 8);
+    Words even = (Words)(gaps & 0xff), odd = (Words)(gaps >> 8);
+    return sums + dot_shorts(dot_shorts(words_of(0), even, even), odd, odd);
 }
 
 /* For a vector of features or more. Whole numbers add exactly in any order, so this equals
@@ -206,6 +219,9 @@ NOINLINE double other_distance(const Space *space, Query query, int64_t row_numb
             return is_safe_sum(sum) ? pow(sum, 1 / space->parameter)
                                     : rescaled_distance(space, query, row);
         }
+        case CANBERRA:
+            return FOR_TYPE(space->references.type, fold_row, SHARES, query.values, row, width,
+                            NULL, 1, exponent_of(1));
         case UNEQUAL:
             return fold_pair(DIFFERENT, space, query, row) / (double)width;
         case HAMMING:

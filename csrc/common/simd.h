@@ -28,6 +28,12 @@ INLINE Doubles load_doubles(const double *values) { return *(const LooseDoubles 
 INLINE void store_doubles(double *values, Doubles lanes) { *(LooseDoubles *)values = lanes; }
 INLINE Words load_words(const void *words) { return *(const LooseWords *)words; }
 INLINE void store_words(void *words, Words lanes) { *(LooseWords *)words = lanes; }
+INLINE Floats load_floats(const float *values) { return (Floats)load_words(values); }
+
+typedef float HalfFloats __attribute__((vector_size(VECTOR_BYTES / 2), aligned(4), may_alias));
+INLINE void store_as_floats(float *values, Doubles lanes) {
+    *(HalfFloats *)values = __builtin_convertvector(lanes, HalfFloats);
+}
 
 INLINE Doubles abs_doubles(Doubles a) { return (Doubles)((Longs)a & INT64_MAX); }
 #ifndef OWN_MAGNITUDES /* an instruction set may have quicker ways to the same bits */

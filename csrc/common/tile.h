@@ -111,7 +111,7 @@ INLINE void pass_panels(Norm norm, int first, int n_queries, bool one_run, Pass 
         UNROLLED for (int q = 0; q < n_queries; q++) {
             Floats best = pass->best[first + q], weight = floats_of(pass->bias_weights[first + q]);
             UNROLLED for (int v = 0; v < TILE_VECTORS; v++) {
-                Floats merit = fma_floats((Floats)load_words(biases + v * WORD_LANES), weight,
+                Floats merit = fma_floats(load_floats(biases + v * WORD_LANES), weight,
                                           __builtin_convertvector((Ints)scores[q][v], Floats));
                 pass->merits[first + q][panel * TILE_VECTORS + v] = merit;
                 best = max_floats(best, merit);

@@ -57,7 +57,9 @@ INLINE void fold_tile(Norm norm, const double *panel, const double *strip, int64
                       const double *weights, Lanes *out) {
     int64_t padded = round_up(width, GROUP), j = 0;
     do {
-        int64_t start = j, end = norm == L2 || norm == L1 ? min_int(j + DENSE_RUN, width) : width;
+        int64_t start = j, end = norm == L2 || norm == L1 || norm == SHARES
+                                     ? min_int(j + DENSE_RUN, width)
+                                     : width;
         Lanes sums[TILE_QUERIES];
         FOR_TILE(TILE_QUERIES) sums[q][v] = doubles_of(0);
         do {
@@ -85,8 +87,9 @@ INLINE void fold_weighted_tile(Norm norm, const Space *space, const double *pane
  */
 NOINLINE void fold_space_tile(Norm norm, const Space *space, const double *panel,
                               const double *strip, Lanes *restrict out) {
-    norm == PRODUCT ? fold_tile(PRODUCT, panel, strip, space->references.width, NULL, out)
-                    : FOR_NORM(norm, fold_weighted_tile, space, panel, strip, out);
+    norm == PRODUCT  ? fold_tile(PRODUCT, panel, strip, space->references.width, NULL, out)
+    : norm == SHARES ? fold_tile(SHARES, panel, strip, space->references.width, NULL, out)
+                     : FOR_NORM(norm, fold_weighted_tile, space, panel, strip, out);
 }
 
 /* Whether the space's norm of the gaps between real features is its distance, or bounds it. */

@@ -11,8 +11,6 @@
 enum { SWEPT_ROWS = 16, SWEEP_HEIGHT = 8, SWEEP_VECTORS = WORD_LANES == 16 ? 2 : 1 };
 enum { SWEEP_COLUMNS = SWEEP_VECTORS * WORD_LANES, SWEEP_UNIT = 32 /* a multiple of them all */ };
 
-INLINE Floats load_floats(const float *values) { return (Floats)load_words(values); }
-
 /* Write the v and -v / d of the rows from `top`. Returns false if a pivot is not positive. */
 static bool prepare_sweeps(const float *matrix, int64_t size, int64_t top, float *rows,
                            float *scaled) {

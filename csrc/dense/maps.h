@@ -47,7 +47,7 @@ NOINLINE void add_rough_run(const float *panel, const float *strip, int64_t widt
     int64_t j = 0;
     do {
         FOR_TILE(TILE_QUERIES)
-        sums[q][v] = fma_floats((Floats)load_words(panel + j * PANEL_ROWS + v * WORD_LANES),
+        sums[q][v] = fma_floats(load_floats(panel + j * PANEL_ROWS + v * WORD_LANES),
                                 floats_of(strip[q * width + j]), sums[q][v]);
     } while (++j < count);
     FOR_TILE(TILE_QUERIES) totals[q][v] += sums[q][v];

@@ -39,17 +39,19 @@ INLINE Relative relative_to(Kernel kernel, const Potential *potential, Doubles n
     return self;
 }
 
+INLINE Doubles compact_term(Kernel kernel, const Relative *self, Doubles distance) {
+    Doubles ratio = distance / self->top;
+    Doubles term = kernel == TOPHAT ? doubles_of(1)
+                   : kernel == CAP  ? 1 - power_doubles(true, ratio, self->exponent)
+                                    : quarter_sine_doubles(1 - ratio);
+    return (Doubles)((Longs)term & (Longs)(distance < self->top));
+}
+
 /* The first half of computing a term: the term itself or, if EXPONENTIAL, its logarithm. A pair
  * that is left out has an infinite distance, and a term of 0. */
 INLINE Doubles start_term(Kernel kernel, const Relative *self, Doubles distance) {
+    if (is_compact(kernel)) return compact_term(kernel, self, distance);
     Doubles term;
-    if (is_compact(kernel)) {
-        Doubles ratio = distance / self->top;
-        term = kernel == TOPHAT ? doubles_of(1)
-               : kernel == CAP  ? 1 - power_doubles(true, ratio, self->exponent)
-                                : quarter_sine_doubles(1 - ratio);
-        return (Doubles)((Longs)term & (Longs)(distance < self->top));
-    }
     if (kernel == INVERSE) {
         term = power_doubles(true, self->top / max_doubles(distance, self->top), self->exponent);
     } else if (kernel == LINEAR) {

@@ -85,7 +85,7 @@ NOINLINE void rough_sums(const float *panel, const float *strip, int64_t width, 
         const float *at = strip, *end = strip + min_int(SUM_RUN, width);
         NOT_UNROLLED do {
             FOR_ROUGH_TILE {
-                Floats gap = (Floats)load_words(panel + v * WORD_LANES) - at[q * SUM_RUN];
+                Floats gap = load_floats(panel + v * WORD_LANES) - at[q * SUM_RUN];
                 sums[q][v] = fma_floats(gap, gap, sums[q][v]);
             }
             panel += DENSE_LANES;
@@ -153,7 +153,7 @@ static void write_rough_tiles(const RoughPatch *patch, int64_t query, int64_t fi
         Floats total = {0};
         for (int64_t q = 0; q < n_rows; q++) {
             UNROLLED for (int v = 0; v < ROUGH_VECTORS; v++) {
-                Floats floors = (Floats)load_words(patch->floors + at + v * WORD_LANES) +
+                Floats floors = load_floats(patch->floors + at + v * WORD_LANES) +
                                 patch->query_floors[query + q];
                 total += tile[q][v] = rough_distances(base, tile[q][v], floors * floors);
                 if (n_lanes == DENSE_LANES)

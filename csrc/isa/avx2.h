@@ -38,7 +38,9 @@ INLINE Words dot_widen(Words sums) {
 }
 #endif
 
-INLINE Words add_squares(Halves a) { return (Words)_mm256_madd_epi16((__m256i)a, (__m256i)a); }
+INLINE Words dot_shorts(Words sums, Words a, Words b) {
+    return sums + (Words)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+}
 
 INLINE Bytes min_bytes(Bytes a, Bytes b) { return (Bytes)_mm256_min_epu8((__m256i)a, (__m256i)b); }
 INLINE Bytes max_bytes(Bytes a, Bytes b) { return (Bytes)_mm256_max_epu8((__m256i)a, (__m256i)b); }

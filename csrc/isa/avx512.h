@@ -22,7 +22,9 @@ INLINE Words dot_step(Words sums, Words references, Words query) {
 #endif
 }
 INLINE Words dot_widen(Words sums) { return sums; }
-INLINE Words add_squares(Halves a) { return (Words)_mm512_madd_epi16((__m512i)a, (__m512i)a); }
+INLINE Words dot_shorts(Words sums, Words a, Words b) {
+    return sums + (Words)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+}
 
 INLINE Bytes min_bytes(Bytes a, Bytes b) { return (Bytes)_mm512_min_epu8((__m512i)a, (__m512i)b); }
 INLINE Bytes max_bytes(Bytes a, Bytes b) { return (Bytes)_mm512_max_epu8((__m512i)a, (__m512i)b); }

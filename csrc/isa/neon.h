@@ -16,7 +16,10 @@ INLINE Words dot_step(Words sums, Words references, Words query) {
     return (Words)vdotq_s32((int32x4_t)sums, (int8x16_t)references, (int8x16_t)query);
 }
 INLINE Words dot_widen(Words sums) { return sums; }
-INLINE Words add_squares(Halves a) { return vpaddlq_u16(a * a); }
+INLINE Words dot_shorts(Words sums, Words a, Words b) {
+    int32x4_t lower = vmlal_s16((int32x4_t)sums, vmovn_s32((int32x4_t)a), vmovn_s32((int32x4_t)b));
+    return (Words)vmlal_s16(lower, vshrn_n_s32((int32x4_t)a, 16), vshrn_n_s32((int32x4_t)b, 16));
+}
 
 INLINE Bytes min_bytes(Bytes a, Bytes b) { return vminq_u8(a, b); }
 INLINE Bytes max_bytes(Bytes a, Bytes b) { return vmaxq_u8(a, b); }

@@ -23,8 +23,11 @@ INLINE Words dot_step(Words sums, Words references, Words query) {
 INLINE Words dot_widen(Words sums) {
     return (Words)(((Ints)(sums << 16) >> 16) + ((Ints)sums >> 16));
 }
-/* For each lane, the sum of the squares of its halves, which are below 256. */
-INLINE Words add_squares(Halves a) { return ((Words)(a * a) & 0xffff) + ((Words)(a * a) >> 16); }
+/* Add to each lane the products of its two signed halves, wrapping on overflow. */
+INLINE Words dot_shorts(Words sums, Words a, Words b) {
+    Words lower = (Words)((Ints)(a << 16) >> 16) * (Words)((Ints)(b << 16) >> 16);
+    return sums + lower + (Words)((Ints)a >> 16) * (Words)((Ints)b >> 16);
+}
 
 INLINE Bytes min_bytes(Bytes a, Bytes b) { return b ^ ((a ^ b) & (Bytes)(a < b)); }
 INLINE Bytes max_bytes(Bytes a, Bytes b) { return a ^ ((a ^ b) & (Bytes)(a < b)); }

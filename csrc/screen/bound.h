@@ -17,7 +17,8 @@
 typedef struct {
     double step, inverse_step;
     double sizes[2], margins[2];
-    double floor; /* no row of the block is nearer than this */
+    double floor;     /* no row of the block is nearer than this */
+    double most_size; /* L2: the first size, with its rounding allowed for the other way */
 } Bound;
 
 /* Covers the float64 rounding of a row's position in code units. */
@@ -37,7 +38,7 @@ INLINE bool encode_query(Norm norm, const Screen *screen, const Block *block,
         /* Float32 rounds a merit by less than this. */
         double size = coded.size - 1e-6 * 255 * (double)width;
         *bound =
-            (Bound){1, 1, {size, size}, {margin, margin}, coded.excess / ROUNDING_SLACK - error};
+            (Bound){1, 1, {size, size}, {margin, margin}, coded.excess / ROUNDING_SLACK - error, 0};
         return !(bound->floor > reach && bound->floor < INFINITY);
     }
     double nearest = reach + block->radius + error;
@@ -52,7 +53,8 @@ INLINE bool encode_query(Norm norm, const Screen *screen, const Block *block,
                      .inverse_step = inverse_step,
                      .sizes = {step * step * coded.size - rounding,
                                extent.squared_length - 2 * own_error * radius - rounding},
-                     .margins = {error + own_error, error}};
+                     .margins = {error + own_error, error},
+                     .most_size = step * step * coded.size + rounding};
     return true;
 }
 
@@ -66,7 +68,7 @@ static bool encode_bit_query(const Space *space, const Block *block, const uint8
                              double reach, uint32_t *words, Bound *bound) {
     double size = encode_bits(bits, space->references.width, words).size;
     *bound =
-        (Bound){1, 1, {size, size}, {0, 0}, larger(size - block->radius, block->fewest - size)};
+        (Bound){1, 1, {size, size}, {0, 0}, larger(size - block->radius, block->fewest - size), 0};
     return bound->floor <= bit_reach(space, block, size, reach);
 }
 
@@ -86,6 +88,13 @@ INLINE float threshold_of(const Space *space, const Block *block, const Bound *b
     }
     return least > -1e20 && least < INFINITY ? (float)smaller(least - 1e-6 * fabs(least), 1e20)
                                              : -INFINITY;
+}
+
+/* The merit from which a reference is surely within a Euclidean `radius`, in code units. */
+INLINE float sure_merit(const Bound *bound, double radius) {
+    double inner = radius / ROUNDING_SLACK - bound->margins[0];
+    double least = (bound->most_size - inner * inner) * (bound->inverse_step / 2);
+    return inner > 0 && fabs(least) < 1e20 ? (float)(least + 1e-6 * fabs(least)) : INFINITY;
 }
 
 typedef struct {

@@ -121,8 +121,8 @@ INLINE void note_hits(Linker *self, int64_t visitor, const float *merits, int64_
     for (int64_t first = 0; first < count; first += 64) {
         uint64_t hits = 0;
         UNROLLED for (int i = 0; i < 64; i += WORD_LANES) {
-            Floats merit = (Floats)load_words(merits + first + i);
-            Floats radii = (Floats)load_words(self->radii + start + first + i);
+            Floats merit = load_floats(merits + first + i);
+            Floats radii = load_floats(self->radii + start + first + i);
             Floats slope = fma_floats(radii, floats_of(tests.squares), floats_of(tests.slope));
             uint32_t near =
                 floats_at_least(merit, floats_of(tests.forward)) |

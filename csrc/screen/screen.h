@@ -30,7 +30,7 @@ static void find_leaders(Results results, int32_t *leaders, int32_t *keys) {
         Words leader = position;
         Floats best = floats_of(-FLT_MAX);
         for (int64_t first = 0; first + FEW <= results.count; first += FEW, position += FEW) {
-            Floats merits = (Floats)load_words(results.merits + first + v);
+            Floats merits = load_floats(results.merits + first + v);
             Words better = (Words)(merits > best);
             leader = (position & better) | (leader & ~better),
             best = (Floats)(((Words)merits & better) | ((Words)best & ~better));
@@ -58,16 +58,38 @@ static void seed(Batch *batch, Results results) {
     score_hits(batch);
 }
 
+/* One bit for each of 64 results from `first` whose merit reaches the threshold. */
+INLINE uint64_t merits_reaching(Results results, int64_t first, float threshold) {
+    uint64_t hits = 0;
+    UNROLLED for (int i = 0; i < 64; i += WORD_LANES) {
+        Floats merits = load_floats(results.merits + first + i);
+        hits |= (uint64_t)floats_at_least(merits, floats_of(threshold)) << i;
+    }
+    return results.count - first < 64 ? hits & ((1ull << (results.count - first)) - 1) : hits;
+}
+
+/* A vote needs no distance. So the rows that their codes put well inside the smallest sphere vote
+ * at once, and their merits become NaN. */
+NOINLINE void cast_sure_votes(const Batch *batch, const Block *block, Results results) {
+    const Space space = *batch->space;
+    double radius = batch->job->radii[0];
+    if (space.base != EUCLIDEAN || batch->screen->projected || !is_safe_sum(radius)) return;
+    float threshold = sure_merit(batch->bounds + results.visitor, radius * block->scale);
+    int64_t query = batch->seekers[batch->visitors[results.visitor]].collector.query;
+    for (int64_t first = 0; first < results.count; first += 64) {
+        for (uint64_t sure = merits_reaching(results, first, threshold); sure; sure &= sure - 1) {
+            int64_t at = first + __builtin_ctzll(sure);
+            cast_votes(&space, batch->job, query, 0, results.rows[at]), results.merits[at] = NAN;
+        }
+    }
+}
+
 /* Take the rows whose merit reaches the threshold. Returns true if thresholds may have risen. */
 static bool take_hits(Batch *batch, const Block *block, Results results, float threshold) {
     bool scored = false;
+    if (batch->job->reduction == VOTES) cast_sure_votes(batch, block, results);
     for (int64_t first = 0; first < results.count; first += 64) {
-        uint64_t hits = 0;
-        UNROLLED for (int i = 0; i < 64; i += WORD_LANES) {
-            Floats merits = (Floats)load_words(results.merits + first + i);
-            hits |= (uint64_t)floats_at_least(merits, floats_of(threshold)) << i;
-        }
-        if (results.count - first < 64) hits &= (1ull << (results.count - first)) - 1;
+        uint64_t hits = merits_reaching(results, first, threshold);
         for (; hits; hits &= hits - 1) {
             int64_t at = first + __builtin_ctzll(hits), row = results.rows[at];
             if (!is_worth_scoring(batch->space, batch->job, row)) continue;

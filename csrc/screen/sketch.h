@@ -18,12 +18,11 @@ typedef struct {
 /* Within this and its reciprocal, a step makes no term overflow or underflow in float32. */
 static const double LARGEST_SKETCH_STEP = 1e12;
 
-typedef float HalfFloats __attribute__((vector_size(VECTOR_BYTES / 2), aligned(4), may_alias));
 typedef uint8_t LaneBytes __attribute__((vector_size(WORD_LANES), aligned(1), may_alias));
 
 /* Set `gaps` to the centred and scaled row, and return the least step that can code them. */
-INLINE double narrow_gaps(ValueType type, const Space *space, const Sketches *frame,
-                          const void *values, float *gaps) {
+INLINE double narrow_gaps(const Space *space, const Sketches *frame, const double *values,
+                          float *gaps) {
     int64_t padded = round_up(space->references.width, GROUP);
     int64_t run = DOT_IN_HALVES ? RUN_FEATURES : padded;
     const double *centre = frame->centre, *factors = space->factors, scale = frame->scale;
@@ -33,9 +32,9 @@ INLINE double narrow_gaps(ValueType type, const Space *space, const Sketches *fr
     for (int64_t first = 0; first < padded; first += run) {
         Doubles squares = {0};
         for (int64_t i = first; i < min_int(first + run, padded); i += DOUBLE_LANES) {
-            Doubles gap = values_at(type, values, i) - load_doubles(centre + i);
+            Doubles gap = load_doubles(values + i) - load_doubles(centre + i);
             gap = (factors ? gap * load_doubles(factors + i) : gap) * scale;
-            *(HalfFloats *)(gaps + i) = __builtin_convertvector(gap, HalfFloats);
+            store_as_floats(gaps + i, gap);
             largest = max_magnitude(largest, gap), squares = fma_doubles(gap, gap, squares);
         }
         if (DOT_IN_HALVES) longest_run = larger(longest_run, sum_lanes(squares));
@@ -59,7 +58,7 @@ INLINE Sketch round_gaps(const float *gaps, double least_step, int64_t width, bo
     for (int64_t first = 0; first < width; first += run) {
         Words sums = {0};
         for (int64_t i = first; i < min_int(first + run, width); i += WORD_LANES) {
-            Floats value = (Floats)load_words(gaps + i) * inverse, rounded = value + rounder;
+            Floats value = load_floats(gaps + i) * inverse, rounded = value + rounder;
             Floats error = value - (rounded - rounder);
             Words codes = (Words)rounded - (Words)floats_of(rounder);
             *(LaneBytes *)((uint8_t *)words + i) =
@@ -82,7 +81,7 @@ INLINE int64_t sketch_room(int64_t width) { return round_up(count_words(width), 
 /* Code `values`, which are padded. `gaps` is scratch of the same size. */
 INLINE Sketch draw_sketch(const Space *space, const Sketches *frame, bool is_query,
                           const double *values, void *gaps, uint32_t *words) {
-    double step = narrow_gaps(FLOAT64, space, frame, values, gaps);
+    double step = narrow_gaps(space, frame, values, gaps);
     return round_gaps(gaps, step, space->references.width, is_query, words);
 }
 

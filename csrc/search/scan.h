@@ -3,8 +3,8 @@
 
 #include "common/lengths.h"
 #include "dense/dense.h"
+#include "search/coded_scan.h"
 #include "search/leaf.h"
-#include "search/sketch_scan.h"
 
 enum { FEWEST_QUERIES_TO_TILE = 3, SCAN_BYTES = 4 << 20, ROWS_AHEAD = 4 };
 enum { FIRST_PASS_VALUES = 2048 }; /* that cost a tile what each neighbour's displacements do */
@@ -84,8 +84,8 @@ static void sweep_leaf(Norm norm, const Space *space, Job *job, Sweep *sweep, in
  * pass finds the nearest row in each lane of the leaves. Any k of those bound the k-th distance. */
 static void limit_by_first_pass(const Space *space, Job *job, Sweep *sweep, int64_t first,
                                 int64_t last) {
-    bool ranks_by_norm = space->base == EUCLIDEAN || space->base == SQEUCLIDEAN ||
-                         space->base == MANHATTAN || space->base == CHEBYSHEV;
+    bool ranks_by_norm =
+        space->base == EUCLIDEAN || space->base == SQEUCLIDEAN || is_folded_norm(space->base);
     bool all_count = !job->exclusion.mask && !job->exclusion.query_groups;
     bool repays = job->reduction == NEAREST && job->k <= LEAF_ROWS / 2 &&
                   last - first >= 3 * LEAF_ROWS &&
@@ -109,16 +109,19 @@ static void limit_by_first_pass(const Space *space, Job *job, Sweep *sweep, int6
     free(least), sweep->least = NULL;
 }
 
-/* Pass over the references by their sketches while that repays, and return the next turn. */
-static int64_t sweep_by_sketches(SketchScan *sketched, const Space *space, Job *job, Sweep *sweep,
-                                 int64_t turn, int64_t last) {
-    if (still_repays(sketched))
-        load_queries(sketched, space, sweep->queries, sweep->collectors, sweep->count);
-    for (; turn < last && still_repays(sketched); turn += TILE_QUERIES) {
-        int32_t rows[2 * TILE_QUERIES];
-        for (int r = 0; r < 2 * TILE_QUERIES; r++)
-            rows[r] = (int32_t)row_in_turn(job, min_int(turn + r, last - 1));
-        sweep_sketches(sketched, space, job, rows, min_int(TILE_QUERIES, last - turn));
+/* Pass over the references by their codes while that repays, and return the next turn. */
+static int64_t sweep_by_codes(CodedScan *coded, const Space *space, Job *job, Sweep *sweep,
+                              int64_t turn, int64_t last) {
+    if (still_repays(coded))
+        load_queries(coded, space, sweep->queries, sweep->collectors, sweep->count);
+    for (; turn < last && still_repays(coded); turn += CODED_ROWS) {
+        int32_t rows[CODED_ROWS];
+        int64_t n_rows = min_int(CODED_ROWS, last - turn);
+        for (int64_t r = 0; r < n_rows; r++) {
+            rows[r] = (int32_t)row_in_turn(job, turn + r);
+            if (job->chosen) prefetch_row(&space->references, rows[r]);
+        }
+        sweep_coded(coded, space, job, rows, n_rows);
     }
     return turn;
 }
@@ -139,12 +142,12 @@ static bool scan_by_tiles(const Space *space, Job *job) {
     bool fine = sweep.strip && sweep.panels && storage;
     int64_t first = edge_of_part(space, job, job->part),
             last = edge_of_part(space, job, job->part + 1);
-    SketchScan *sketched = NULL;
-    if (suits_sketches(space, min_int(size, job->n_queries), last - first)) {
+    CodedScan *coded = NULL;
+    if (suits_coding(space, min_int(size, job->n_queries), last - first)) {
         int32_t sampled[SAMPLED_FOR_CENTRE];
         for (int i = 0; i < SAMPLED_FOR_CENTRE; i++)
             sampled[i] = (int32_t)row_in_turn(job, first + scatter(i, last - first));
-        sketched = new_sketch_scan(space, sampled);
+        coded = new_coded_scan(space, sampled);
     }
     for (int64_t done = 0; fine && done < job->n_queries; done += size) {
         sweep.count = min_int(size, job->n_queries - done);
@@ -156,7 +159,7 @@ static bool scan_by_tiles(const Space *space, Job *job) {
                 sweep.roundings[i] = (ROUNDING_SLACK - 1) * space->longest *
                                      length_of(sweep.queries[i].values, width);
         }
-        int64_t turn = sweep_by_sketches(sketched, space, job, &sweep, first, last);
+        int64_t turn = sweep_by_codes(coded, space, job, &sweep, first, last);
         for (int64_t i = 0; i < sweep.count; i++)
             sweep.limits[i] = folded_limit(norm, space, sweep.collectors + i);
         if (turn == first) limit_by_first_pass(space, job, &sweep, first, last);
@@ -165,7 +168,7 @@ static bool scan_by_tiles(const Space *space, Job *job) {
         for (int64_t i = 0; i < sweep.count; i++)
             fine &= finish_collector(sweep.collectors + i, space, job);
     }
-    free(sweep.strip), free(sweep.panels), free(storage), free(sketched);
+    free(sweep.strip), free(sweep.panels), free(storage), free(coded);
     return fine;
 }
 

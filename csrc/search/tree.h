@@ -144,8 +144,9 @@ INLINE void walk(Norm norm, const double *weights, const Space *space, const Wal
 static void walk_one(const Space *space, const void *self, Job *job, Query query,
                      Collector *collector) {
     const double *weights = space->weights;
-    weights ? FOR_NORM(space->norm, walk, weights, space, self, job, query, collector)
-            : FOR_NORM(space->norm, walk, NULL, space, self, job, query, collector);
+    space->norm == SHARES ? walk(SHARES, NULL, space, self, job, query, collector)
+    : weights             ? FOR_NORM(space->norm, walk, weights, space, self, job, query, collector)
+                          : FOR_NORM(space->norm, walk, NULL, space, self, job, query, collector);
 }
 
 static bool search_tree(const Space *space, const Tree *tree, Job *job) {

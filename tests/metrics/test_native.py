@@ -116,3 +116,10 @@ def test_haversine_refuses_degrees(layout):
     poles = Index(layout(np.radians([[90, -180], [-90, 360]], dtype=np.float32)), "haversine")
     with pytest.raises(ValueError, match=r"Q contains -78.5 at row 0, column 1.*degrees"):
         poles.query(layout([[-0.2, -78.5]]))
+
+
+def test_canberra_holds_at_both_ends_of_the_range_and_at_zero():
+    X = np.array([[1.5e308, 0, 5e-324], [-1.5e308, 0, 0], [0.5e308, 0, 15e-324]])
+    by_hand = [0, 1 + 0 + 1, 0.5 + 0 + 0.5]
+    np.testing.assert_allclose(pairwise_distances(X[:1], X, "canberra")[0], by_hand)
+    np.testing.assert_allclose(Index(X, "canberra").query(X[:1], 3)[0][0], sorted(by_hand))

@@ -49,13 +49,32 @@ def test_a_far_query_keeps_its_logarithm():
 
 @pytest.mark.parametrize("kernel", ["cap", "cosine", "tophat"])
 @pytest.mark.parametrize("width", [1, 2, 90])  # the first two leave few enough pairs to list
-def test_compact_potentials_end_at_their_width(kernel, width):
-    X, labels = rng.integers(60, size=(9000, 2)), rng.integers(2, size=9000)
+@pytest.mark.parametrize("n_copies", [1, 4])  # of each column; a tree takes only the narrow rows
+def test_compact_potentials_end_at_their_width(kernel, width, n_copies):
+    X, labels = np.tile(rng.integers(60, size=(9000, 2)), n_copies), rng.integers(2, size=9000)
+    width *= n_copies**0.5
     potential, mask = Potential(kernel, width, 1.5), rng.random(9000) < 0.8
     sums, log_scales = Index(X).potential_sums(X[:40], [potential], labels, where=mask)
     terms = np.exp(reference.log_potential(cdist(X[:40], X), *potential))
     expected = reference.class_sums(terms, labels, 2, mask)
     np.testing.assert_allclose(sums[:, 0] * np.exp(log_scales), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean", "cityblock", "cosine", "canberra"])
+def test_compact_sums_in_a_tree_follow_weights_groups_and_changes_in_any_batch(metric):
+    X, labels = rng.normal(size=(3000, 3)).round(1) + 0.01, rng.integers(3, size=3000)
+    weights, potential = rng.integers(3, size=3000) / 2, Potential("cap", 0.333, 2)
+    terms = np.exp(reference.log_potential(cdist(X, X, metric), *potential))
+    np.fill_diagonal(terms, 0)
+    index = Index(X, metric)
+    sums = index.potential_sums(None, [potential], labels, weights)[0][:, 0]
+    np.testing.assert_allclose(sums, reference.class_sums(terms, labels, 3, weights), atol=1e-9)
+    alone = Index(X, metric).potential_sums(X[7:8], [potential], labels, weights)[0]
+    assert (alone == index.potential_sums(X[:50], [potential], labels, weights)[0][7]).all()
+    index.remove(np.arange(100))
+    kept = np.where(np.arange(3000) < 100, 0, weights)
+    sums = index.potential_sums(X[:100], [potential], labels, weights)[0][:, 0]
+    np.testing.assert_allclose(sums, reference.class_sums(terms[:100], labels, 3, kept), atol=1e-9)
 
 
 @pytest.mark.parametrize(("kernel", "mean_square"), [("gaussian", 3 * 4), ("tophat", 3 / 5 * 4)])

@@ -41,7 +41,7 @@ CASES = {
     "weights": ("seuclidean", gaussian(9), {}),
     "mapped": ("mahalanobis", gaussian(5), {}),
     "bits": ("jaccard", grid(30, 2), {}),
-    "scipy": ("canberra", grid(5), {}),
+    "scipy": ("canberra", grid(5), {"w": np.arange(5)}),
     "sets": ("dice", grid(12, 2), {}),
     "globe": ("haversine", lambda rng, n_rows: rng.random((n_rows, 2)), {}),
     "gaps": ("nan_euclidean", gappy, {}),
@@ -166,7 +166,7 @@ def test_many_changes_leave_few_segments_and_few_removed_rows():
     assert sum(len(part.references) for part in parts) < 1.15 * len(index)
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "canberra"])
+@pytest.mark.parametrize("metric", ["euclidean", "braycurtis"])
 def test_saving_drops_the_values_of_removed_rows(metric, tmp_path):
     X = np.random.default_rng(0).random((100, 3))
     index = Index(X, metric)
@@ -178,7 +178,7 @@ def test_saving_drops_the_values_of_removed_rows(metric, tmp_path):
     assert nearkin.load(tmp_path / "index.nkm").add(X[:1]).tolist() == [100]
 
 
-@pytest.mark.parametrize("metric", ["euclidean", "canberra"])
+@pytest.mark.parametrize("metric", ["euclidean", "braycurtis"])
 def test_an_index_can_be_emptied_and_filled_again(metric):
     index = Index([[1.0], [2.0]], metric)
     index.remove([0, 1])

@@ -104,7 +104,7 @@ def test_a_row_is_left_out_by_its_number_and_its_twins_stay():
 
 @pytest.mark.parametrize(
     ("metric", "params"),
-    [("euclidean", {}), ("jaccard", {"packed": True}), ("canberra", {}), ("precomputed", {})],
+    [("euclidean", {}), ("jaccard", {"packed": True}), ("yule", {}), ("precomputed", {})],
 )
 @pytest.mark.parametrize("dtype", [np.uint8, np.float64])
 def test_an_index_owns_its_data(metric, params, dtype):

@@ -13,7 +13,7 @@ from nearkin.core.base_distance import BaseDistance
 @pytest.mark.parametrize("kind", awkward.KINDS)
 def test_sketches_change_no_answer(kind, name):
     rng = np.random.default_rng(len(kind))
-    width, n_queries = rng.choice([16, 17, 63, 65, 130]), rng.choice([8, 40, 70])
+    width, n_queries = rng.choice([16, 17, 63, 65, 130, 300]), rng.choice([8, 40, 70, 200])
     X, Q, base = awkward.draw(rng, kind, BaseDistance(name), 2**16 // width + 1, n_queries, width)
     scan = awkward.forced(X, base, "scan")
     exact = reference.nearest(scan.matrix(Q, exact=True), 3)
@@ -22,7 +22,7 @@ def test_sketches_change_no_answer(kind, name):
 
 
 @pytest.mark.parametrize("apart", [0, 1e6])
-def test_a_scan_scores_few_pairs_even_where_sketches_are_too_coarse(apart):
+def test_a_scan_scores_few_pairs_even_where_its_codes_are_too_coarse(apart):
     points = np.random.default_rng(0).normal(size=(20_016, 32))
     points[::2] += apart
     X, Q = np.split(points, [20_000])

@@ -84,7 +84,7 @@ cdef class Space:
 
     cdef weigh(self, weights, factors):
         cdef int64_t width = self.data.references.width, padded = (width + 7) // 8 * 8
-        require(self.data.norm != BITS and self.data.base not in (UNEQUAL, INNER_PRODUCT, GIVEN),
+        require(self.data.norm <= LINF and self.data.base not in (UNEQUAL, INNER_PRODUCT, GIVEN),
                 "needless weights")
         require(np.shape(weights) == np.shape(factors) == (width,), "weights of the wrong width")
         self.padded = aligned(2 * padded * 8).view("d").reshape(2, padded)
@@ -275,6 +275,18 @@ cdef class Job:
         )
         self.data.reduction, self.data.k = VOTES, k
 
+    def collect_potentials(self, voters, int kernel, double width, double power, sums not None):
+        """For a tree, and a compact potential. `sums` start as zeros."""
+        radii = np.full(1, width)
+        self.arrays += [radii, voters, sums]
+        self.data.radii = doubles(radii, 1)
+        self.data.voters = voters_of(voters, self.space.data.references.n_rows)
+        self.data.potential = Potential(<Kernel>kernel, width, power)
+        self.data.tallies = doubles(
+            sums, self.data.queries.n_rows * self.data.voters.n_classes, True
+        )
+        self.data.reduction, self.data.k = VOTES, 1
+
     def use_coordinates(self, coordinates, slacks not None):
         self.arrays += [coordinates, slacks]
         cdef Matrix matrix = matrix_of(coordinates)
@@ -403,6 +415,7 @@ cdef class Screen(Structure):
         require(0 < width <= MAX_CODED_FEATURES and len(keys) <= MAX_KEYS, "too many features")
         require(projected or width == self.linked.references.width, "the wrong width")
         require(self.linked.base != GIVEN and block_rows > 0, "a distance with no screen")
+        require(self.linked.norm != SHARES, "a norm with no screen")
         require(self.linked.norm != BITS or not (projected or len(keys)), "keys for bits")
         require(self.linked.base != INNER_PRODUCT or not len(keys), "keys for an inner product")
         self.link(next_twin)

@@ -10,7 +10,7 @@ cdef extern from "nearkin.h" nogil:
         EUCLIDEAN, COSINE, MINKOWSKI, UNEQUAL, HAMMING, TANIMOTO, INNER_PRODUCT, GIVEN
         SQEUCLIDEAN, MANHATTAN
     ctypedef enum Norm:
-        L2, L1, LINF, BITS
+        L2, L1, LINF, SHARES, BITS
     ctypedef enum Reduction:
         NEAREST, WITHIN, VOTES
     ctypedef enum Kernel:
@@ -67,6 +67,9 @@ cdef extern from "nearkin.h" nogil:
     ctypedef struct Ranked:
         uint64_t key
         int64_t row
+    ctypedef struct Potential:
+        Kernel kernel
+        double width, power
     ctypedef struct JobData "Job":
         Reduction reduction
         Matrix queries, coordinates
@@ -87,6 +90,8 @@ cdef extern from "nearkin.h" nogil:
         int64_t n_pairs, pair_capacity
         Ballots ballots
         double *tallies
+        Voters voters
+        Potential potential
         void *chain_sums
         bool spoilt_ballot
         int64_t screened, scored
@@ -123,9 +128,6 @@ cdef extern from "nearkin.h" nogil:
         double unit
     ctypedef struct Span:
         int64_t first, last
-    ctypedef struct Potential:
-        Kernel kernel
-        double width, power
 
     ctypedef struct Kernels:
         const char *name

@@ -14,6 +14,7 @@ BaseName = Literal[
     "manhattan",
     "chebyshev",
     "minkowski",  # `parameter` is the power
+    "canberra",
     "unequal",  # the share of features that differ
     "hamming",  # on rows of packed bits; `parameter` is the number of bits
     "tanimoto",  # on rows of packed bits
@@ -26,11 +27,18 @@ class Norm(IntEnum):
     L2 = 0
     L1 = 1
     LINF = 2
-    BITS = 3
+    SHARES = 3  # the sum of the gaps, each as a share of its two values
+    BITS = 4
 
 
 _NAMES = get_args(BaseName)
-_NORMS = {"manhattan": Norm.L1, "chebyshev": Norm.LINF, "hamming": Norm.BITS, "tanimoto": Norm.BITS}
+_NORMS = {
+    "manhattan": Norm.L1,
+    "chebyshev": Norm.LINF,
+    "canberra": Norm.SHARES,
+    "hamming": Norm.BITS,
+    "tanimoto": Norm.BITS,
+}
 
 
 class BaseDistance(NamedTuple):

@@ -53,6 +53,12 @@ def inner_product(points: Table) -> Metric:
     return MappedMetric(BaseDistance("inner_product"))
 
 
+def canberra(points: Table, w: ArrayLike | None = None) -> Metric:
+    if w is not None:
+        return GeneralMetric("canberra", {"w": per_feature(w, "w", points)})
+    return MappedMetric(BaseDistance("canberra"))
+
+
 def correlation(points: Table, w: ArrayLike | None = None) -> Metric:
     if w is not None:
         return GeneralMetric("correlation", {"w": per_feature(w, "w", points)})

@@ -41,7 +41,7 @@ class MetricRecord:
 
 _RECORDS = (
     MetricRecord("braycurtis", general.of_scipy("braycurtis"), by_overlap=True),
-    MetricRecord("canberra", general.of_scipy("canberra")),
+    MetricRecord("canberra", native.canberra),
     MetricRecord("chebyshev", native.chebyshev, "infinity chebychev cheby cheb ch"),
     MetricRecord(
         "correlation", native.correlation, "co", maps_rows=True, sizeless=True, by_overlap=True

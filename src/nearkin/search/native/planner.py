@@ -18,7 +18,7 @@ _FEWEST_FEATURES_TO_SURVEY = 48
 _USUAL_K = 10
 _CHEAP_SURVEY = 64  # components; most data that have structure need no more
 _SURVEY_SHARE = 0.1  # of the work so far; a survey may find nothing, so it must add little
-_UNSKIPPED_BLOCKS = 0.5  # boxes on principal components skip the rest
+_UNSKIPPED_BLOCKS = 0.5  # boxes skip the rest, where the rows have structure
 _WORTH_A_CHANGE = 0.75  # of a plain screen's time, which the principal one must stay under
 _NARROW_MASK = 0.6  # a mask that keeps less of the rows may repay a search among those alone
 _LEAST_SHARE = 1e-3  # what a mask is taken to keep if the probes find no row
@@ -44,7 +44,9 @@ class Planner:
             self._unpaid = costs.preparation(n_rows, width)
         # Wide rows lie at nearly equal distances, so a screen may leave many to score.
         n_scored = min(n_rows / 2, _USUAL_K + width / 24)
-        self._scoring = n_scored * costs.exact_pair(width, space.base)
+        self._query_once_built = n_scored * costs.exact_pair(width, space.base)
+        if "tree" not in self._possible:
+            self._query_once_built += n_rows * width * costs.CODE * _UNSKIPPED_BLOCKS
         # For each survey still to come, its components and the number of queries that repays it.
         self._surveys = {short: self._repays_survey(short) for short in self._widths_to_survey()}
 
@@ -89,7 +91,7 @@ class Planner:
         if n_queries > 2:
             scan = strategies.scan(self._space, n_queries, self._chosen)
         seconds = min(n_queries * scan.seconds_per_query, rival_seconds)
-        self._unpaid -= max(0, seconds - n_queries * self._scoring)
+        self._unpaid -= max(0, seconds - n_queries * self._query_once_built)
         return scan if self._unpaid > 0 else self._build(thread_count(n_jobs))
 
     def _build(self, n_threads: int) -> Strategy:

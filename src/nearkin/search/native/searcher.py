@@ -121,6 +121,10 @@ class NativeSearcher:
     def potential_sums(
         self, request: Request, potentials: Sequence[Potential], voters: Voters, precise: bool
     ) -> Sums:
+        if truncation.suits_a_tree(self._space, potentials):
+            self.prepare(request.n_threads)
+            tree = self._planner.strategy
+            return truncation.compact_sums(self._space, tree, request, potentials[0], voters)
         if not precise and self._truncation.repays(potentials, voters):
             sums, nearest = self._truncation.sums(self, request, potentials[0], voters)
         elif not precise:

@@ -50,7 +50,7 @@ def possible(references: Points, base: BaseDistance) -> list[str]:
         return names
     if base.norm != Norm.BITS and base.name != "inner_product" and width <= _core.TREE_MAX_FEATURES:
         names.append("tree")
-    if width <= _core.SCREEN_MAX_FEATURES:
+    if base.norm != Norm.SHARES and width <= _core.SCREEN_MAX_FEATURES:
         names.append("screen")
     if base.norm == Norm.L2 and width >= WIDTHS[0]:
         names.append("principal")

@@ -6,12 +6,14 @@ import numpy as np
 
 from nearkin.core import _core
 from nearkin.core.arrays import Floats, Rows, sample_rows
-from nearkin.search.native import dense
+from nearkin.search.native import dense, jobs, strategies
+from nearkin.search.native.strategies import Strategy
 from nearkin.search.searcher import Request, Searcher
-from nearkin.search.terms import Potential, Voters
+from nearkin.search.terms import KERNELS, Potential, Sums, Voters
 
 NEGLIGIBLE = 1e-7  # of a query's total: all that is skipped comes to less
 _FEWEST_ROWS = 8192
+_FEWEST_ROWS_FOR_A_TREE = 2048
 _LARGEST_SHARE = 0.005  # of the pairs; listing one costs as much as summing a hundred or more
 _PROBES = 16
 _PAIRS_IN_HAND = 2**20
@@ -78,6 +80,28 @@ class Truncation:
             share = float(np.mean(distances <= radii[:, None]))
             self._last_judged = potential, share
         return share
+
+
+def suits_a_tree(space: _core.Space, potentials: Sequence[Potential]) -> bool:
+    """Say whether `compact_sums` applies. Like `repays`, it never looks at the queries."""
+    return (
+        len(potentials) == 1
+        and potentials[0].is_compact
+        and len(space.references) >= _FEWEST_ROWS_FOR_A_TREE
+        and "tree" in strategies.possible(space.references, space.base)
+    )
+
+
+def compact_sums(
+    space: _core.Space, tree: Strategy, request: Request, potential: Potential, voters: Voters
+) -> Sums:
+    """Add up the terms of the leaves within reach. Their order depends on the query alone."""
+    job, order = jobs.start(space, tree, request, request.n_threads)
+    sums = np.zeros((request.n_queries, 1, voters.n_classes))
+    kernel, width, power = potential
+    job.collect_potentials(voters, KERNELS.index(kernel), width, power, sums)
+    jobs.run(tree, job, order, len(voters.labels) / 512, request.n_threads)
+    return sums, np.zeros((request.n_queries, 1))
 
 
 def _radii(nearest: Floats, potential: Potential, outweighed: Floats | float) -> Floats:
