@@ -71,6 +71,17 @@ INLINE uint32_t lanes_within(const double *sums, double limit) {
     return ~beyond;
 }
 
+INLINE uint32_t first_lanes(int64_t count) { return UINT32_MAX >> max_int(LEAF_ROWS - count, 0); }
+
+/* Order a leaf's lanes roughly by their sums. The top half of a positive double sorts as it does.
+ */
+INLINE void order_lanes(const double *sums, int32_t *in_order) {
+    _Static_assert((int)LEAF_ROWS == (int)FEW, "a leaf is ranked at once");
+    int32_t tops[FEW];
+    for (int i = 0; i < FEW; i++) tops[i] = (int32_t)(bits_of(sums[i]) >> 32);
+    order_few(tops, in_order);
+}
+
 /* Out of line, as every norm's loop would otherwise hold two copies of the collector. */
 NOINLINE double offer_hits(Norm norm, const Space *space, Job *job, Query query,
                            Collector *collector, const Leaf *given, uint32_t hits, double limit) {
@@ -79,13 +90,11 @@ NOINLINE double offer_hits(Norm norm, const Space *space, Job *job, Query query,
         add_potentials(space, job, query, collector->query, given, hits);
         return limit;
     }
-    uint32_t left = UINT32_MAX >> (LEAF_ROWS - leaf.n_rows);
+    uint32_t left = first_lanes(leaf.n_rows);
     if (limit == INFINITY && job->reduction == NEAREST) {
         /* The nearest first: they come almost sorted, and set a limit that stops the rest. */
-        _Static_assert((int)LEAF_ROWS == (int)FEW, "a leaf is ranked at once");
-        int32_t tops[FEW], in_order[FEW]; /* the top half of a positive double sorts as it does */
-        for (int i = 0; i < FEW; i++) tops[i] = (int32_t)(bits_of(leaf.sums[i]) >> 32);
-        order_few(tops, in_order);
+        int32_t in_order[LEAF_ROWS];
+        order_lanes(leaf.sums, in_order);
         for (int i = 0; i < FEW && collector->worst == INFINITY; i++) {
             int lane = in_order[i];
             if (lane < leaf.n_rows) offer_lane(space, job, query, collector, leaf, lane);
@@ -101,7 +110,7 @@ NOINLINE double offer_hits(Norm norm, const Space *space, Job *job, Query query,
 /* Offer the rows that are within `limit`, and return the new limit. */
 INLINE double offer_leaf(Norm norm, const Space *space, Job *job, Query query, Collector *collector,
                          Leaf leaf, double limit) {
-    uint32_t hits = lanes_within(leaf.sums, limit) & UINT32_MAX >> (LEAF_ROWS - leaf.n_rows);
+    uint32_t hits = lanes_within(leaf.sums, limit) & first_lanes(leaf.n_rows);
     job->screened += leaf.n_rows;
     return hits ? offer_hits(norm, space, job, query, collector, &leaf, hits, limit) : limit;
 }

@@ -7,7 +7,7 @@
 #include "search/leaf.h"
 
 enum { FEWEST_QUERIES_TO_TILE = 3, SCAN_BYTES = 4 << 20, ROWS_AHEAD = 4 };
-enum { FIRST_PASS_VALUES = 2048 }; /* that cost a tile what each neighbour's displacements do */
+enum { ONE_SWEEP_VALUES = 2048 }; /* that cost a tile what each neighbour's displacements do */
 
 INLINE int64_t edge_of_part(const Space *space, const Job *job, int64_t part) {
     return (job->chosen ? job->n_chosen : space->references.n_rows) * part / job->n_parts;
@@ -43,70 +43,109 @@ typedef struct {
     double limits[SCAN_QUERIES];
     double roundings[SCAN_QUERIES]; /* of an inner product, in any order of summing */
     double *strip, *panels;
-    double (*least)[LEAF_ROWS]; /* if not NULL, each query's least sum in each lane is all that is
-                                   kept */
 } Sweep;
 
-static void sweep_leaf(Norm norm, const Space *space, Job *job, Sweep *sweep, int64_t first,
-                       int64_t n_rows) {
-    int64_t width = space->references.width, padded = round_up(width, GROUP);
-    int32_t rows[LEAF_ROWS];
+/* Pack a leaf of the rows from turn `first`. Spare lanes repeat the last. */
+static void pack_leaf(const Space *space, const Job *job, int64_t first, int64_t n_rows,
+                      int32_t *rows, double *panels) {
     for (int lane = 0; lane < LEAF_ROWS; lane++)
         rows[lane] = (int32_t)row_in_turn(job, first + min_int(lane, n_rows - 1));
     for (int64_t lane = 0; lane < n_rows; lane += DENSE_LANES)
-        pack_rows(&space->references, rows + lane, sweep->panels + lane * width);
-    double sums[TILE_QUERIES][LEAF_ROWS] = {0};
+        pack_rows(&space->references, rows + lane, panels + lane * space->references.width);
+}
+
+/* Fold a tile of queries, from `i`, with packed rows. Their sums are `stride` apart. */
+static void fold_packed(Norm norm, const Space *space, const Sweep *sweep, int64_t i,
+                        int64_t n_rows, double *sums, int64_t stride) {
+    int64_t width = space->references.width;
+    for (int64_t lane = 0; lane < n_rows; lane += DENSE_LANES) {
+        Lanes tile[TILE_QUERIES];
+        fold_space_tile(norm, space, sweep->panels + lane * width,
+                        sweep->strip + i * round_up(width, GROUP), tile);
+        if (norm == PRODUCT)
+            FOR_TILE(TILE_QUERIES) tile[q][v] = -tile[q][v] - sweep->roundings[i + q];
+        FOR_TILE(TILE_QUERIES)
+        store_doubles(sums + q * stride + lane + v * DOUBLE_LANES, tile[q][v]);
+    }
+}
+
+static void sweep_leaf(Norm norm, const Space *space, Job *job, Sweep *sweep, int64_t first,
+                       int64_t n_rows) {
+    int32_t rows[LEAF_ROWS];
+    pack_leaf(space, job, first, n_rows, rows, sweep->panels);
+    double sums[TILE_QUERIES * LEAF_ROWS] = {0};
     for (int64_t i = 0; i < sweep->count; i += TILE_QUERIES) {
-        for (int64_t lane = 0; lane < n_rows; lane += DENSE_LANES) {
-            Lanes tile[TILE_QUERIES];
-            fold_space_tile(norm, space, sweep->panels + lane * width, sweep->strip + i * padded,
-                            tile);
-            if (norm == PRODUCT)
-                FOR_TILE(TILE_QUERIES) tile[q][v] = -tile[q][v] - sweep->roundings[i + q];
-            FOR_TILE(TILE_QUERIES) store_doubles(sums[q] + lane + v * DOUBLE_LANES, tile[q][v]);
-        }
+        fold_packed(norm, space, sweep, i, n_rows, sums, LEAF_ROWS);
         for (int64_t q = i; q < min_int(i + TILE_QUERIES, sweep->count); q++) {
-            if (sweep->least) {
-                for (int lane = 0; lane < LEAF_ROWS; lane += DOUBLE_LANES)
-                    store_doubles(sweep->least[q] + lane,
-                                  min_doubles(load_doubles(sums[q - i] + lane),
-                                              load_doubles(sweep->least[q] + lane)));
-                continue;
-            }
-            double limit = offer_leaf(norm, space, job, sweep->queries[q], sweep->collectors + q,
-                                      (Leaf){sums[q - i], rows, n_rows, false}, sweep->limits[q]);
-            sweep->limits[q] = smaller(limit, sweep->limits[q]);
+            Leaf leaf = {sums + (q - i) * LEAF_ROWS, rows, n_rows, false};
+            sweep->limits[q] = offer_leaf(norm, space, job, sweep->queries[q],
+                                          sweep->collectors + q, leaf, sweep->limits[q]);
         }
     }
 }
 
-/* Among few short rows, most of the time would go to neighbours that are soon displaced. A first
- * pass finds the nearest row in each lane of the leaves. Any k of those bound the k-th distance. */
-static void limit_by_first_pass(const Space *space, Job *job, Sweep *sweep, int64_t first,
-                                int64_t last) {
+/* Among few short rows, most of the time would go to neighbours that are soon displaced. Such rows
+ * are packed all at once, so that a query has every sum before it scores a row. */
+INLINE bool suits_one_sweep(const Space *space, const Job *job, int64_t n_rows) {
     bool ranks_by_norm =
         space->base == EUCLIDEAN || space->base == SQEUCLIDEAN || is_folded_norm(space->base);
     bool all_count = !job->exclusion.mask && !job->exclusion.query_groups;
-    bool repays = job->reduction == NEAREST && job->k <= LEAF_ROWS / 2 &&
-                  last - first >= 3 * LEAF_ROWS &&
-                  (last - first) * (space->references.width + GROUP) <= FIRST_PASS_VALUES * job->k;
-    if (!(ranks_by_norm && all_count && repays)) return;
-    double (*least)[LEAF_ROWS] = sweep->least = allocate(sweep->count, sizeof *least);
-    if (!least) return;
-    for (int64_t q = 0; q < sweep->count; q++)
-        for (int lane = 0; lane < LEAF_ROWS; lane++) least[q][lane] = INFINITY;
-    for (; first + LEAF_ROWS <= last; first += LEAF_ROWS)
-        sweep_leaf(space->norm, space, job, sweep, first, LEAF_ROWS);
-    for (int64_t q = 0; q < sweep->count; q++) {
-        int32_t tops[FEW], in_order[FEW];
-        for (int lane = 0; lane < FEW; lane++)
-            tops[lane] = (int32_t)(bits_of(least[q][lane]) >> 32);
-        order_few(tops, in_order);
-        double farthest = 0;
-        for (int64_t i = 0; i < job->k; i++) farthest = larger(farthest, least[q][in_order[i]]);
-        sweep->limits[q] = smaller(farthest * ROUNDING_SLACK + SMALLEST_SAFE_SUM, sweep->limits[q]);
+    return ranks_by_norm && all_count && job->reduction == NEAREST && job->k <= LEAF_ROWS / 2 &&
+           n_rows >= 3 * LEAF_ROWS &&
+           n_rows * (space->references.width + GROUP) <= ONE_SWEEP_VALUES * job->k;
+}
+
+/* Find the nearest row in each lane of the leaves. Any k of those bound the k-th sum. */
+INLINE double bound_by_lanes(const double *sums, int64_t n_slots, int64_t k) {
+    Doubles least[LEAF_ROWS / DOUBLE_LANES];
+    memcpy(least, sums, sizeof least);
+    for (int64_t first = LEAF_ROWS; first < n_slots; first += LEAF_ROWS) {
+        UNROLLED for (int v = 0; v < LEAF_ROWS / DOUBLE_LANES; v++) least[v] =
+            min_doubles(load_doubles(sums + first + v * DOUBLE_LANES), least[v]);
     }
-    free(least), sweep->least = NULL;
+    double lanes[LEAF_ROWS], farthest = 0;
+    memcpy(lanes, least, sizeof lanes);
+    int32_t in_order[LEAF_ROWS];
+    order_lanes(lanes, in_order);
+    for (int64_t i = 0; i < k; i++) farthest = larger(farthest, lanes[in_order[i]]);
+    return farthest * ROUNDING_SLACK + SMALLEST_SAFE_SUM;
+}
+
+/* Gather the rows within that bound into leaves of their own, which are offered nearest first. */
+static void offer_nearest(const Space *space, Job *job, Query query, Collector *collector,
+                          double *sums, const int32_t *rows, int64_t n_rows) {
+    int64_t n_slots = round_up(n_rows, LEAF_ROWS), count = 0;
+    for (int64_t i = n_rows; i < n_slots; i++) sums[i] = INFINITY;
+    double limit = bound_by_lanes(sums, n_slots, job->k), near_sums[LEAF_ROWS];
+    int32_t near_rows[LEAF_ROWS];
+    for (int i = 0; i < LEAF_ROWS; i++) near_sums[i] = INFINITY;
+    for (int64_t first = 0; first < n_rows; first += LEAF_ROWS) {
+        uint32_t hits = lanes_within(sums + first, limit) & first_lanes(n_rows - first);
+        for (; hits; hits &= hits - 1, count++) {
+            if (count == LEAF_ROWS) {
+                Leaf full = {near_sums, near_rows, count, false};
+                offer_hits(space->norm, space, job, query, collector, &full, 0, INFINITY);
+                count = 0;
+            }
+            int64_t at = first + __builtin_ctz(hits);
+            near_sums[count] = sums[at], near_rows[count] = rows[at];
+        }
+    }
+    Leaf rest = {near_sums, near_rows, count, false};
+    offer_hits(space->norm, space, job, query, collector, &rest, 0, INFINITY);
+    job->screened += n_rows;
+}
+
+/* `sweep->panels` has room for all the rows, and `rows` and `sums` for whole leaves. */
+static void sweep_at_once(const Space *space, Job *job, Sweep *sweep, const int32_t *rows,
+                          int64_t n_rows, double *sums) {
+    int64_t stride = round_up(n_rows, LEAF_ROWS);
+    for (int64_t i = 0; i < sweep->count; i += TILE_QUERIES) {
+        fold_packed(space->norm, space, sweep, i, n_rows, sums, stride);
+        for (int64_t q = i; q < min_int(i + TILE_QUERIES, sweep->count); q++)
+            offer_nearest(space, job, sweep->queries[q], sweep->collectors + q,
+                          sums + (q - i) * stride, rows, n_rows);
+    }
 }
 
 /* Pass over the references by their codes while that repays, and return the next turn. */
@@ -134,14 +173,20 @@ static bool scan_by_tiles(const Space *space, Job *job) {
     size = min_int(size, SCAN_QUERIES);
     Norm norm = space->base == INNER_PRODUCT ? PRODUCT : space->norm;
     Sweep sweep;
-    sweep.least = NULL;
     memset(sweep.roundings, 0, sizeof sweep.roundings);
     sweep.strip = calloc((size_t)(size * padded), sizeof *sweep.strip);
-    sweep.panels = allocate(LEAF_ROWS * width, sizeof *sweep.panels);
-    Ranked *storage = allocate(size * capacity, sizeof *storage);
-    bool fine = sweep.strip && sweep.panels && storage;
     int64_t first = edge_of_part(space, job, job->part),
             last = edge_of_part(space, job, job->part + 1);
+    bool at_once = suits_one_sweep(space, job, last - first);
+    int64_t n_packed = at_once ? round_up(last - first, LEAF_ROWS) : LEAF_ROWS;
+    sweep.panels = allocate(n_packed * (width + TILE_QUERIES + 1), sizeof *sweep.panels);
+    Ranked *storage = allocate(size * capacity, sizeof *storage);
+    bool fine = sweep.strip && sweep.panels && storage;
+    double *sums = fine ? sweep.panels + n_packed * width : NULL;
+    int32_t *rows = fine ? (int32_t *)(sums + n_packed * TILE_QUERIES) : NULL;
+    for (int64_t at = 0; fine && at_once && first + at < last; at += LEAF_ROWS)
+        pack_leaf(space, job, first + at, min_int(LEAF_ROWS, last - first - at), rows + at,
+                  sweep.panels + at * width);
     CodedScan *coded = NULL;
     if (suits_coding(space, min_int(size, job->n_queries), last - first)) {
         int32_t sampled[SAMPLED_FOR_CENTRE];
@@ -159,10 +204,10 @@ static bool scan_by_tiles(const Space *space, Job *job) {
                 sweep.roundings[i] = (ROUNDING_SLACK - 1) * space->longest *
                                      length_of(sweep.queries[i].values, width);
         }
-        int64_t turn = sweep_by_codes(coded, space, job, &sweep, first, last);
+        if (at_once) sweep_at_once(space, job, &sweep, rows, last - first, sums);
+        int64_t turn = at_once ? last : sweep_by_codes(coded, space, job, &sweep, first, last);
         for (int64_t i = 0; i < sweep.count; i++)
             sweep.limits[i] = folded_limit(norm, space, sweep.collectors + i);
-        if (turn == first) limit_by_first_pass(space, job, &sweep, first, last);
         for (; turn < last; turn += LEAF_ROWS)
             sweep_leaf(norm, space, job, &sweep, turn, min_int(LEAF_ROWS, last - turn));
         for (int64_t i = 0; i < sweep.count; i++)
