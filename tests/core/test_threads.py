@@ -12,7 +12,7 @@ import joblib
 import numpy as np
 import pytest
 import threadpoolctl
-from systems import WINE, not_on_windows
+from systems import not_on_windows
 
 from nearkin import Index
 from nearkin.core import threads
@@ -73,7 +73,6 @@ def test_a_search_works_after_the_main_thread_has_ended():
     assert subprocess.check_output(script(code), text=True, timeout=60).split() == ["True"] * 2
 
 
-@pytest.mark.skipif(WINE, reason="under Wine, joblib hangs on reading its own pipe")
 def test_joblib_workers_take_their_share_of_the_cores():
     with joblib.parallel_config("loky", inner_max_num_threads=1):
         assert joblib.Parallel(2)(joblib.delayed(thread_count)(None) for _ in range(2)) == [1, 1]

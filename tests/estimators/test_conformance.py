@@ -12,7 +12,6 @@ from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     check_estimator,
 )
-from systems import WINE
 
 from nearkin import (
     AutoClassifier,
@@ -79,8 +78,7 @@ def test_passes_the_checks_of_scikit_learn(estimator):
 def test_grid_search_over_a_pipeline_in_joblib_workers():
     pipeline = make_pipeline(StandardScaler(), KNeighborsClassifier())
     grid = {"kneighborsclassifier__n_neighbors": [7, 100]}
-    # Under Wine, joblib hangs on reading its own pipe.
-    search = GridSearchCV(pipeline, grid, n_jobs=1 if WINE else 2).fit(X, y)
+    search = GridSearchCV(pipeline, grid, n_jobs=2).fit(X, y)
     assert search.best_params_ == {"kneighborsclassifier__n_neighbors": 7}
 
 
