@@ -11,8 +11,7 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier as TheirClassifier
 
 import nearkin
-from nearkin.classifiers.catalogue import METHODS
-from nearkin.selection.catalogue import SELECTORS
+from nearkin.classifiers.catalogue import METHODS, SELECTORS
 
 CLASSIFY = "classify train.csv in.csv --label kind -k 1 --metric euclidean"
 

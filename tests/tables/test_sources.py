@@ -21,9 +21,8 @@ from hypothesis import strategies as st
 from systems import WINDOWS
 
 from nearkin import TableEncoder
-from nearkin.model.layout import completed_layout
 from nearkin.tables.block import Reading
-from nearkin.tables.columns import Choice
+from nearkin.tables.columns import Choice, completed_layout
 from nearkin.tables.formats import delimited
 from nearkin.tables.training import read_training
 

@@ -9,11 +9,12 @@ from functools import partial
 from typing import TypeVar
 
 import pyarrow as pa
+from sklearn.base import is_regressor
 
 from nearkin.batch.answers import output_rows
 from nearkin.batch.judge import Judge, Outcome
 from nearkin.batch.queries import InputRows, QueryReader, Settings
-from nearkin.batch.totals import Totals
+from nearkin.batch.totals import ClassScores, Totals, ValueScores
 from nearkin.core.arrays import Table
 from nearkin.estimators.encoding.raw_table import listed
 from nearkin.model.table_model import TableModel
@@ -43,10 +44,13 @@ def run_job(
     progress: Progress = lambda rows, share: None,
 ) -> Totals:
     """Write each target's predictions. Without `search`, this process makes them."""
-    totals = Totals.of(model)
+    totals = Totals(ValueScores(model) if is_regressor(model) else ClassScores(model.classes_))
 
     def answer(queries: InputRows, outcome: Outcome) -> Iterator[pa.Table]:
-        outcome = outcome.with_unfamiliar(queries.encoded.unfamiliar[queries.encoded.has_value])
+        # Some rows only the encoder can tell from the training rows.
+        found, encoded = outcome.assessment, queries.encoded
+        outside = found.out_of_domain | encoded.unfamiliar[encoded.has_value]
+        outcome = outcome._replace(assessment=found._replace(out_of_domain=outside))
         totals.add(queries, outcome)
         yield output_rows(queries, outcome, model, shares=settings.shares)
 
@@ -77,7 +81,7 @@ def stream(
     def matrices(ready: Iterator[InputRows]) -> Iterator[Table]:
         for queries in ready:
             waiting.append(queries)
-            yield queries.matrix
+            yield queries.encoded.features
 
     def tables(results: Iterator[Found], source: Source) -> Iterator[pa.Table]:
         """Yield the output of the source whose results come next."""

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator, is_regressor
 
-from nearkin.core.arrays import Floats, Mask, Table
+from nearkin.core.arrays import Floats, Table
 from nearkin.estimators.base import NO_CLASS, Verdict
 from nearkin.model.table_model import TableModel
 from nearkin.neighbors.kneighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -32,11 +32,6 @@ class Outcome(NamedTuple):
     def positions(self) -> np.ndarray:
         """Each answer's position among the classes, or -1 for none."""
         return self.assessment.positions if self.declines else self.assessment.verdict.positions
-
-    def with_unfamiliar(self, marks: Mask) -> Self:
-        """Add the rows that only the encoder could tell from the training rows."""
-        outside = self.assessment.out_of_domain | marks
-        return self._replace(assessment=self.assessment._replace(out_of_domain=outside))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,7 @@
 """List the rows of a table that are near each query, with no label and no vote."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +14,9 @@ from nearkin.core.inputs import is_binary
 from nearkin.estimators.encoding.encoder import Encoded, TableEncoder
 from nearkin.estimators.encoding.raw_table import RawTable
 from nearkin.metrics import needs_labels, record_of
-from nearkin.model.layout import completed_layout
 from nearkin.search import Holdout, Index
 from nearkin.tables.block import as_names
-from nearkin.tables.columns import Layout, find_column, index_columns
+from nearkin.tables.columns import completed_layout, find_column, index_columns
 from nearkin.tables.row_names import RowNames
 from nearkin.tables.training import TrainingTable
 
@@ -35,39 +33,29 @@ _PAIRS_AT_ONCE = 2**20
 _FEWEST_BITS = 32  # in a fingerprint
 
 
-class Reach(NamedTuple):
-    """Which references to list. Every limit that is set applies."""
-
-    k: int | None
-    radius: float | None = None
-    min_similarity: float | None = None
-
-
-@dataclass(frozen=True, eq=False)
 class Finder:
-    """The rows of a table, ready to be searched and named."""
+    """The rows of a table, ready to be searched and named. Every limit that is set applies."""
 
-    encoder: TableEncoder
-    index: Index
-    metric: str
-    layout: Layout
-    names: RowNames
-    name_column: str | None
-    labels: RowNames | None
-    reach: Reach
-
-    @classmethod
-    def of(cls, table: TrainingTable, metric: str | None, reach: Reach) -> Self:
+    def __init__(
+        self,
+        table: TrainingTable,
+        metric: str | None,
+        k: int | None,
+        radius: float | None,
+        min_similarity: float | None,
+    ) -> None:
         """Encode and index a table. By default, its content suggests the metric."""
         named, takes_nan = table.named, record_of(metric).takes_nan
-        encoder = TableEncoder(
+        self.encoder = encoder = TableEncoder(
             list(named.features) or None,
             list(named.categorical),
             numbers="auto" if metric is None else "unchanged" if takes_nan else "filled",
         )
         values = encoder.fit_values(table.X)
         features = encoder.encode(values).features
-        metric = metric or _usual_metric(encoder, features, reach)
+        self.metric = metric = metric or _usual_metric(
+            encoder, features, min_similarity is not None
+        )
         if needs_labels(metric):
             raise ValueError(
                 f"The metric, {metric}, learns from labels, and this search uses none. To see "
@@ -75,21 +63,20 @@ class Finder:
             )
         if (name := record_of(metric).name) == "jaccard":
             encoder.schema_.require_bits(table.X, values)
-        if reach.min_similarity is not None and name not in _TOPS:
+        if min_similarity is not None and name not in _TOPS:
             raise ValueError(
                 f"The metric, {metric}, has no similarity. Pass --radius, or a --metric such as "
                 "tanimoto or cosine."
             )
-        labels = RowNames.of(as_names(table.whole.columns[named.label])) if named.label else None
-        layout = completed_layout(encoder.schema_, table.layout)
-        names, column = table.row_names(encoder.roles_), table.name_column(encoder.roles_)
-        index = Index(features, metric)
-        return cls(encoder, index, metric, layout, names, column, labels, reach)
-
-    @property
-    def identity(self) -> list[object]:
-        """All that the output depends on, for a job that resumes."""
-        return [self.encoder, self.index, self.layout, self.names, self.labels, *self.reach]
+        self.index, self.top = Index(features, metric), _TOPS.get(name)
+        self.k, self.radius, self.min_similarity = limits = k, radius, min_similarity
+        self.layout = completed_layout(encoder.schema_, table.layout)
+        self.names = table.row_names(encoder.roles_)
+        self.name_column = table.name_column(encoder.roles_)
+        shown = table.whole.columns.get(named.label or "")
+        self.labels = None if shown is None else RowNames.of(as_names(shown))
+        # All that the output depends on, for a job that resumes.
+        self.identity = [encoder, self.index, self.layout, self.names, self.labels, *limits]
 
     def encode(self, table: RawTable) -> Encoded:
         """Return the features of some queries."""
@@ -98,10 +85,6 @@ class Finder:
             self.encoder.schema_.require_bits(table, values)
         return self.encoder.encode(values)
 
-    def among_own(self, progress: Progress) -> Iterator[pa.Table]:
-        """Yield each row's neighbours among the others."""
-        return self._pairs(None, self.names.as_array(), progress)
-
     def run(self, targets: Sequence[Target], settings: Settings, progress: Progress) -> Totals:
         """Write the neighbours of each row of the targets' inputs."""
         totals, several = Totals(), any(len(target.sources) > 1 for target in targets)
@@ -109,7 +92,7 @@ class Finder:
         def answer(queries: InputRows, matrix: Table) -> Iterator[pa.Table]:
             totals.add(queries)
             names = self._query_names(queries, settings, several=several)
-            return self._pairs(matrix, names.filter(queries.encoded.has_value))
+            return self.pairs(matrix, names.filter(queries.encoded.has_value))
 
         read = QueryReader(self.layout, self.encoder.schema_.levels, self.encode, settings, 1)
         stream(targets, read, iter, answer, progress)
@@ -123,11 +106,14 @@ class Finder:
         name = next((name for name in ranked if name in carried), None)
         return block.places(named=several) if name is None else as_names(carried[name])
 
-    def _pairs(
+    def pairs(
         self, matrix: Table | None, names: pa.Array, progress: Progress = lambda rows, share: None
     ) -> Iterator[pa.Table]:
-        """Yield the output in pieces, whose size follows the number of pairs that were found."""
-        start, step = 0, max(1, _PAIRS_AT_ONCE // (self.reach.k or len(self.index)))
+        """Yield the output in pieces, whose size follows the number of pairs that were found.
+
+        With no `matrix`, these are each row's neighbours among the others.
+        """
+        start, step = 0, max(1, _PAIRS_AT_ONCE // (self.k or len(self.index)))
         while True:
             stop = min(start + step, len(names))
             queries = Holdout(np.arange(start, stop)) if matrix is None else matrix[start:stop]
@@ -139,9 +125,9 @@ class Finder:
             step = max(1, min(2 * step, step * _PAIRS_AT_ONCE // max(1, len(rows))))
 
     def _search(self, queries: Table | Holdout, n_queries: int) -> tuple[Floats, Rows, Rows]:
-        k, radius, least = self.reach
-        if least is not None:
-            radius = self._top - least + 10.0**-_DECIMALS
+        k, radius = self.k, self.radius
+        if self.top is not None and self.min_similarity is not None:
+            radius = self.top - self.min_similarity + 10.0**-_DECIMALS
         if k is None:
             assert radius is not None
             return self.index.query_radius(queries, radius)
@@ -158,23 +144,19 @@ class Finder:
             "neighbor": self.names.as_array().take(rows),
             "distance": distances,
         }
-        kept = distances <= (np.inf if self.reach.radius is None else self.reach.radius)
-        if record_of(self.metric).name in _TOPS:
-            columns["similarity"] = np.round(self._top - distances, _DECIMALS) + 0.0  # never -0
-            if self.reach.min_similarity is not None:
-                kept &= columns["similarity"] >= self.reach.min_similarity
+        kept = distances <= (np.inf if self.radius is None else self.radius)
+        if self.top is not None:
+            columns["similarity"] = np.round(self.top - distances, _DECIMALS) + 0.0  # never -0
+            if self.min_similarity is not None:
+                kept &= columns["similarity"] >= self.min_similarity
         if self.labels is not None:
             columns["neighbor_label"] = self.labels.as_array().take(rows)
         return pa.table(columns).filter(kept & np.isfinite(distances))
 
-    @property
-    def _top(self) -> float:
-        return _TOPS[record_of(self.metric).name]
 
-
-def _usual_metric(encoder: TableEncoder, features: Table, reach: Reach) -> str:
+def _usual_metric(encoder: TableEncoder, features: Table, wants_similarity: bool) -> str:
     roles = {encoder.roles_[name] for name in encoder.schema_.features}
-    wants_similarity, is_dense = reach.min_similarity is not None, isinstance(features, np.ndarray)
+    is_dense = isinstance(features, np.ndarray)
     are_bits = "category" not in roles and is_dense and is_binary(features)
     if are_bits and (wants_similarity or features.shape[1] >= _FEWEST_BITS):
         return "tanimoto"

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from nearkin.core.arrays import Table
 from nearkin.estimators.encoding.encoder import Encoded
 from nearkin.estimators.encoding.raw_table import RawTable
 from nearkin.tables.block import Block, Reading, decoded, rows_per_block, trimmed
@@ -34,11 +33,6 @@ class InputRows(NamedTuple):
     layout: Layout
     origin: Block  # with no columns: what is known of the file
     is_last: bool
-
-    @property
-    def matrix(self) -> Table:
-        """The queries."""
-        return self.encoded.features
 
 
 class QueryReader(NamedTuple):

@@ -1,11 +1,8 @@
 """The counts of a job, and its errors where the input has labels. All are running sums."""
 
-import math
 from dataclasses import dataclass, field
-from typing import Self
 
 import numpy as np
-from sklearn.base import is_regressor
 
 from nearkin.batch.judge import Outcome
 from nearkin.batch.queries import InputRows
@@ -51,11 +48,6 @@ class ValueScores:
     spread: float = 0  # their squared distances from that mean
     covered: int | None = None  # by their interval, if the model has those
 
-    @property
-    def rmse(self) -> float:
-        """The root of the mean squared error."""
-        return math.sqrt(self.squared / self.rows)
-
     def add(self, labels: RawTable, has_value: Mask, outcome: Outcome) -> None:
         """Count one block."""
         assert outcome.values is not None
@@ -87,11 +79,6 @@ class Totals:
     out_of_domain: int = 0
     title_rows: int = 0
     layouts: list[Layout] = field(default_factory=list)  # the distinct ones of the inputs
-
-    @classmethod
-    def of(cls, model: TableModel) -> Self:
-        """Start the counts of a job that predicts."""
-        return cls(ValueScores(model) if is_regressor(model) else ClassScores(model.classes_))
 
     def add(self, queries: InputRows, outcome: Outcome | None = None) -> None:
         """Count one block."""

@@ -1,4 +1,4 @@
-"""The methods by name. Listing them does not import scikit-learn."""
+"""The methods and the selectors by name. Listing them does not import scikit-learn."""
 
 from collections.abc import Mapping
 from importlib import import_module
@@ -69,3 +69,21 @@ REGRESSORS = {
         {"radius": "auto", "metric": "auto", "weights": "distance"},
     ),
 }
+
+
+SELECTORS = {
+    "condensed": Method("keep the rows needed to label the rest", "CondensedSelector"),
+    "edited": Method("drop the rows that their neighbours contradict", "EditedSelector"),
+    "cluster": Method("replace each class by its cluster centres", "ClusterSelector"),
+}
+
+
+def methods_for(task: str) -> Mapping[str, Method]:
+    """Return the methods that can do a task, by name."""
+    return REGRESSORS if task == "regress" else METHODS
+
+
+def method_name(estimator: object) -> str:
+    """Return the name of an estimator's method, or the empty string if it has none."""
+    known = [*METHODS.items(), *REGRESSORS.items()]
+    return next((name for name, each in known if each.class_name == type(estimator).__name__), "")

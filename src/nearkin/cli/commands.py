@@ -60,11 +60,10 @@ def classify(train: str, inputs: tuple[str, ...], **given: Value) -> None:
     from nearkin.cli import labelling, learning
 
     labelling.check_job(inputs, train, given)
-    with (
-        threadpool_limits(given["threads"]),
-        learning.fit(train, given, allow_absent=True) as (model, left_over),
-    ):
-        labelling.predict(model, inputs, left_over, given)
+    with threadpool_limits(given["threads"]):
+        study = learning.Study(train, given, allow_absent=True)
+        labelling.predict(model := study.fit(), inputs, study.training.absent, given)
+        study.report(model)
 
 
 @main.command(epilog=options.METHOD_HELP)
@@ -90,9 +89,11 @@ def fit(train: str, output: str, **given: Value) -> None:
     check_output(output, [train])
     if given["report"] and os.path.realpath(given["report"]) == os.path.realpath(output):
         raise click.UsageError("The model and the report need a file each.")
-    with threadpool_limits(given["threads"]), learning.fit(train, given) as (model, _):
-        save(model, output)
+    with threadpool_limits(given["threads"]):
+        study = learning.Study(train, given)
+        save(model := study.fit(), output)
         messages.say(f"Saved the model to {output}.")
+        study.report(model)
 
 
 @main.command()
@@ -124,7 +125,7 @@ def compare(train: str, **given: Value) -> None:
     from nearkin.cli import learning
 
     with threadpool_limits(given["threads"]):
-        learning.compare_methods(train, given)
+        learning.Study(train, given).compare_methods()
 
 
 @main.command()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from nearkin.classifiers.catalogue import METHODS, REGRESSORS
+from nearkin.classifiers.catalogue import method_name
 from nearkin.cli.messages import counted, roles_in_words, settings_in_words
 from nearkin.estimators.encoding.raw_table import listed
 from nearkin.estimators.wrapped import Predictor
@@ -32,9 +32,7 @@ def _describe_model(model: TableModel) -> Iterator[str]:
     fitted, method = model.estimator_, deciding(model.estimator_)
     yield _method(method)
     if isinstance(fitted, RejectingClassifier):
-        bound = (
-            "" if fitted.max_error is None else f", to keep its error within {fitted.max_error:.3g}"
-        )
+        bound = f", to keep its error within {fitted.max_error:.3g}" if fitted.max_error else ""
         yield f"Declines a row unless a class leads by {fitted.margin_:.3g}{bound}."
     if n_rows := model.n_rows_ or getattr(method, "n_samples_fit_", None):
         kept = model.selected_rows_
@@ -53,9 +51,6 @@ def _describe_model(model: TableModel) -> Iterator[str]:
 
 
 def _method(estimator: BaseEstimator) -> str:
-    name = type(estimator).__name__
-    for short, entry in [*METHODS.items(), *REGRESSORS.items()]:
-        if entry.class_name == type(estimator).__name__:
-            name = f"{short} ({name})"
-    stated = settings_in_words(estimator)
+    kind, short = type(estimator).__name__, method_name(estimator)
+    name, stated = f"{short} ({kind})" if short else kind, settings_in_words(estimator)
     return f"Method: {name}{', with ' * bool(stated)}{stated}."

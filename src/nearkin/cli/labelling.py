@@ -10,7 +10,7 @@ import click
 from nearkin.batch.folder import unfinished_targets
 from nearkin.batch.job import Target, run_job
 from nearkin.batch.judge import Judge
-from nearkin.batch.pairs import Finder, Reach
+from nearkin.batch.pairs import Finder
 from nearkin.batch.queries import Settings
 from nearkin.cli import messages
 from nearkin.cli.given import Given, choice, reading
@@ -59,7 +59,8 @@ def predict(model: TableModel, inputs: Sequence[str], named: Choice, given: Give
             totals = run_job(model, judge, targets, settings, search, progress)
         seconds = time.perf_counter() - started
     messages.describe_inputs(totals, model.layout)
-    messages.describe_job(totals, model, given["output"], seconds)
+    messages.describe_output("", totals.rows, given["output"], seconds)
+    messages.describe_job(totals, model)
 
 
 def list_neighbors(path: str, inputs: Sequence[str], given: Given) -> None:
@@ -71,7 +72,7 @@ def list_neighbors(path: str, inputs: Sequence[str], given: Given) -> None:
         raise click.UsageError("With no INPUT there is one output, so -o must be a file.")
     k = given["k"] or (_USUAL_K if radius is None and least is None else None)
     table = read_training(path, choice(given), reading(given), "none", allow_absent=bool(inputs))
-    finder = Finder.of(table, given["metric"], Reach(k, radius, least))
+    finder = Finder(table, given["metric"], k, radius, least)
     messages.describe_finder(table, finder)
     started, n_rows = time.perf_counter(), len(table.X)
     with messages.progress_bar() as progress:
@@ -83,8 +84,8 @@ def list_neighbors(path: str, inputs: Sequence[str], given: Given) -> None:
             n_rows = totals.rows - totals.empty_rows
         else:
             form = given["form"] or format_of(output or "")
-            write_tables(finder.among_own(progress), output, form)
-    messages.describe_search(n_rows, output, time.perf_counter() - started)
+            write_tables(finder.pairs(None, finder.names.as_array(), progress), output, form)
+    messages.describe_output("the neighbours of ", n_rows, output, time.perf_counter() - started)
 
 
 @contextmanager

@@ -6,23 +6,22 @@ import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import click
 
+from nearkin.classifiers.catalogue import SELECTORS, methods_for
 from nearkin.cli import messages
 from nearkin.cli.given import Given, choice, reading
 from nearkin.core.progress import watched
+from nearkin.estimators.copies import Copies
+from nearkin.estimators.encoding.leaks import leaking_columns
 from nearkin.evaluation.comparison import Comparison, compare
-from nearkin.model.recipes import Recipe, methods_for
-from nearkin.model.survey import Findings
+from nearkin.model.recipes import Recipe
 from nearkin.model.table_model import TableModel
-from nearkin.selection.catalogue import SELECTORS
 from nearkin.tables.atomic import check_output, whole_file
-from nearkin.tables.columns import Choice
 from nearkin.tables.labels import Task, find_class
-from nearkin.tables.training import TrainingTable, read_training
+from nearkin.tables.training import read_training
 from nearkin.trust.explanation import can_explain
 
 _SHORTCUTS = {"n_neighbors": "-k", "metric": "--metric"}
@@ -35,134 +34,109 @@ _REPEATED = (
 )
 
 
-@contextmanager
-def fit(
-    path: str, given: Given, *, allow_absent: bool = False
-) -> Iterator[tuple[TableModel, Choice]]:
-    """Give the model of a training table, and the named columns that the table lacks.
+class Study:
+    """A training table, and what the options ask to be learnt from it."""
 
-    The report comes after the caller's work, so that its failure loses nothing else.
-    """
-    chooses = given["method"] == "auto"
-    training = _read(path, given, allow_absent=allow_absent)
-    if given["method"] or any(map(given.get, _FOR_KNN)):
-        recipes = _recipes([] if chooses else [given["method"] or "knn"], training.task, given)
-    else:
-        recipes = {"default": Recipe(None, {}, max_error=given["max_error"], task=training.task)}
-    findings = _survey(recipes, training)
-    comparison = None
-    if chooses:
-        comparison = _compared(recipes, training, given)
-        messages.say(f"{comparison}\n")
-    recipe = recipes[comparison.best] if comparison else next(iter(recipes.values()))
-    model = _fitted(recipe, training, findings)
-    yield model, training.absent
-    if given["report"]:
-        _report(path, model, recipe, training, findings, comparison, given)
+    def __init__(self, path: str, given: Given, *, allow_absent: bool = False) -> None:
+        if given["report"]:
+            import nearkin.evaluation.report  # noqa: F401  (says so if the extra is missing)
 
-
-def compare_methods(path: str, given: Given) -> None:
-    """Print how each method does on a training table, and the command that fits the best."""
-    training = _read(path, given)
-    recipes = _recipes(given["methods"], training.task, given)
-    findings = _survey(recipes, training)
-    comparison = _compared(recipes, training, given)
-    best = recipes[comparison.best]
-    click.echo(f"{comparison}\n\nThe best is {best.method}:")
-    click.echo(f"{comparison.entries[comparison.best].evaluation}\n\nTo fit it:")
-    quoted = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    click.echo(quoted(["nearkin", "fit", path, *_fit_options(best, given)]))
-    if given["report"]:
-        model = _fitted(best, training, findings)
-        _report(path, model, best, training, findings, comparison, given)
-
-
-def _read(path: str, given: Given, *, allow_absent: bool = False) -> TrainingTable:
-    if given["report"]:
-        import nearkin.evaluation.report  # noqa: F401  (says so if the extra is missing)
-
-        check_output(given["report"], [path])
-    training = read_training(
-        path,
-        choice(given),
-        reading(given),
-        given["task"],
-        skip_unlabelled=given["skip_unlabelled"],
-        allow_absent=allow_absent,
-    )
-    if training.task == "regress" and (name := next(filter(given.get, _FOR_CLASSES), None)):
-        raise click.UsageError(
-            f"{_flag(name)} is for classes, and this is a regression. If the labels are classes, "
-            "pass --task classify."
+            check_output(given["report"], [path])
+        self.path, self.given = path, given
+        self.training = training = read_training(
+            path,
+            choice(given),
+            reading(given),
+            given["task"],
+            skip_unlabelled=given["skip_unlabelled"],
+            allow_absent=allow_absent,
         )
-    _positive(training, given)
-    return training
+        if training.task == "regress" and (name := next(filter(given.get, _FOR_CLASSES), None)):
+            raise click.UsageError(
+                f"{_flag(name)} is for classes, and this is a regression. If the labels are "
+                "classes, pass --task classify."
+            )
+        sought = given["positive"]
+        self.positive = None if sought is None else find_class(sought, training.y)
+        self.comparison: Comparison | None = None
 
+    def fit(self) -> TableModel:
+        """Return the model that the options name, or the best of all methods."""
+        given, task = self.given, self.training.task
+        if given["method"] == "auto":
+            messages.say(f"{self._compare([])}\n")
+        elif given["method"] or any(map(given.get, _FOR_KNN)):
+            (recipe,) = _recipes([given["method"] or "knn"], task, given).values()
+            self._survey(recipe)
+        else:
+            self._survey(Recipe(None, {}, max_error=given["max_error"], task=task))
+        return self._fitted()
 
-def _positive(training: TrainingTable, given: Given) -> object:
-    return None if given["positive"] is None else find_class(given["positive"], training.y)
+    def compare_methods(self) -> None:
+        """Print how each method does, and the command that fits the best."""
+        comparison = self._compare(self.given["methods"])
+        click.echo(f"{comparison}\n\nThe best is {comparison.best}:")
+        click.echo(f"{comparison.entries[comparison.best].evaluation}\n\nTo fit it:")
+        quoted = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+        click.echo(quoted(["nearkin", "fit", self.path, *_fit_options(self.recipe, self.given)]))
+        if self.given["report"]:
+            self.report(self._fitted())
 
+    def report(self, model: TableModel) -> None:
+        """Write any report. It comes after the other work, so its failure loses nothing else."""
+        if not (output := self.given["report"]):
+            return
+        from nearkin.evaluation.report import html_report
 
-def _survey(recipes: Mapping[str, Recipe], training: TrainingTable) -> Findings:
-    encoder = next(iter(recipes.values())).model(training).new_encoder()
-    findings = Findings.of(encoder, training)
-    messages.describe_training(training, findings)
-    return findings
+        training, source = self.training, click.format_filename(self.path, True)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", _DECLINES_ALL)  # by a smaller fold
+            page = html_report(
+                model,
+                training.X,
+                training.y,
+                training.groups,
+                comparison=self.comparison,
+                ids=training.row_names(self.roles).as_array(),
+                title=f'Predicting "{training.layout.label}" in {source}',
+                method=messages.model_in_words(self.recipe, model),
+                positive=self.positive,
+            )
+        with whole_file(output) as file:
+            file.write(page.encode())
+        messages.say(f"Wrote the report to {output}.")
 
+    def _survey(self, recipe: Recipe) -> None:
+        """Take up a recipe, and say before a long fit how its model will see the table."""
+        training, encoder = self.training, recipe.model(self.training).new_encoder()
+        values, ordered = encoder.fit_values(training.X), training.task == "regress"
+        leaks = leaking_columns(encoder.schema_, values, training.y, ordered=ordered)
+        copies = Copies.among(encoder.encode(values).features)
+        messages.describe_training(training, encoder, leaks, copies)
+        self.recipe, self.roles = recipe, encoder.roles_
 
-def _compared(recipes: Mapping[str, Recipe], training: TrainingTable, given: Given) -> Comparison:
-    models = {name: each._replace(max_error=None).model(training) for name, each in recipes.items()}
-    with watched(messages.stage_bar):
-        return compare(
-            training.X,
-            training.y,
-            training.groups,
-            methods=models,
-            positive=_positive(training, given),
-        )
+    def _compare(self, methods: Sequence[str]) -> Comparison:
+        """Test the methods, and take up the recipe of the best."""
+        table, recipes = self.training, _recipes(methods, self.training.task, self.given)
+        self._survey(next(iter(recipes.values())))
+        models = {key: each._replace(max_error=None).model(table) for key, each in recipes.items()}
+        with watched(messages.stage_bar):
+            found = compare(table.X, table.y, table.groups, methods=models, positive=self.positive)
+        self.comparison, self.recipe = found, recipes[found.best]
+        return found
 
-
-def _fitted(recipe: Recipe, training: TrainingTable, findings: Findings) -> TableModel:
-    started = time.perf_counter()
-    try:
-        with warnings.catch_warnings(), watched(messages.stage_bar):
-            warnings.filterwarnings("error", _DECLINES_ALL)
-            model = recipe.fit(training, findings.roles)
-    except TypeError as error:  # a parameter that the metric does not take
-        raise click.UsageError(str(error)) from error
-    except UserWarning as warning:
-        raise ValueError(str(warning)) from None
-    messages.describe_fit(recipe, model, time.perf_counter() - started)
-    return model
-
-
-def _report(
-    path: str,
-    model: TableModel,
-    recipe: Recipe,
-    training: TrainingTable,
-    findings: Findings,
-    comparison: Comparison | None,
-    given: Given,
-) -> None:
-    from nearkin.evaluation.report import html_report
-
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", _DECLINES_ALL)  # by a smaller fold
-        page = html_report(
-            model,
-            training.X,
-            training.y,
-            training.groups,
-            comparison=comparison,
-            ids=training.row_names(findings.roles).as_array().to_numpy(zero_copy_only=False),
-            title=f'Predicting "{training.layout.label}" in {click.format_filename(path, True)}',
-            method=messages.model_in_words(recipe, model),
-            positive=_positive(training, given),
-        )
-    with whole_file(given["report"]) as file:
-        file.write(page.encode())
-    messages.say(f"Wrote the report to {given['report']}.")
+    def _fitted(self) -> TableModel:
+        started = time.perf_counter()
+        try:
+            with warnings.catch_warnings(), watched(messages.stage_bar):
+                warnings.filterwarnings("error", _DECLINES_ALL)
+                model = self.recipe.fit(self.training, self.roles)
+        except TypeError as error:  # a parameter that the metric does not take
+            raise click.UsageError(str(error)) from error
+        except UserWarning as warning:
+            raise ValueError(str(warning)) from None
+        messages.describe_fit(self.recipe, model, time.perf_counter() - started)
+        return model
 
 
 def _recipes(methods: Sequence[str], task: Task, given: Given) -> dict[str, Recipe]:

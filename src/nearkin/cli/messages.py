@@ -1,5 +1,6 @@
 """What the command says, on standard error."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -11,14 +12,15 @@ from tqdm import tqdm
 from nearkin.batch.job import Progress
 from nearkin.batch.pairs import Finder
 from nearkin.batch.totals import ClassScores, Totals, ValueScores
+from nearkin.classifiers.catalogue import method_name, methods_for
 from nearkin.classifiers.charged.estimators import ChargedEstimator
 from nearkin.core.arrays import Array
 from nearkin.estimators.copies import Copies
-from nearkin.estimators.encoding.raw_table import folded, listed
-from nearkin.model.recipes import Recipe, methods_for
-from nearkin.model.survey import Findings
+from nearkin.estimators.encoding.encoder import TableEncoder
+from nearkin.estimators.encoding.raw_table import folded, listed, shortened
+from nearkin.model.recipes import Recipe
 from nearkin.model.table_model import TableModel
-from nearkin.tables.columns import Layout
+from nearkin.tables.columns import Layout, completed_layout
 from nearkin.tables.training import TrainingTable
 from nearkin.trust.rejecting import deciding
 
@@ -34,16 +36,18 @@ _STATED = {
     "weights": "weights",
 }
 _KINDS = {"number": "numbers", "category": "categories", "vector": "vectors"}
-_MOST_LISTED = 12
 _NOTABLE_SHARE = 0.01  # of the rows; fewer cannot move a figure by more than a point
 
 
-def say(text: str) -> None:
-    """Write one line."""
-    click.echo(text, err=True)
+def say(*lines: str) -> None:
+    """Write some lines."""
+    for line in lines:
+        click.echo(line, err=True)
 
 
-def describe_training(training: TrainingTable, findings: Findings) -> None:
+def describe_training(
+    training: TrainingTable, encoder: TableEncoder, leaks: list[str], copies: Copies
+) -> None:
     """Say which columns were used, and whatever in the table deserves a look."""
     y, label = training.y, training.layout.label
     classes, counts = np.unique(y, return_counts=True)
@@ -52,16 +56,16 @@ def describe_training(training: TrainingTable, findings: Findings) -> None:
     else:
         wanted = f'with {counted(len(classes), "label")} in "{label}"'
     say(f"Training on {counted(len(y), 'row')} {wanted}.")
-    _describe_table(training, findings.layout, findings.roles, findings.gaps, findings.fills_gaps)
+    _describe_table(training, encoder)
     if training.n_unlabelled:
         say(f"Skipped {counted(training.n_unlabelled, 'row')} with no label.")
     if training.groups is not None:
         say(f"Holding out whole groups, of which there are {training.groups.max() + 1:,}.")
-    _describe_copies(findings.copies)
-    if findings.leaks:
+    _describe_copies(copies)
+    if leaks:
         say(
             f"The label in other words, which makes any model look perfect: "
-            f"{listed(findings.leaks)}. Pass --ignore if new rows will not have it."
+            f"{listed(leaks)}. Pass --ignore if new rows will not have it."
         )
     if training.task == "classify":
         _describe_labels(classes, counts, training.respelt)
@@ -70,9 +74,7 @@ def describe_training(training: TrainingTable, findings: Findings) -> None:
 def describe_finder(table: TrainingTable, finder: Finder) -> None:
     """Say what is searched, and by which metric."""
     say(f"Searching {counted(len(table.X), 'row')} by the metric {finder.metric}.")
-    encoder = finder.encoder
-    fills_gaps = encoder.numbers != "unchanged"
-    _describe_table(table, finder.layout, encoder.roles_, encoder.gaps_, fills_gaps)
+    _describe_table(table, finder.encoder)
 
 
 def describe_fit(recipe: Recipe, model: TableModel, seconds: float) -> None:
@@ -81,7 +83,7 @@ def describe_fit(recipe: Recipe, model: TableModel, seconds: float) -> None:
         say(f"Selector {recipe.selector} kept {len(rows):,} of {model.n_rows_:,} rows.")
     fitted = model.estimator_
     stated = settings_in_words(deciding(fitted))
-    method = recipe.method_of(model) + " (chosen)" * (recipe.method is None)
+    method = method_name(deciding(fitted)) + " (chosen)" * (recipe.method is None)
     say(f"Fitted {method} in {seconds:.2f} s{': ' * bool(stated)}{stated}.")
     if recipe.max_error is not None:
         margins, answered, errors = fitted.rejection_curve_
@@ -96,7 +98,7 @@ def describe_fit(recipe: Recipe, model: TableModel, seconds: float) -> None:
 
 def model_in_words(recipe: Recipe, model: TableModel) -> str:
     """Describe a model to a reader who does not know the methods."""
-    method = recipe.method_of(model)
+    method = method_name(deciding(model.estimator_))
     words = f"{method} ({methods_for(recipe.task)[method].summary})"
     if stated := settings_in_words(deciding(model.estimator_)):
         words += f", with {stated}"
@@ -113,16 +115,23 @@ def describe_inputs(totals: Totals, trained: Layout) -> None:
         if not (layout.has_header and trained.has_header):
             say(f"Input features, matched by position: {listed(layout.features)}")
         if (layout.carried, layout.unused) != (trained.carried, trained.unused):
-            _say_all(_other_columns(layout, "Input columns"))
+            say(*_other_columns(layout, "Input columns"))
     if totals.title_rows:
         say(f"Skipped {counted(totals.title_rows, 'row')} above the input's header.")
     if totals.empty_rows:
         say(f"No answer for {counted(totals.empty_rows, 'row')} with no values.")
 
 
-def describe_job(totals: Totals, model: TableModel, output: str | None, seconds: float) -> None:
-    """Say how many rows were answered, which were not whole, and the errors if they are known."""
-    say(f"Wrote {_throughput(totals.rows, output, seconds)}.")
+def describe_output(what: str, n_rows: int, output: str | None, seconds: float) -> None:
+    """Say how many rows were answered, and how quickly."""
+    say(
+        f"Wrote {what}{counted(n_rows, 'row')} to {output or 'standard output'} in {seconds:.2f} s "
+        f"({n_rows / seconds:,.0f} rows/s)."
+    )
+
+
+def describe_job(totals: Totals, model: TableModel) -> None:
+    """Say which rows were not whole or got no answer, and the errors if they are known."""
     if totals.filled_rows and model.medians is not None:
         level = ", or as a level of its category" * bool(model.encoder_.schema_.levels)
         say(
@@ -138,11 +147,6 @@ def describe_job(totals: Totals, model: TableModel, output: str | None, seconds:
         _describe_accuracy(totals.scores)
     if isinstance(totals.scores, ValueScores) and totals.scores.rows:
         _describe_errors(totals.scores)
-
-
-def describe_search(n_rows: int, output: str | None, seconds: float) -> None:
-    """Say how many rows got their neighbours."""
-    say(f"Wrote the neighbours of {_throughput(n_rows, output, seconds)}.")
 
 
 def roles_in_words(layout: Layout, roles: Mapping[str, str]) -> Iterator[str]:
@@ -196,36 +200,29 @@ def _describe_copies(copies: Copies) -> None:
         )
 
 
-def _describe_table(
-    table: TrainingTable,
-    layout: Layout,
-    roles: Mapping[str, str],
-    gaps: Mapping[str, int],
-    fills_gaps: bool,
-) -> None:
-    _say_all(roles_in_words(layout, roles))
+def _describe_table(table: TrainingTable, encoder: TableEncoder) -> None:
+    say(*roles_in_words(completed_layout(encoder.schema_, table.layout), encoder.roles_))
     if table.title_rows:
         say(f"Skipped {counted(table.title_rows, 'row')} above the header.")
-    levels = {name: count for name, count in gaps.items() if roles[name] == "category"}
-    numbers = {name: count for name, count in gaps.items() if name not in levels}
-    for counts, sentence in (
-        (
-            numbers,
-            "Filled {} with the column's median"
-            if fills_gaps
-            else "Left {} for the metric to skip",
-        ),
-        (levels, "Took {} as a level of the category"),
-    ):
-        if counts:
-            shown = _some([f'{count:,} in "{name}"' for name, count in counts.items()])
-            say(f"{sentence.format(counted(sum(counts.values()), 'missing value'))}: {shown}")
+    levels = {name: n for name, n in encoder.gaps_.items() if name in encoder.schema_.levels}
+    numbers = {name: n for name, n in encoder.gaps_.items() if name not in levels}
+    if encoder.numbers == "unchanged":
+        _describe_gaps("Left {} for the metric to skip", numbers)
+    else:
+        _describe_gaps("Filled {} with the column's median", numbers)
+    _describe_gaps("Took {} as a level of the category", levels)
+
+
+def _describe_gaps(sentence: str, counts: Mapping[str, int]) -> None:
+    if counts:
+        shown = shortened([f'{count:,} in "{name}"' for name, count in counts.items()])
+        say(f"{sentence.format(counted(sum(counts.values()), 'missing value'))}: {shown}")
 
 
 def _describe_labels(classes: Array, counts: Array, respelt: Mapping[str, str]) -> None:
     if respelt:
         pairs = [f'"{text}" as "{kept}"' for text, kept in respelt.items()]
-        say(f"Labels that are spelt in two ways, and read as one: {_some(pairs)}")
+        say(f"Labels that are spelt in two ways, and read as one: {shortened(pairs)}")
     if (counts == 1).any():
         say(f"Labels with one row only, perhaps a slip or a total: {listed(classes[counts == 1])}")
     spellings: dict[str, list[object]] = {}
@@ -257,13 +254,14 @@ def _describe_accuracy(scores: ClassScores) -> None:
             f'"{scores.classes[at]}" {recalls[at]:.1%} of {scores.rows[at]:,}'
             for at in present[np.argsort(recalls[present], kind="stable")]
         ]
-        say(f"Recall, lowest first: {_some(parts)}")
+        say(f"Recall, lowest first: {shortened(parts)}")
     if scores.unknown:
         say(f"The model does not know the label of {counted(scores.unknown, 'row')}.")
 
 
 def _describe_errors(scores: ValueScores) -> None:
-    figures = f"RMSE {scores.rmse:,.6g}, MAE {scores.absolute / scores.rows:,.6g}"
+    rmse, mae = math.sqrt(scores.squared / scores.rows), scores.absolute / scores.rows
+    figures = f"RMSE {rmse:,.6g}, MAE {mae:,.6g}"
     if scores.spread:
         figures += f", R-squared {1 - scores.squared / scores.spread:.3f}"
     say(f"Errors on {counted(scores.rows, 'row')}: {figures}.")
@@ -276,23 +274,6 @@ def _other_columns(layout: Layout, subject: str) -> Iterator[str]:
         yield f"{subject} carried to the output, not features: {listed(layout.carried)}"
     if layout.unused:
         yield f"{subject} not used: {listed(layout.unused)}"
-
-
-def _say_all(lines: Iterator[str]) -> None:
-    for line in lines:
-        say(line)
-
-
-def _throughput(n_rows: int, output: str | None, seconds: float) -> str:
-    return (
-        f"{counted(n_rows, 'row')} to {output or 'standard output'} in {seconds:.2f} s "
-        f"({n_rows / seconds:,.0f} rows/s)"
-    )
-
-
-def _some(parts: list[str]) -> str:
-    more = len(parts) - _MOST_LISTED
-    return ", ".join(parts[:_MOST_LISTED]) + f" and {more:,} more" * (more > 0)
 
 
 def counted(count: int, noun: str) -> str:

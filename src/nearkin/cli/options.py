@@ -9,8 +9,7 @@ from typing import Any
 
 import click
 
-from nearkin.classifiers.catalogue import METHODS, REGRESSORS
-from nearkin.selection.catalogue import SELECTORS
+from nearkin.classifiers.catalogue import METHODS, REGRESSORS, SELECTORS
 
 Value = Any  # of an option, whose type click has checked
 Command = Callable[..., object]

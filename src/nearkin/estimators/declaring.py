@@ -8,14 +8,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from functools import wraps
 from numbers import Integral, Real
+from operator import attrgetter
 from types import NoneType, UnionType
-from typing import Annotated, Literal, TypeVar, Union, dataclass_transform, get_args, get_origin
+from typing import (
+    Annotated,
+    Literal,
+    TypeVar,
+    Union,
+    cast,
+    dataclass_transform,
+    get_args,
+    get_origin,
+)
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 Declared = TypeVar("Declared", bound=BaseEstimator)
+Value = TypeVar("Value")
 
 
 class ParameterError(ValueError, TypeError):
@@ -84,6 +95,11 @@ def estimator(kind: type[Declared]) -> type[Declared]:
 
     kind.fit = checked_fit
     return kind
+
+
+def forwarded(path: str, kind: type[Value]) -> Value:
+    """Return a property that gives an attribute of a part, such as "encoder_.roles_"."""
+    return cast(Value, property(attrgetter(path), doc=f"The same as `{path}`."))
 
 
 def _rule(annotation: object) -> tuple[Callable[[object], bool], str]:

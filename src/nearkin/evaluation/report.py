@@ -118,7 +118,9 @@ def html_report(
         title=title or f"{kind} report",
         method=method or type(deciding(model)).__name__,
         sample=describe_sample(len(rows), len(prepared.data.y)),
-        n_features=len(model.layout.value_names) if prepared.encoder else model.n_features_in_,
+        n_features=sum(model.layout.features.values())
+        if prepared.encoder
+        else model.n_features_in_,
         evaluation=evaluation,
         comparison=comparison,
         version=__version__,

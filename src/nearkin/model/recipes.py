@@ -5,20 +5,13 @@ from typing import NamedTuple
 
 from sklearn.base import BaseEstimator
 
-from nearkin.classifiers.catalogue import METHODS, REGRESSORS, Method
+from nearkin.classifiers.catalogue import SELECTORS, methods_for
 from nearkin.classifiers.default import AutoClassifier, AutoRegressor
-from nearkin.core.arrays import Array
 from nearkin.model.table_model import TableClassifier, TableModel, TableRegressor
-from nearkin.selection.catalogue import SELECTORS
 from nearkin.selection.thinned import Thinned
 from nearkin.tables.labels import Task
 from nearkin.tables.training import TrainingTable
 from nearkin.trust.rejecting import RejectingClassifier, deciding
-
-
-def methods_for(task: Task) -> Mapping[str, Method]:
-    """Return the methods that can do a task, by name."""
-    return REGRESSORS if task == "regress" else METHODS
 
 
 class Recipe(NamedTuple):
@@ -50,16 +43,11 @@ class Recipe(NamedTuple):
         selector = SELECTORS[self.selector].make(**{**metric, **self.selector_params})
         return Thinned(selector, method.make(**params))
 
-    def method_of(self, model: TableModel) -> str:
-        """Name the method of the fitted model."""
-        fitted, known = type(deciding(model.estimator_)).__name__, methods_for(self.task)
-        return next(name for name, method in known.items() if method.class_name == fitted)
-
     def model(self, training: TrainingTable) -> TableModel:
         """Return the whole model for a table, not yet fitted."""
         estimator, named = self.estimator(), training.named
         if self.max_error is not None:
-            label = _unused_label(training.y)
+            label = "" if training.y.dtype.kind == "U" else min(-1, int(training.y.min()) - 1)
             estimator = RejectingClassifier(estimator, self.max_error, reject_label=label)
         return (TableRegressor if self.task == "regress" else TableClassifier)(
             estimator,
@@ -81,7 +69,3 @@ class Recipe(NamedTuple):
         if isinstance(k, int) and k > (n_rows := deciding(model.estimator_).n_samples_fit_):
             raise ValueError(f"k is {k}, but there are only {n_rows:,} training rows.")
         return model
-
-
-def _unused_label(labels: Array) -> str | int:
-    return "" if labels.dtype.kind == "U" else min(-1, int(labels.min()) - 1)

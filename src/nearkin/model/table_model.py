@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, Self
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_classifier
 from sklearn.utils import Tags, check_consistent_length, column_or_1d
@@ -15,13 +16,13 @@ from nearkin.classifiers.ideal_etalon.classifier import IdealEtalonClassifier
 from nearkin.core.arrays import Array, Floats, Mask, Table
 from nearkin.core.frames import require_present
 from nearkin.estimators.base import NO_CLASS
-from nearkin.estimators.declaring import SavedNames, Share
+from nearkin.estimators.declaring import SavedNames, Share, forwarded
 from nearkin.estimators.declaring import estimator as declared
 from nearkin.estimators.encoding.encoder import Columns, Encoded, TableEncoder
 from nearkin.estimators.encoding.leaks import leaking_columns
-from nearkin.estimators.encoding.raw_table import as_raw_table, positional_name
-from nearkin.estimators.encoding.reading import Values
+from nearkin.estimators.encoding.raw_table import RawTable, as_raw_table, positional_name
 from nearkin.estimators.encoding.roles import Role
+from nearkin.estimators.encoding.spelling import is_text
 from nearkin.estimators.wrapped import Predictor, fit_any, last_step, settled
 from nearkin.metrics import record_of
 from nearkin.model.inner import (
@@ -32,8 +33,7 @@ from nearkin.model.inner import (
     without_names,
     without_selector,
 )
-from nearkin.model.layout import completed_layout, id_names
-from nearkin.tables.columns import Layout
+from nearkin.tables.columns import Layout, completed_layout
 from nearkin.tables.row_names import RowNames
 from nearkin.trust.domain import ApplicabilityDomain
 from nearkin.trust.explanation import can_explain
@@ -87,6 +87,13 @@ class TableModel(BaseEstimator):
         *("leaks_", "n_rows_", "selected_rows_"),
     )
 
+    roles_ = forwarded("encoder_.roles_", dict[str, Role])
+    gaps_ = forwarded("encoder_.gaps_", dict[str, int])
+    n_features_in_ = forwarded("encoder_.n_features_in_", int)
+    feature_names_in_ = forwarded("encoder_.feature_names_in_", Array)
+    classifier = forwarded("estimator_", BaseEstimator)
+    layout = forwarded("layout_", Layout)
+
     def fit(
         self,
         X: object,
@@ -128,13 +135,14 @@ class TableModel(BaseEstimator):
         features = self.encoder_.encode(values).features
         tell_sources(method, self.encoder_.sources_)
         model = fit_any(model, features, targets, sample_weight, groups)
-        self.leaks_ = self._leaks(values, targets)
+        self.leaks_ = leaking_columns(schema, values, targets, ordered=not is_classifier(self))
         self.estimator_, self.selected_rows_ = without_selector(model)
         has_own = isinstance(model, RejectingClassifier)
         self.domain_ = None if has_own else domain_of(self.estimator_, features, groups)
-        self._measure(features, targets, sample_weight, groups)
+        if isinstance(self, TableRegressor):
+            self._measure(features, targets, sample_weight, groups)
         self.layout_ = completed_layout(schema, layout, getattr(y, "name", None))
-        self.row_names_ = self._reference_names(row_names or id_names(schema, table))
+        self.row_names_ = self._reference_names(row_names, table)
         self.n_rows_: int | None = len(table)
         return self
 
@@ -200,30 +208,6 @@ class TableModel(BaseEstimator):
         return [("encoder", self.encoder_), ("estimator", self.estimator_)]
 
     @property
-    def roles_(self) -> dict[str, Role]:
-        return self.encoder_.roles_
-
-    @property
-    def gaps_(self) -> dict[str, int]:
-        return self.encoder_.gaps_
-
-    @property
-    def n_features_in_(self) -> int:
-        return self.encoder_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> Array:
-        return self.encoder_.feature_names_in_
-
-    @property
-    def classifier(self) -> BaseEstimator:
-        return self.estimator_
-
-    @property
-    def layout(self) -> Layout:
-        return self.layout_
-
-    @property
     def medians(self) -> Floats | None:
         number_map = self.encoder_.number_map_
         return None if number_map is None else number_map.medians
@@ -251,18 +235,11 @@ class TableModel(BaseEstimator):
             )
         return clone(self.estimator)
 
-    def _measure(
-        self, features: Table, targets: Array, weights: ArrayLike | None, groups: ArrayLike | None
-    ) -> None:
-        """Learn how far to trust the fitted estimator, beyond its domain."""
-
-    def _leaks(self, values: Values, targets: Array) -> list[str]:
-        ordered = not is_classifier(self)
-        positions = np.unique(targets, return_inverse=True)[1]
-        return leaking_columns(self.encoder_.schema_, values, positions, ordered=ordered)
-
-    def _reference_names(self, names: RowNames | None) -> RowNames | None:
-        method = deciding(self.estimator_)
+    def _reference_names(self, names: RowNames | None, table: RawTable) -> RowNames | None:
+        """Name the references as given, or else by the first column of ids, if there is one."""
+        ids = (table.columns[name] for name, role in self.roles_.items() if role == "id")
+        usable = (each for each in ids if pa.types.is_integer(each.type) or is_text(each.type))
+        names, method = names or next(map(RowNames.of, usable), None), deciding(self.estimator_)
         if names is None or not can_explain(method) or isinstance(method, IdealEtalonClassifier):
             return None  # etalons are free points, not training rows
         return names if self.selected_rows_ is None else names.take(self.selected_rows_)

@@ -18,6 +18,8 @@ from nearkin.estimators.encoding.raw_table import (
     positional_name,
     vector_length,
 )
+from nearkin.estimators.encoding.reading import Schema
+from nearkin.estimators.encoding.roles import CARRIED_ROLES
 from nearkin.estimators.encoding.spelling import is_text, parse_numbers
 from nearkin.tables.block import Block, Reading, decoded, is_empty
 
@@ -53,19 +55,24 @@ class Layout(NamedTuple):
     has_header: bool
 
     @property
-    def value_names(self) -> list[str]:
-        """A name for each value of the features."""
-        return [
-            name if width == 1 else f"{name}[{position}]"
-            for name, width in self.features.items()
-            for position in range(width)
-        ]
-
-    @property
     def unused(self) -> list[str]:
         """The columns that have no role."""
         used = {*self.features, *self.carried, self.label}
         return [name for name in self.columns if name not in used]
+
+
+def completed_layout(schema: Schema, file: Layout | None = None, label: object = None) -> Layout:
+    """Return the roles of all columns, with those of the file that the encoder was not given."""
+    named = label if isinstance(label, str) and label and label not in schema.roles else None
+    file = file or Layout(list(schema.roles), {}, named, [], schema.has_names)
+    carried = {
+        *file.carried,
+        *(name for name, role in schema.roles.items() if role in CARRIED_ROLES),
+    }
+    return file._replace(
+        features={name: schema.widths.get(name, 1) for name in schema.features},
+        carried=[name for name in file.columns if name in carried],
+    )
 
 
 def find_column(wanted: str, block: Block) -> str | None:

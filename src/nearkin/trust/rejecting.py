@@ -16,7 +16,7 @@ from nearkin.core.arrays import Array, Floats, Mask, Rows
 from nearkin.core.pieces import Answer
 from nearkin.estimators.base import Classifier, Verdict, in_blocks, with_extra_label
 from nearkin.estimators.copies import held_out_groups
-from nearkin.estimators.declaring import Range, Share, estimator
+from nearkin.estimators.declaring import Range, Share, estimator, forwarded
 from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.estimators.labelled import Labelled
 from nearkin.estimators.wrapped import Predictor, classify_any, fit_any, last_features, last_step
@@ -82,6 +82,9 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
     reject_label: float | str | None = None
 
     _saved = ("estimator_", "reject_label_", "domain_", "margin_", "rejection_curve_")
+
+    n_features_in_ = forwarded("estimator_.n_features_in_", int)
+    feature_names_in_ = forwarded("estimator_.feature_names_in_", Array)
 
     def fit(
         self,
@@ -152,14 +155,6 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
     def labels_at(self, positions: Rows) -> Array:
         """Return the labels at these positions, with the reject label for -1."""
         return with_extra_label(self.classes_, self.reject_label_, "reject_label")[positions]
-
-    @property
-    def n_features_in_(self) -> int:
-        return self.estimator_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> Array:
-        return self.estimator_.feature_names_in_
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from nearkin.estimators.declaring import estimator
+from nearkin.estimators.declaring import estimator, forwarded
 from nearkin.estimators.encoding.levels import UNSEEN
 from nearkin.estimators.encoding.raw_table import (
     Numbers,
@@ -76,12 +76,6 @@ class NumberMap:
         )
         kept = None if treatment == "unchanged" else medians
         return cls(kept, curved, curves, limits[:, curved], flagged)
-
-    @classmethod
-    def filling(cls, medians: NDArray[np.float64] | None) -> Self:
-        """Return the map that does no more than fill the gaps."""
-        none = np.empty(0, np.intp)
-        return cls(medians, none, Curves.fit(np.empty((1, 0)), none > 0), np.empty((2, 0)), none)
 
     def __call__(
         self, numbers: Numbers, gaps: NDArray[np.bool_]
@@ -157,12 +151,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     _saved = ("schema_", "number_map_", "gaps_")
 
+    roles_ = forwarded("schema_.roles", dict[str, Role])
+
     @classmethod
     def of_numbers(cls, names: list[str], *, has_names: bool) -> Self:
         """Return an encoder that only reads these columns as numbers, and needs no fit."""
         self = cls(numbers="unchanged")
         schema = Schema(dict.fromkeys(names, "number"), dict.fromkeys(names, 1), {}, {}, has_names)
-        self.schema_, self.number_map_, self.gaps_ = schema, NumberMap.filling(None), {}
+        plain = NumberMap.fit(np.empty((1, 0)), np.empty(0, bool), "unchanged")
+        self.schema_, self.number_map_, self.gaps_ = schema, plain, {}
         return self
 
     def fit(self, X: object, y: object = None) -> Self:
@@ -257,10 +254,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             texts = levels.texts[: levels.n_features]
             names += [f"{name}={text}" if text else f"{name} missing" for text in texts]
         return np.array(names, object)
-
-    @property
-    def roles_(self) -> dict[str, Role]:
-        return self.schema_.roles
 
     @property
     def sources_(self) -> NDArray[np.intp]:

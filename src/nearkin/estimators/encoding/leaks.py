@@ -3,22 +3,22 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.core.arrays import Array
 from nearkin.estimators.encoding.reading import Schema, Values
 
 _FEWEST_ROWS = 10  # among fewer, that may be chance
 _FIRST_LOOK = 64  # rows, which rule out nearly every column
 
 
-def leaking_columns(
-    schema: Schema, values: Values, targets: NDArray[np.number], *, ordered: bool
-) -> list[str]:
+def leaking_columns(schema: Schema, values: Values, y: Array, *, ordered: bool) -> list[str]:
     """Return the feature columns whose values pair off one to one with the targets'.
 
     If the targets are `ordered`, a column must also rise or fall with them, as another unit does.
     """
+    distinct, targets = np.unique(y, return_inverse=True)
     if len(targets) < _FEWEST_ROWS or not isinstance(values.numbers, np.ndarray):
         return []
-    if not ordered and 2 * len(np.unique(targets)) > len(targets):
+    if not ordered and 2 * len(distinct) > len(targets):
         return []
     names = list(schema.roles)
     found = [names[schema.owners[at]] for at in _matching(values.numbers, targets, ordered)]

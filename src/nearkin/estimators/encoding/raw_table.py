@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -28,10 +28,15 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def listed(names: Collection[object]) -> str:
+def listed(names: Iterable[object]) -> str:
     """Quote the first few names, for a message."""
-    shown = ", ".join(f'"{name}"' for name in list(names)[:_NAMES_SHOWN])
-    return shown + (f" and {len(names) - _NAMES_SHOWN:,} more" * (len(names) > _NAMES_SHOWN))
+    return shortened([f'"{name}"' for name in names])
+
+
+def shortened(parts: Sequence[str]) -> str:
+    """Join the first few parts of a message, and count the rest."""
+    more = len(parts) - _NAMES_SHOWN
+    return ", ".join(parts[:_NAMES_SHOWN]) + f" and {more:,} more" * (more > 0)
 
 
 def positional_name(position: int) -> str:
