@@ -44,5 +44,5 @@ def test_many_whole_numbers_need_the_task_named(cells):
     ],
 )
 def test_two_spellings_of_a_word_or_whole_number_are_one_class(cells, labels):
-    assert read_classes(table(cells.split()), "y").labels.tolist() == labels.split()
-    assert read_classes(table(cells.split()), "y", as_typed=True).labels.tolist() == cells.split()
+    assert read_classes(table(cells.split()), "y")[0].tolist() == labels.split()
+    assert read_classes(table(cells.split()), "y", as_typed=True)[0].tolist() == cells.split()

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from nearkin.estimators.encoding.encoder import Encoded
 from nearkin.estimators.encoding.raw_table import RawTable
-from nearkin.tables.block import Block, Reading, decoded, rows_per_block, trimmed
+from nearkin.estimators.encoding.spelling import decoded
+from nearkin.tables.block import Block, Reading, rows_per_block, trimmed
 from nearkin.tables.columns import Choice, Layout, feature_table, input_layout
 from nearkin.tables.sources import Source, read_table
 

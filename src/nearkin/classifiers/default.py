@@ -6,28 +6,28 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_regressor
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from nearkin.classifiers.catalogue import methods_for
 from nearkin.classifiers.charged.estimators import (
     ChargedEstimator,
     ChargedPotentialClassifier,
     ChargedPotentialRegressor,
+    take_targets,
 )
 from nearkin.classifiers.charged.fitting import Rehearsed
 from nearkin.core.arrays import Array, Floats, Table, dense
-from nearkin.estimators.declaring import Candidates, PerRow, SavedNames, estimator
+from nearkin.estimators.declaring import Candidates, PerRow, estimator
 from nearkin.estimators.inputs import check_training
 from nearkin.estimators.metric_choice import LEARNED, Candidate, best_untaught, suits_learning
 from nearkin.estimators.rehearsal import USUAL_NEIGHBOURS, Rehearsal
-from nearkin.estimators.targets import ClassTargets, Targets, ValueTargets, overall_totals
+from nearkin.estimators.targets import ClassTargets, Targets, overall_totals
 from nearkin.estimators.tuning import Examples
 from nearkin.estimators.voting import Voting
 from nearkin.neighbors.kneighbors import (
     KNeighbors,
-    KNeighborsClassifier,
-    KNeighborsRegressor,
     try_counts,
 )
 from nearkin.search import Data
@@ -65,17 +65,28 @@ def choose(rivals: list[Rival], rehearsal: Rehearsal) -> Rival:
     return reduce(lambda kept, rival: rival if replaces(rival, kept) else kept, reversed(rivals))
 
 
+@estimator
 class AutoEstimator(BaseEstimator):
     """Holds the contest, and then answers by its winner."""
 
-    sources: Candidates | None
-    n_jobs: int | None
+    _: KW_ONLY
+    sources: Candidates | None = None
+    n_jobs: int | None = None
 
-    estimator_: KNeighbors | ChargedEstimator
-    errors_: dict[str, float]
-
-    _saved: SavedNames = ("estimator_", "errors_")
+    _saved = ("estimator_", "errors_", "classes_")
     only_chooses = True  # so whatever wraps it keeps `estimator_` in its place
+
+    def fit(
+        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
+    ) -> Self:
+        """Choose a method and fit it. The arguments are those of `KNeighborsClassifier.fit`."""
+        table, y = check_training(self, X, y)
+        methods = methods_for("regress" if is_regressor(self) else "classify")
+        fitted = self._fit_charged(table, take_targets(self, y, sample_weight), groups)
+        if fitted is None:
+            fitted = methods["knn"].make(n_jobs=self.n_jobs).fit(X, y, sample_weight, groups)
+        self.estimator_: KNeighbors | ChargedEstimator = fitted
+        return self
 
     def predict(self, X: Data) -> Array:
         """Return the chosen estimator's answer to each query."""
@@ -88,10 +99,10 @@ class AutoEstimator(BaseEstimator):
         return tags
 
     def _fit_charged(
-        self, table: Table, targets: Targets, groups: PerRow, kind: type[ChargedEstimator]
+        self, table: Table, targets: Targets, groups: PerRow
     ) -> ChargedEstimator | None:
         """Hold the contest, and return the fitted winner unless that is k-NN."""
-        self.errors_ = {}
+        self.errors_: dict[str, float] = {}
         n_rows, width = table.shape
         stays_sparse = width > _MOST_SPARSE_FEATURES or n_rows * width > _MOST_SPARSE_VALUES
         if n_rows < _FEWEST_ROWS or (stays_sparse and not isinstance(table, np.ndarray)):
@@ -107,6 +118,7 @@ class AutoEstimator(BaseEstimator):
             params: dict[str, object] = {} if self.sources is None else {"sources": self.sources}
             metrics.append(LEARNED._replace(params=params))
         rivals = [_neighbors(rehearsal, metric, voting) for metric in metrics]
+        kind = ChargedPotentialRegressor if is_regressor(self) else ChargedPotentialClassifier
         # Where even a vote gains from learning, charges without it are hopeless.
         gain = rehearsal.lead(rivals[-1].squares, rivals[0].squares)[0]
         for metric in metrics[int(gain > 0) :]:
@@ -124,7 +136,6 @@ class AutoEstimator(BaseEstimator):
         return model._fit(X, targets, rehearsal, tried)
 
 
-@estimator
 class AutoClassifier(ClassifierMixin, AutoEstimator):
     """Chooses between k-NN and charged potentials, and among metrics. It is the command's default.
 
@@ -153,31 +164,12 @@ class AutoClassifier(ClassifierMixin, AutoEstimator):
     ChargedPotentialClassifier()
     """
 
-    _: KW_ONLY
-    sources: Candidates | None = None
-    n_jobs: int | None = None
-
-    _saved = ("classes_",)
-
-    def fit(
-        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
-    ) -> Self:
-        """Choose a method and fit it. The arguments are those of `KNeighborsClassifier.fit`."""
-        table, labels = check_training(self, X, y)
-        targets, self.classes_ = ClassTargets.of(labels, sample_weight, None)
-        charged = self._fit_charged(table, targets, groups, ChargedPotentialClassifier)
-        self.estimator_ = charged or KNeighborsClassifier(
-            "auto", weights="distance", metric="auto", tie_break="nearest", n_jobs=self.n_jobs
-        ).fit(X, labels, sample_weight, groups)
-        return self
-
     def predict_proba(self, X: Data) -> Floats:
         """Return each class's share for each query, in the order of `classes_`."""
         check_is_fitted(self)
         return self.estimator_.predict_proba(X)
 
 
-@estimator
 class AutoRegressor(RegressorMixin, AutoEstimator):
     """Chooses between k-NN and charged potentials as `AutoClassifier` does, but for numbers.
 
@@ -186,22 +178,6 @@ class AutoRegressor(RegressorMixin, AutoEstimator):
     >>> AutoRegressor().fit([[x] for x in range(50)], range(0, 500, 10)).predict([[6.5]]).round()
     array([65.])
     """
-
-    _: KW_ONLY
-    sources: Candidates | None = None
-    n_jobs: int | None = None
-
-    def fit(
-        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
-    ) -> Self:
-        """Choose a method and fit it. The arguments are those of `KNeighborsRegressor.fit`."""
-        table, values = check_training(self, X, y)
-        targets = ValueTargets.of(values, sample_weight)
-        charged = self._fit_charged(table, targets, groups, ChargedPotentialRegressor)
-        self.estimator_ = charged or KNeighborsRegressor(
-            "auto", weights="distance", metric="auto", n_jobs=self.n_jobs
-        ).fit(X, values, sample_weight, groups)
-        return self
 
 
 def _neighbors(rehearsal: Rehearsal, metric: Candidate, voting: Voting[Targets]) -> Rival:

@@ -12,11 +12,11 @@ from nearkin.classifiers.geometric import GeometricClassifier
 from nearkin.core.arrays import Array, Floats, Mask, Rows
 from nearkin.core.maps import project
 from nearkin.estimators.base import Verdict, block_slices
-from nearkin.estimators.classes import class_members
 from nearkin.estimators.declaring import Range, Seed, estimator
 from nearkin.estimators.shares import shares_of_distances
 from nearkin.estimators.targets import ClassTargets
 from nearkin.estimators.voting import Equidistant, Voting
+from nearkin.metrics.learned.labels import class_members
 from nearkin.search import Data, Index
 
 _RADIUS_SLACK = 1 + 1e-9  # a member stays inside on a CPU that rounds differently

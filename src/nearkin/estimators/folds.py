@@ -6,7 +6,7 @@ from numbers import Integral
 import numpy as np
 
 from nearkin.core.arrays import Array, Rows
-from nearkin.estimators.classes import class_members
+from nearkin.metrics.learned.labels import class_members
 
 N_FOLDS = 5
 

@@ -35,7 +35,7 @@ class Classification:
         ranks = np.arange(n_rows) - np.repeat(sizes.cumsum() - sizes, sizes)
         return np.sort(order[ranks < np.repeat(quotas, sizes)])
 
-    def answers(self, model: BaseEstimator, queries: object) -> tuple[Array, ...]:
+    def answers(self, model: BaseEstimator, queries: object) -> dict[str, Array]:
         """Return the columns of an `Evaluation` for these queries."""
         final, features = last_step(model), last_features(model, queries)
         if isinstance(final, RejectingClassifier):
@@ -48,22 +48,13 @@ class Classification:
         shares = np.zeros((len(favoured), len(self.classes)))
         shares[:, places] = verdict.shares
         accepted = assessment.accepted & (favoured != NO_CLASS)
-        return favoured, leads(verdict), accepted, shares[:, self.ranked]
+        lead, shares = leads(verdict), shares[:, self.ranked]
+        return {"favoured": favoured, "leads": lead, "accepted": accepted, "shares": shares}
 
-    def summary(self, scheme: str, *columns: Array) -> Evaluation:
+    def summary(self, scheme: str, columns: dict[str, Array]) -> Evaluation:
         """Sum up the answers for all rows."""
-        favoured, lead, accepted, shares = columns
-        return Evaluation(
-            scheme,
-            self.classes,
-            self.truth,
-            favoured,
-            lead,
-            accepted,
-            self.ranked,
-            shares,
-            self.data.groups,
-        )
+        classes, truth, groups = self.classes, self.truth, self.data.groups
+        return Evaluation(scheme, classes, truth, ranked=self.ranked, groups=groups, **columns)
 
     def _ranked(self, positive: object) -> Rows:
         if positive is not None:
@@ -97,17 +88,17 @@ class Regression:
         """Pick `most` rows."""
         return sample_rows(len(self.data.y), most)
 
-    def answers(self, model: BaseEstimator, queries: object) -> tuple[Array, ...]:
+    def answers(self, model: BaseEstimator, queries: object) -> dict[str, Array]:
         """Return the columns of a `RegressionEvaluation` for these queries."""
         values = np.ravel(model.predict(queries)).astype(np.float64)
         ends = model.interval(values) if hasattr(model, "interval") else None
-        return values, *(ends or np.full((2, len(values)), np.nan))
+        lower, upper = ends or np.full((2, len(values)), np.nan)
+        return {"predicted": values, "lower": lower, "upper": upper}
 
-    def summary(self, scheme: str, *columns: Array) -> RegressionEvaluation:
+    def summary(self, scheme: str, columns: dict[str, Array]) -> RegressionEvaluation:
         """Sum up the answers for all rows."""
-        values, lower, upper = columns
         truth = self.data.y.astype(np.float64)
-        return RegressionEvaluation(scheme, truth, values, lower, upper, self.data.groups)
+        return RegressionEvaluation(scheme, truth, groups=self.data.groups, **columns)
 
 
 Task = Classification | Regression

@@ -13,7 +13,9 @@ from nearkin.evaluation.tasks import Summary, Task, task_of
 from nearkin.metrics import needs_labels
 from nearkin.search import Holdout
 
-_Answers = list[tuple[Array, ...]]  # for each block, its rows and then the task's columns
+_Answers = list[
+    tuple[Rows, dict[str, Array]]
+]  # for each block, its rows and then the task's columns
 
 
 def evaluate(
@@ -76,13 +78,15 @@ def ask(model: BaseEstimator, task: Task, test: Rows, train: Rows | None) -> _An
     for part in block_slices(len(test), task.width):
         rows = test[part]
         queries = Holdout(rows, data.groups) if train is None else data.queries(model, rows, train)
-        answers.append((rows, *task.answers(model, queries)))
+        answers.append((rows, task.answers(model, queries)))
     return answers
 
 
 def summarise(task: Task, answers: _Answers, n_folds: int | None) -> Summary:
     """Put the answers of all folds, or of one leave-one-out pass, in the order of the rows."""
-    rows, *columns = map(np.concatenate, zip(*answers, strict=True))
+    rows, blocks = zip(*answers, strict=True)
+    order = np.concatenate(rows).argsort()
+    columns = {name: np.concatenate([each[name] for each in blocks])[order] for name in blocks[0]}
     if n_folds == 1:
         scheme = f"predicted from other {'groups' if task.data.grouped else 'rows'}"
     elif n_folds:
@@ -90,7 +94,7 @@ def summarise(task: Task, answers: _Answers, n_folds: int | None) -> Summary:
     else:
         scheme = "leave-one-group-out" if task.data.grouped else "leave-one-out"
     scheme += ", copies held out together" * bool(task.data.copies.n_copies)
-    return task.summary(scheme, *(column[rows.argsort()] for column in columns))
+    return task.summary(scheme, columns)
 
 
 def _labels_only_vote(estimator: BaseEstimator) -> bool:

@@ -10,11 +10,11 @@ from sklearn.utils import Tags, check_random_state
 
 from nearkin.core.arrays import Rows, Table
 from nearkin.core.inputs import as_points
-from nearkin.estimators.classes import class_members
 from nearkin.estimators.declaring import Count, Range, Seed, estimator
 from nearkin.estimators.kmeans import cell_means, kmeans_cells
 from nearkin.metrics import fit_metric, with_labels
 from nearkin.metrics.fitted import MappedMetric
+from nearkin.metrics.learned.labels import class_members
 from nearkin.metrics.row_maps import Rescale
 from nearkin.metrics.scaling import typical_row
 from nearkin.selection.base import Selector

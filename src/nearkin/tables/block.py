@@ -1,6 +1,5 @@
 """A run of consecutive rows of a file, which is what every reader yields."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nearkin.estimators.encoding.raw_table import MatrixColumns, RawTable, positional_name
-from nearkin.estimators.encoding.spelling import is_text
+from nearkin.estimators.encoding.raw_table import MatrixColumns, RawTable
+from nearkin.estimators.encoding.spelling import decoded, is_text
 
 BLOCK_VALUES = 2**20
 BLOCK_ROWS = 2**16
@@ -84,13 +83,8 @@ class Block:
 
     def table(self, names: Mapping[str, str], reading: Reading) -> RawTable:
         """Return some columns. `names` has the name that each gets, and the one that it has."""
-        return RawTable(
-            selected(self.columns, names),
-            decimal=self.decimal,
-            na=reading.na,
-            refuses_gaps=reading.refuses_gaps,
-            file_place=lambda row, name: self.place(row, names[name]),
-        )
+        whole = RawTable(self.columns, decimal=self.decimal, file_place=self.place)
+        return replace(whole.select(names), na=reading.na, refuses_gaps=reading.refuses_gaps)
 
     def blank_rows(self) -> NDArray[np.bool_]:
         """Mark the rows in which every cell is empty."""
@@ -99,13 +93,6 @@ class Block:
             if not (blank := blank & is_empty(column)).any():
                 break
         return blank
-
-
-def selected(columns: Mapping[str, pa.Array], names: Mapping[str, str]) -> Mapping[str, pa.Array]:
-    """Pick and rename columns, and leave a matrix in one piece."""
-    if isinstance(columns, MatrixColumns):
-        return MatrixColumns(columns.select(list(names.values())), list(names))
-    return {new: columns[old] for new, old in names.items()}
 
 
 def without_blank_end(blocks: Iterator[Block]) -> Iterator[Block]:
@@ -127,11 +114,6 @@ def rows_per_block(values_per_row: int) -> int:
     fitting = BLOCK_VALUES // max(1, values_per_row)
     # Each column of a block costs some microseconds, so wide rows get more room.
     return max(1, min(BLOCK_ROWS, max(fitting, min(_FEWEST_ROWS, _WIDE_ROOM * fitting))))
-
-
-def decoded(column: pa.Array) -> pa.Array:
-    """Return a column of categories as their values."""
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
 def as_text(column: pa.Array) -> pa.Array:
@@ -167,12 +149,3 @@ def trimmed(column: pa.Array) -> pa.Array:
 def is_empty(column: pa.Array) -> NDArray[np.bool_]:
     """Mark the cells that hold nothing."""
     return trimmed(decoded(column)).is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
-
-
-def column_names(header: Sequence[str], source: str) -> list[str]:
-    """Return a distinct name for each cell of a header."""
-    names = [cell.strip() or positional_name(position) for position, cell in enumerate(header)]
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise ValueError(f'{source} has {count} columns named "{name}". Rename all but one.')
-    return names

@@ -16,12 +16,13 @@ from nearkin.estimators.encoding.raw_table import (
     listed,
     match_names,
     positional_name,
+    regrouped,
     vector_length,
 )
 from nearkin.estimators.encoding.reading import Schema
 from nearkin.estimators.encoding.roles import CARRIED_ROLES
-from nearkin.estimators.encoding.spelling import is_text, parse_numbers
-from nearkin.tables.block import Block, Reading, decoded, is_empty
+from nearkin.estimators.encoding.spelling import decoded, is_text, parse_numbers
+from nearkin.tables.block import Block, Reading, is_empty
 
 _ID_NAME = re.compile(r"id|unnamed: 0|__index_level_\d+__")  # the last two are pandas's index
 
@@ -129,7 +130,8 @@ def input_layout(
         if needed := ignored.intersection(features):
             raise ValueError(f"The model needs {listed(needed)}. Fit it with the same --ignore.")
     else:
-        named = {*ids, *ignored, *index_columns(block), label or _sparse_label(block)}
+        is_svmlight = isinstance(block.columns, MatrixColumns) and block.has_header
+        named = {*ids, *ignored, *index_columns(block), label or ("label" if is_svmlight else None)}
         found, features = _by_position(block, trained, categories, named)
     label = label or found.get(trained.label or "")
     ids |= {found[name] for name in trained.carried if name in found}
@@ -162,18 +164,12 @@ def feature_table(block: Block, layout: Layout, trained: Layout, reading: Readin
     if np.isinf(values).any():
         row, position = np.argwhere(np.isinf(values))[0]
         raise ValueError(f"{block.place(row, owners[position])} is not a finite number.")
-    columns, sources, start = {}, {}, 0
-    for name, width in trained.features.items():
-        cells = pa.array(values[:, start : start + width].ravel())
-        columns[name] = cells if width == 1 else pa.FixedSizeListArray.from_arrays(cells, width)
-        sources[name], start = owners[start], start + width
+    starts = np.cumsum([0, *trained.features.values()])[:-1]
+    sources = dict(zip(trained.features, owners[starts], strict=True))
+    columns = regrouped(values, trained.features)
     return replace(
         given, columns=columns, file_place=lambda row, name: block.place(row, sources[name])
     )
-
-
-def _sparse_label(block: Block) -> str | None:
-    return "label" if isinstance(block.columns, MatrixColumns) and block.has_header else None
 
 
 def _by_position(

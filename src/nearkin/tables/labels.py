@@ -4,18 +4,24 @@ import re
 import unicodedata
 from collections import defaultdict
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nearkin.core.arrays import Floats, Rows
+from nearkin.core.arrays import Array, Floats, Rows
 from nearkin.core.limits import MAX_CLASSES, check_count
 from nearkin.estimators.encoding.raw_table import RawTable, folded, listed
-from nearkin.estimators.encoding.spelling import decimal_mark, is_numeric, is_text, parse_numbers
-from nearkin.tables.block import as_names, decoded, is_empty
+from nearkin.estimators.encoding.spelling import (
+    decimal_mark,
+    decoded,
+    is_numeric,
+    is_text,
+    parse_numbers,
+)
+from nearkin.tables.block import as_names, is_empty
 
 Task = Literal["classify", "regress", "none"]  # with none, a label is only set aside
 
@@ -23,13 +29,6 @@ NO_LABEL, UNKNOWN_LABEL = -2, -3  # neither equals any position of a verdict
 _LONGEST_LABEL = 1000  # numpy gives every label the room of the longest
 _FEW_VALUES = 20
 _ZERO_DECIMALS = re.compile(r"(?<=[0-9])\.0{1,2}$")
-
-
-class Classes(NamedTuple):
-    """The label of each training row, and the spellings that were taken for another."""
-
-    labels: NDArray[np.generic]
-    respelt: dict[str, str]
 
 
 def guess_task(table: RawTable, name: str) -> Task:
@@ -75,12 +74,14 @@ def read_amounts(table: RawTable, name: str) -> Floats:
     return values
 
 
-def read_classes(table: RawTable, name: str, *, as_typed: bool = False) -> Classes:
-    """Return the labels of rows that all have one. Typed integers and booleans stay so."""
+def read_classes(
+    table: RawTable, name: str, *, as_typed: bool = False
+) -> tuple[Array, dict[str, str]]:
+    """Return the labels, and the spellings taken for another. Integers and booleans stay so."""
     column, encoded = decoded(table.columns[name]), _texts(table, name).dictionary_encode()
     check_count(len(encoded.dictionary), MAX_CLASSES, f'labels in column "{name}"')
     if pa.types.is_integer(column.type) or column.type == pa.bool_():
-        return Classes(column.to_numpy(zero_copy_only=False), {})
+        return np.asarray(column), {}
     typed, rows = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
     check_count(max(map(len, typed)), _LONGEST_LABEL, f'characters in a label of "{name}"')
     alike = defaultdict(list)
@@ -92,7 +93,7 @@ def read_classes(table: RawTable, name: str, *, as_typed: bool = False) -> Class
         firsts: dict[str, str] = {}
         commonest |= {text: firsts.setdefault(key(text), text) for text in spellings}
     respelt = {text: kept for text, kept in commonest.items() if _composed(text) != _composed(kept)}
-    return Classes(np.array([commonest[text] for text in typed])[rows], respelt)
+    return np.array([commonest[text] for text in typed])[rows], respelt
 
 
 def read_groups(table: RawTable, name: str) -> Rows:

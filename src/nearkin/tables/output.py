@@ -2,11 +2,10 @@
 
 import gzip
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import partial
-from itertools import chain, count
 from tempfile import TemporaryDirectory
 from typing import IO
 
@@ -18,7 +17,7 @@ import pyarrow.parquet as pq
 from nearkin.tables.atomic import whole_file
 from nearkin.tables.block import as_text
 
-Write = Callable[[pa.Table], None]
+Write = Callable[[pa.Table], object]
 
 _SUFFIXES = {
     ".parquet": "parquet",
@@ -42,14 +41,15 @@ def format_of(path: str) -> str:
     return next((form for end, form in _SUFFIXES.items() if path.lower().endswith(end)), "csv")
 
 
-def write_tables(tables: Iterable[pa.Table], path: str | None, form: str) -> None:
+def write_tables(tables: Iterator[pa.Table], path: str | None, form: str) -> None:
     """Write one table or more, each while the next is made. None is standard output."""
+    writer = _WRITERS.get(form, partial(_text_writer, form=form))
     with (
         whole_file(path) as file,
-        _WRITERS.get(form, partial(_text_writer, form=form))(file) as write,
+        writer(file, (table := next(tables)).schema) as write,
         ThreadPoolExecutor(1) as thread,
     ):
-        writing = thread.submit(lambda: None)
+        writing = thread.submit(write, table)
         for table in tables:
             writing.result()
             writing = thread.submit(write, table)
@@ -57,48 +57,38 @@ def write_tables(tables: Iterable[pa.Table], path: str | None, form: str) -> Non
 
 
 @contextmanager
-def _parquet_writer(file: IO[bytes]) -> Iterator[Write]:
-    writer: pq.ParquetWriter = None
+def _parquet_writer(file: IO[bytes], schema: pa.Schema) -> Iterator[Write]:
     waiting: list[pa.Table] = []
 
     def write(table: pa.Table) -> None:
-        nonlocal writer
-        if not writer:
-            writer = pq.ParquetWriter(file, table.schema, write_page_checksum=True)
-            stack.enter_context(writer)
         if sum(piece.nbytes for piece in waiting) > _ROW_GROUP_BYTES:
             writer.write_table(pa.concat_tables(waiting))
             waiting.clear()
         try:
-            waiting.append(table.cast(writer.schema))
+            waiting.append(table.cast(schema))
         except pa.ArrowException as error:
             raise ValueError(
                 f"A carried column changes its type between inputs ({error}). Write to a folder."
             ) from None
 
-    with ExitStack() as stack:
+    with pq.ParquetWriter(file, schema, write_page_checksum=True) as writer:
         yield write
         writer.write_table(pa.concat_tables(waiting))
 
 
 @contextmanager
-def _workbook_writer(file: IO[bytes]) -> Iterator[Write]:
+def _workbook_writer(file: IO[bytes], schema: pa.Schema) -> Iterator[Write]:
     n_rows = 0
 
     def write(table: pa.Table) -> None:
         nonlocal n_rows
-        if (
-            n_rows + len(table) + (not n_rows) > sheet.xls_rowmax
-            or table.num_columns > sheet.xls_colmax
-        ):
+        if n_rows + len(table) > sheet.xls_rowmax or table.num_columns > sheet.xls_colmax:
             raise ValueError(
                 f"A sheet holds {sheet.xls_rowmax:,} rows and {sheet.xls_colmax:,} columns, and "
                 "the output has more. Write CSV or Parquet."
             )
-        rows = zip(
-            *(_sheet_cells(column.combine_chunks()) for column in table.columns), strict=True
-        )
-        for row in chain([table.column_names] * (not n_rows), rows):
+        columns = (_sheet_cells(column.combine_chunks()) for column in table.columns)
+        for row in zip(*columns, strict=True):
             for position, cell in enumerate(row):
                 if not isinstance(cell, str):
                     sheet.write(n_rows, position, cell)
@@ -120,6 +110,7 @@ def _workbook_writer(file: IO[bytes]) -> Iterator[Write]:
         with Workbook(file, options) as book:
             sheet = book.add_worksheet()
             sheet.freeze_panes(1, 0)
+            write(_header(schema))
             yield write
 
 
@@ -134,23 +125,21 @@ _WRITERS = {"parquet": _parquet_writer, "xlsx": _workbook_writer}
 
 
 @contextmanager
-def _text_writer(file: IO[bytes], form: str) -> Iterator[Write]:
-    lines = partial(_lines, delimiter="\t" if form == "tsv" else ",")
-    tables_before = count()
-
-    def write(table: pa.Table) -> None:
-        if not next(tables_before):
-            stream.write(lines([pa.array([name]) for name in table.column_names]))
-        stream.write(lines([column.combine_chunks() for column in table.columns]))
-
-    is_packed = form == "csv.gz"
+def _text_writer(file: IO[bytes], schema: pa.Schema, form: str) -> Iterator[Write]:
+    is_packed, delimiter = form == "csv.gz", "\t" if form == "tsv" else ","
     with gzip.GzipFile("", "wb", 1, file, mtime=0) if is_packed else nullcontext(file) as stream:
-        yield write
+        stream.write(_lines(_header(schema), delimiter))
+        yield lambda table: stream.write(_lines(table, delimiter))
 
 
-def _lines(columns: list[pa.Array], delimiter: str) -> pa.Buffer:
+def _header(schema: pa.Schema) -> pa.Table:
+    return pa.table({name: [name] for name in schema.names})
+
+
+def _lines(table: pa.Table, delimiter: str) -> pa.Buffer:
     """Join cells into lines. Arrow's own writer would put quotes around every label."""
-    rows = pc.binary_join_element_wise(*map(_cells, columns), delimiter, null_handling="replace")
+    cells = (_cells(column.combine_chunks()) for column in table.columns)
+    rows = pc.binary_join_element_wise(*cells, delimiter, null_handling="replace")
     ended = pc.binary_join_element_wise(rows, "", "\n")
     whole = pa.ListArray.from_arrays(np.array([0, len(ended)], np.int32), ended)
     return pc.binary_join(whole, "")[0].as_buffer()

@@ -15,8 +15,8 @@ from scipy import sparse
 from nearkin.core.arrays import Rows
 from nearkin.estimators.encoding.raw_table import MatrixColumns, RawTable, listed
 from nearkin.estimators.encoding.roles import CARRIED_ROLES
-from nearkin.estimators.encoding.spelling import is_numeric, is_text, parse_numbers
-from nearkin.tables.block import Block, Reading, as_names, as_text, decoded, selected
+from nearkin.estimators.encoding.spelling import decoded, is_numeric, is_text, parse_numbers
+from nearkin.tables.block import Block, Reading, as_names, as_text
 from nearkin.tables.columns import (
     Choice,
     Layout,
@@ -114,12 +114,8 @@ def read_training(
         raise ValueError(
             f"{listed(sorted(map(str, clash)))} cannot be a feature and also set aside."
         )
-    X = replace(
-        whole,
-        columns=selected(whole.columns, {name: name for name in columns if name not in aside}),
-        refuses_gaps=reading.refuses_gaps,
-        stored_index=index_columns(head),
-    )
+    X = whole.select({name: name for name in columns if name not in aside})
+    X = replace(X, refuses_gaps=reading.refuses_gaps, stored_index=index_columns(head))
     if not X.columns:
         raise ValueError(f"{path} has no column to use as a feature.")
     if len(y) and np.count_nonzero(y == y[-1]) == 1 and _ends_with_totals(X, y):

@@ -152,11 +152,15 @@ class ApplicabilityDomain:
             nearest = verdict.nearest
         far = ~(nearest <= self.radius) | strays
         if queries is not None and not isinstance(queries, Holdout):
-            far |= self._beyond_limits(queries) | self._shares_no_column(queries)
+            far |= self._beyond_limits(queries)
         return far
 
     def _beyond_limits(self, queries: Table) -> Mask:
-        beyond = np.zeros(queries.shape[0], bool)
+        """Mark the queries that overshoot a feature's limits, or have none of `used_columns`."""
+        beyond = np.full(queries.shape[0], self.used_columns is not None)
+        if self.used_columns is not None:
+            rows, columns = queries.nonzero()
+            beyond[rows[np.isin(columns, self.used_columns)]] = False
         if self.low is None or self.high is None:
             return beyond
         low, high = (np.broadcast_to(limit, queries.shape[1]) for limit in (self.low, self.high))
@@ -168,13 +172,6 @@ class ApplicabilityDomain:
             cells = (queries[part] < low) | (queries[part] > high)
             beyond[part][np.flatnonzero(cells) // queries.shape[1]] = True
         return beyond
-
-    def _shares_no_column(self, queries: Table) -> Mask:
-        strange = np.full(queries.shape[0], self.used_columns is not None)
-        if self.used_columns is not None:
-            rows, columns = queries.nonzero()
-            strange[rows[np.isin(columns, self.used_columns)]] = False
-        return strange
 
 
 def as_bits(values: Array) -> NDArray[np.uint8]:

@@ -7,7 +7,7 @@ system on its nearest references only, and gets a weight for each of them.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self, cast
+from typing import Self, cast
 
 import numpy as np
 from scipy import linalg, sparse
@@ -22,13 +22,6 @@ from nearkin.metrics.fitted import MappedMetric
 from nearkin.search import Index, Queries
 
 _LEAST_NOISE = 1e-8  # so that rows which coincide leave the system solvable
-
-
-class Scores(NamedTuple):
-    """Queries x outputs of scores, and each query's distance to its nearest reference."""
-
-    scores: Floats
-    nearest: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +44,11 @@ class Charges:
             charges = linalg.cho_solve(self._factor(), self._centred(), check_finite=False)
         return replace(self, charges=plain(charges.T))
 
-    def score(self, queries: Queries) -> Scores:
-        """Return the scores of the queries. Each is the same alone and in any batch."""
+    def score(self, queries: Queries) -> tuple[Floats, Floats]:
+        """Return queries x outputs of scores, the same in any batch, and the nearest distances."""
         if self.n_neighbors is not None:
             distances, rows = self.index.query(queries, self.n_neighbors)
-            return Scores(self.score_among(distances, rows), distances[:, 0].copy())
+            return self.score_among(distances, rows), distances[:, 0].copy()
         assert self.charges is not None
         distances, charges = self.index.distances(queries), plain(self.charges)
         sums = np.empty((len(distances), len(charges)))
@@ -65,7 +58,7 @@ class Charges:
             len(self.index) * (costs.TERM + len(charges) * costs.PRODUCT),
             thread_count(self.index.n_jobs),
         )
-        return Scores(sums + self._centre, distances.min(axis=1))
+        return sums + self._centre, distances.min(axis=1)
 
     def score_among(self, distances: Floats, rows: Rows) -> Floats:
         """Return the scores that these neighbours of each query give."""

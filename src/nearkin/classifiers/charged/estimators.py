@@ -1,15 +1,13 @@
 """Classification and regression by charged potentials."""
 
 from dataclasses import KW_ONLY
-from typing import Self, cast
+from typing import ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin, is_regressor
 from sklearn.utils import Tags
 
-from nearkin.classifiers.charged.calibration import Calibration
-from nearkin.classifiers.charged.charges import Charges
 from nearkin.classifiers.charged.fitting import (
     Rehearsed,
     Settings,
@@ -17,10 +15,18 @@ from nearkin.classifiers.charged.fitting import (
     place_charges,
     rehearse,
 )
-from nearkin.core.arrays import Array, Csr, Floats, Points, Rows, Table, dense, to_points
+from nearkin.core.arrays import Array, Floats, Points, Rows, dense, to_points
 from nearkin.core.limits import check_size
 from nearkin.estimators.base import Classifier, Verdict, in_blocks
-from nearkin.estimators.declaring import Auto, Count, PerRow, Positive, SavedNames, estimator
+from nearkin.estimators.declaring import (
+    Auto,
+    Count,
+    PerRow,
+    Positive,
+    SavedNames,
+    estimator,
+    forwarded,
+)
 from nearkin.estimators.inputs import check_queries, check_training
 from nearkin.estimators.rehearsal import SMALL_TABLE, Rehearsal
 from nearkin.estimators.targets import ClassTargets, ClassWeight, Targets, ValueTargets
@@ -29,41 +35,56 @@ from nearkin.metrics import MetricLike, fit_metric, record_of
 from nearkin.search import Data, Index
 
 
+@estimator
 class ChargedEstimator(BaseEstimator):
     """What the classifier and the regressor share: all but the form of their answers."""
 
-    metric: MetricLike
-    metric_params: dict[str, object] | None
-    width: float | str
-    noise: float | str
-    n_neighbors: int | str
-    n_jobs: int | None
+    metric: MetricLike = "learned"
+    _: KW_ONLY
+    metric_params: dict[str, object] | None = None
+    width: Positive | Auto = "auto"
+    noise: Positive | Auto = "auto"
+    n_neighbors: Count | Auto = "auto"
+    n_jobs: int | None = None
 
-    targets_: Targets
-    charges_: Charges
-    members_: Csr  # the weight of each training row in each reference, which merges identical rows
-    calibration_: Calibration | None
-    held_out_error_: float | None
-    n_features_in_: int
+    _saved: ClassVar[SavedNames] = (
+        "targets_",
+        "charges_",
+        "members_",
+        "calibration_",
+        "held_out_error_",
+    )
     where_ = None  # rows of weight 0 are not in the index
 
-    _saved: SavedNames = ("targets_", "charges_", "members_", "calibration_", "held_out_error_")
+    index_ = forwarded("charges_.index", Index)
+    width_ = forwarded("charges_.width", float)
+    noise_ = forwarded("charges_.noise", float)
 
-    @property
-    def index_(self) -> Index:
-        return self.charges_.index
+    def fit(
+        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
+    ) -> Self:
+        """Learn the metric, solve for the charges, and calibrate any class shares.
+
+        Parameters
+        ----------
+        X : array of shape (rows, features)
+        y : array of shape (rows,)
+        sample_weight : array of shape (rows,), optional
+            Over their mean, they divide each row's noise. A row of weight 0 is left out.
+        groups : array of shape (rows,), optional
+            Rows of one group never predict each other, in learning or in a trial.
+        """
+        table, y = check_training(self, X, y)
+        targets = take_targets(self, y, sample_weight)
+        if not isinstance(table, np.ndarray):
+            check_size(table.shape, 8, "A dense copy of X, which charged potentials need,")
+        points = dense(table)
+        rehearsal = Rehearsal(points, Examples.to_hold_out(points, targets, groups), self.n_jobs)
+        return self._fit(points, targets, rehearsal, self._rehearse(rehearsal))
 
     @property
     def n_samples_fit_(self) -> int:
         return len(self.targets_)
-
-    @property
-    def width_(self) -> float:
-        return self.charges_.width
-
-    @property
-    def noise_(self) -> float:
-        return self.charges_.noise
 
     @property
     def n_neighbors_(self) -> int:
@@ -97,6 +118,7 @@ class ChargedEstimator(BaseEstimator):
         else:
             metric = fit_metric(self.metric, to_points(X), params)
         self.targets_, self.calibration_ = targets, tried.calibration
+        # The weight of each training row in each reference, which merges identical rows.
         self.members_ = merge_twins(X, rehearsal.order, targets.weights)
         if self.n_neighbors == "auto" and self.members_.shape[0] <= SMALL_TABLE:
             settings = settings._replace(n_neighbors=None)
@@ -109,14 +131,6 @@ class ChargedEstimator(BaseEstimator):
         if len(rehearsal.held):
             self.held_out_error_ = rehearsal.mean(rehearsal.losses(tried.answers)[0])
         return self
-
-    def _fit_alone(self, table: Table, targets: Targets, groups: PerRow) -> Self:
-        if not isinstance(table, np.ndarray):
-            check_size(table.shape, 8, "A dense copy of X, which charged potentials need,")
-        X = dense(table)
-        examples = Examples.to_hold_out(X, targets, groups)
-        rehearsal = Rehearsal(X, examples, self.n_jobs)
-        return self._fit(X, targets, rehearsal, self._rehearse(rehearsal))
 
     def _heaviest(self, queries: Points, n: int) -> tuple[Rows, Floats, Floats]:
         """Return the `n` training rows that weigh most in a score: rows, distances, weights."""
@@ -185,32 +199,8 @@ class ChargedPotentialClassifier(ChargedEstimator, Classifier[Array]):
     ['a', 'b']
     """
 
-    metric: MetricLike = "learned"
     _: KW_ONLY
-    metric_params: dict[str, object] | None = None
-    width: Positive | Auto = "auto"
-    noise: Positive | Auto = "auto"
-    n_neighbors: Count | Auto = "auto"
     class_weight: ClassWeight = None
-    n_jobs: int | None = None
-
-    def fit(
-        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
-    ) -> Self:
-        """Learn the metric, solve for the charges, and calibrate the shares.
-
-        Parameters
-        ----------
-        X : array of shape (rows, features)
-        y : array of shape (rows,)
-        sample_weight : array of shape (rows,), optional
-            Over their mean, they divide each row's noise. A row of weight 0 is left out.
-        groups : array of shape (rows,), optional
-            Rows of one group never predict each other, in learning or in a trial.
-        """
-        table, labels = check_training(self, X, y)
-        targets, self.classes_ = ClassTargets.of(labels, sample_weight, self.class_weight)
-        return self._fit_alone(table, targets, groups)
 
     def _classify(self, queries: Array) -> Verdict:
         assert self.calibration_ is not None
@@ -219,7 +209,6 @@ class ChargedPotentialClassifier(ChargedEstimator, Classifier[Array]):
         return Verdict(shares.argmax(axis=1), shares, nearest)
 
 
-@estimator
 class ChargedPotentialRegressor(RegressorMixin, ChargedEstimator):
     """Sums potentials whose charges are solved to fit the values, in a metric learnt for that.
 
@@ -234,33 +223,27 @@ class ChargedPotentialRegressor(RegressorMixin, ChargedEstimator):
     array([65.])
     """
 
-    metric: MetricLike = "learned"
-    _: KW_ONLY
-    metric_params: dict[str, object] | None = None
-    width: Positive | Auto = "auto"
-    noise: Positive | Auto = "auto"
-    n_neighbors: Count | Auto = "auto"
-    n_jobs: int | None = None
-
     _saved = ("held_out_",)
-
-    def fit(
-        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
-    ) -> Self:
-        """Learn the metric and solve for the charges, as `ChargedPotentialClassifier` does."""
-        table, values = check_training(self, X, y)
-        return self._fit_alone(table, ValueTargets.of(values, sample_weight), groups)
 
     def predict(self, X: Data) -> Floats:
         """Return the value of each query."""
         queries = self._checked(X)
-        values = in_blocks(self.charges_.score, queries, self._values_per_query()).scores
+        values = in_blocks(self.charges_.score, queries, self._values_per_query())[0]
         return values[:, 0] if cast(ValueTargets, self.targets_).is_column else values
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def take_targets(model: BaseEstimator, y: Array, sample_weight: PerRow) -> Targets:
+    """Return the targets of a checked `y`, and give a classifier its `classes_`."""
+    if is_regressor(model):
+        return ValueTargets.of(y, sample_weight)
+    rule = getattr(model, "class_weight", None)
+    targets, model.classes_ = ClassTargets.of(y, sample_weight, rule)
+    return targets
 
 
 def _with_largest(n: int, weights: Array, *others: Array) -> list[Array]:

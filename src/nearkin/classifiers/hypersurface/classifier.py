@@ -19,11 +19,11 @@ from nearkin.core.blas import one_blas_thread
 from nearkin.core.limits import check_count, check_size
 from nearkin.core.threads import thread_count
 from nearkin.estimators.base import Verdict, block_slices, in_blocks
-from nearkin.estimators.classes import class_members
 from nearkin.estimators.copies import held_out_groups
 from nearkin.estimators.declaring import Auto, Positive, Range, Seed, estimator
 from nearkin.estimators.folds import stratified_folds
 from nearkin.estimators.shares import fit_sharpness, shares_of_scores
+from nearkin.metrics.learned.labels import class_members
 from nearkin.search import Data, Holdout, Index
 
 MAX_SURFACE_CLASSES = 1000  # each two of them need a surface

@@ -17,9 +17,9 @@ from nearkin.classifiers.information_weight.object_weights import (
 from nearkin.core.arrays import Array, Floats, Rows
 from nearkin.core.blas import one_blas_thread
 from nearkin.estimators.base import Verdict
-from nearkin.estimators.classes import class_members
 from nearkin.estimators.declaring import Count, Range, Seed, estimator
 from nearkin.estimators.shares import shares_of_distances
+from nearkin.metrics.learned.labels import class_members
 from nearkin.search import Data, Index, pairwise_distances
 
 _PATIENCE = 2  # rounds in a row that may gain nothing

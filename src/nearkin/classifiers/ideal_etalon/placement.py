@@ -15,7 +15,7 @@ from scipy.sparse import csc_array
 from scipy.special import expit
 
 from nearkin.core.arrays import Floats, Rows
-from nearkin.estimators.classes import class_members
+from nearkin.metrics.learned.labels import class_members
 from nearkin.search import Index
 
 STEEPNESS = {"nearest": 20, "sum": 80}  # beta

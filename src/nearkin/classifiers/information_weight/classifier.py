@@ -19,12 +19,12 @@ from nearkin.core.blas import one_blas_thread
 from nearkin.core.inputs import as_points
 from nearkin.core.threads import thread_count
 from nearkin.estimators.base import Classifier, Verdict, block_slices
-from nearkin.estimators.classes import class_members
 from nearkin.estimators.copies import held_out_groups
 from nearkin.estimators.declaring import Auto, Count, Range, Seed, estimator
 from nearkin.estimators.shares import shares_of_distances
 from nearkin.metrics import MetricLike, fit_metric, record_of, require_distance, with_labels
 from nearkin.metrics.fitted import MappedMetric, Metric, PerClassMetric
+from nearkin.metrics.learned.labels import class_members
 from nearkin.search import Data, Holdout, Index, Potential
 from nearkin.search.native.searcher import NativeSearcher
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nearkin.estimators.encoding.spelling import MISSING
+from nearkin.estimators.encoding.spelling import MISSING, decoded
 
 GAP = ""
 UNSEEN = -1
@@ -91,9 +91,7 @@ def _loose(text: str) -> str:
 
 
 def _as_strings(column: pa.Array) -> pa.Array:
-    if isinstance(column, pa.DictionaryArray):
-        column = column.dictionary_decode()
-    return column if pa.types.is_string(column.type) else column.cast(pa.large_string())
+    return column if pa.types.is_string(column.type) else decoded(column).cast(pa.large_string())
 
 
 def _texts(column: pa.Array, na: Collection[str]) -> pa.Array:

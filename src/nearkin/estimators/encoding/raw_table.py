@@ -44,6 +44,15 @@ def positional_name(position: int) -> str:
     return f"column {position + 1}"
 
 
+def column_names(header: Sequence[object], source: str = "X") -> list[str]:
+    """Return a distinct name for each cell of a header."""
+    names = [str(name).strip() or positional_name(at) for at, name in enumerate(header)]
+    if len(set(names)) < len(names):
+        name, count = Counter(names).most_common(1)[0]
+        raise ValueError(f'{source} has {count} columns named "{name}". Rename all but one.')
+    return names
+
+
 def match_names(wanted: Collection[str], names: Collection[str]) -> dict[str, str]:
     """Pair names that are equal, and then those that differ only in case or spacing."""
     found = {name: name for name in set(wanted).intersection(names)}
@@ -123,6 +132,17 @@ class RawTable:
         moved = None if place is None else lambda row, name: place(rows.item(row), name)
         return replace(self, columns=columns, file_place=moved)
 
+    def select(self, names: Mapping[str, str]) -> Self:
+        """Keep some columns. `names` has the name that each gets, and the one that it has."""
+        columns: Mapping[str, pa.Array]
+        if isinstance(self.columns, MatrixColumns):
+            columns = MatrixColumns(self.columns.select(list(names.values())), list(names))
+        else:
+            columns = {new: self.columns[old] for new, old in names.items()}
+        place = self.file_place
+        renamed = None if place is None else lambda row, name: place(row, names[name])
+        return replace(self, columns=columns, file_place=renamed)
+
     def place(self, row: int, name: str) -> str:
         """Name one cell."""
         if self.file_place:
@@ -170,7 +190,7 @@ class RawTable:
         if is_vector(column):
             lengths, column = _lengths(column), column.flatten()
         else:
-            lengths, column = _numpy(column.is_valid()).astype(np.intp), column.drop_null()
+            lengths, column = np.asarray(column.is_valid()).astype(np.intp), column.drop_null()
         filled = np.flatnonzero(lengths)
         if len(wrong := filled[lengths[filled] != width]):
             raise ValueError(
@@ -191,6 +211,16 @@ def narrowed(values: Numbers, to: np.dtype = np.dtype(np.float32)) -> Numbers:  
     with np.errstate(over="ignore"):
         narrow = values.astype(to)
     return narrow if ((narrow == values) | np.isnan(values)).all() else values
+
+
+def regrouped(matrix: NDArray, widths: Mapping[str, int]) -> dict[str, pa.Array]:
+    """Return the columns of a matrix in which vectors are spread out."""
+    parts = np.split(matrix, np.cumsum(list(widths.values()))[:-1], axis=1)
+    cells = (pa.array(part.ravel()) for part in parts)
+    return {
+        name: values if width == 1 else pa.FixedSizeListArray.from_arrays(values, width)
+        for (name, width), values in zip(widths.items(), cells, strict=True)
+    }
 
 
 def is_vector(column: pa.Array) -> bool:
@@ -218,12 +248,14 @@ def as_raw_table(X: Any) -> RawTable:
     if hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema"):
         frame = pa.table(X)
         stored = (frame.schema.pandas_metadata or {}).get("index_columns", ())
-        columns = dict(zip(_names(frame.column_names), map(plain, frame.columns), strict=True))
+        columns = dict(
+            zip(column_names(frame.column_names), map(plain, frame.columns), strict=True)
+        )
         return RawTable(columns, stored_index=[name for name in stored if isinstance(name, str)])
     if isinstance(X, list) and X and isinstance(X[0], dict):  # records, as a service gets them
         keys = list(dict.fromkeys(key for row in X for key in row))
         cells = (_from_objects([row.get(key) for row in X]) for key in keys)
-        return RawTable(dict(zip(_names(keys), cells, strict=True)))
+        return RawTable(dict(zip(column_names(keys), cells, strict=True)))
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.array(X, object)  # or None and NaN would become words
     matrix = check_array(X, "csr", dtype=None, ensure_all_finite=False, ensure_min_samples=0)
@@ -253,7 +285,7 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def _from_pandas(frame: Any) -> RawTable:
-    names, kinds = _names(frame.columns.tolist()), frame.dtypes.tolist()
+    names, kinds = column_names(frame.columns.tolist()), frame.dtypes.tolist()
     numeric = [isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in kinds]
     if all(numeric) and len(set(kinds)) == 1:
         return RawTable(MatrixColumns(frame.to_numpy(), names))
@@ -277,14 +309,6 @@ def _from_objects(cells: Any) -> pa.Array:
         return pa.array([None if text in gaps else text for text in map(str, cells)], pa.string())
 
 
-def _names(header: Sequence[object]) -> list[str]:
-    names = [str(name).strip() or positional_name(at) for at, name in enumerate(header)]
-    if len(set(names)) < len(names):
-        name, count = Counter(names).most_common(1)[0]
-        raise ValueError(f'X has {count} columns named "{name}". Rename all but one.')
-    return names
-
-
 def _characters(bit_strings: pa.Array) -> pa.Array:
     """Return each string as a list of its bits, with infinity for any other character."""
     text = pc.utf8_trim_whitespace(bit_strings.cast(pa.large_string())).fill_null("")
@@ -296,8 +320,4 @@ def _characters(bit_strings: pa.Array) -> pa.Array:
 
 
 def _lengths(lists: pa.Array) -> NDArray[np.intp]:
-    return _numpy(pc.list_value_length(lists).fill_null(0))
-
-
-def _numpy(cells: pa.Array) -> NDArray:
-    return cells.to_numpy(zero_copy_only=False)
+    return np.asarray(pc.list_value_length(lists).fill_null(0))

@@ -20,6 +20,7 @@ from nearkin.estimators.encoding.raw_table import (
     RawTable,
     listed,
     match_names,
+    regrouped,
     vector_length,
 )
 from nearkin.estimators.encoding.roles import FEATURE_ROLES, Role, Survey, guess_roles
@@ -103,6 +104,7 @@ class Schema:
     def aligned(self, table: RawTable) -> RawTable:
         """Return the table under the training table's names: matched by name, or by position."""
         given = list(table.columns)
+        is_spread_out = not self.levels and len(given) == len(self.owners) > len(self.widths)
         if self.has_names and table.has_names:
             found = match_names(self.features, given)
             if absent := [name for name in self.features if name not in found]:
@@ -112,8 +114,8 @@ class Schema:
                 )
             trained = {theirs: ours for ours, theirs in found.items()}
             names = [trained.get(name, name) for name in given]
-        elif isinstance(table.matrix, np.ndarray) and self._is_spread_out(len(given)):
-            return replace(table, columns=self._regrouped(table.matrix))
+        elif isinstance(table.matrix, np.ndarray) and is_spread_out:
+            return replace(table, columns=regrouped(table.matrix, self.widths))
         elif len(given) in (len(self.roles), len(self.features)):
             names = list(self.roles) if len(given) == len(self.roles) else self.features
         else:
@@ -121,17 +123,7 @@ class Schema:
                 f"X has {len(given)} features, but TableEncoder is expecting {len(self.roles)} "
                 "features as input."
             )
-        if names == given:
-            return table
-        theirs = dict(zip(names, given, strict=True))
-        columns: Mapping[str, pa.Array]
-        if table.matrix is None:
-            columns = dict(zip(names, table.columns.values(), strict=True))
-        else:
-            columns = MatrixColumns(table.matrix, names)
-        place = table.file_place
-        renamed = None if place is None else lambda row, name: place(row, theirs[name])
-        return replace(table, columns=columns, file_place=renamed)
+        return table if names == given else table.select(dict(zip(names, given, strict=True)))
 
     def read(self, table: RawTable, survey: Survey | None = None) -> Values:
         """Read a table that has the training table's names. A word among numbers is an error."""
@@ -174,18 +166,6 @@ class Schema:
         places += [(row, list(self.levels)[at]) for row, at in np.argwhere(categories)[:1]]
         if places:
             raise ValueError(f"{table.place(*min(places))} has no value.")
-
-    def _is_spread_out(self, width: int) -> bool:
-        return not self.levels and width == len(self.owners) > len(self.widths)
-
-    def _regrouped(self, matrix: NDArray) -> dict[str, pa.Array]:
-        """Return the columns of a matrix in which vectors are spread out."""
-        parts = np.split(matrix, np.cumsum(list(self.widths.values()))[:-1], axis=1)
-        lists = (pa.FixedSizeListArray.from_arrays(part.ravel(), part.shape[1]) for part in parts)
-        return {
-            name: cells if self.roles[name] == "vector" else cells.flatten()
-            for name, cells in zip(self.widths, lists, strict=True)
-        }
 
     def _numbers(self, table: RawTable, survey: Survey | None) -> Numbers | sparse.csr_array:
         if isinstance(table.columns, MatrixColumns) and sparse.issparse(table.matrix):

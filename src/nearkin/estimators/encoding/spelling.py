@@ -67,6 +67,11 @@ def is_numeric(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
+def decoded(column: pa.Array) -> pa.Array:
+    """Return a column of categories as their values."""
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
 def parse_numbers(
     cells: pa.Array, decimal: str | None = None, na: Collection[str] = ()
 ) -> NDArray[np.floating]:
@@ -75,17 +80,16 @@ def parse_numbers(
     Only a cell such as 1,234 needs the decimal mark. Any other shows its own. `na` adds to the
     texts that mean a gap, and one that spells a number matches that number however it is stored.
     """
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
+    cells = decoded(cells)
     if pa.types.is_decimal(cells.type):
         cells, decimal = cells.cast(pa.string()), "."  # Arrow's direct cast rounds twice
     if is_text(cells.type):
         values = _parse_text(cells, decimal, na)
     elif is_numeric(cells.type):
         narrow = cells.type.bit_width <= 16 or cells.type == pa.float32()
-        values = _numpy(cells.cast(pa.float32() if narrow else pa.float64(), safe=False))
+        values = np.asarray(cells.cast(pa.float32() if narrow else pa.float64(), safe=False))
     else:
-        values = np.where(_numpy(cells.is_valid()), np.inf, np.nan)
+        values = np.where(np.asarray(cells.is_valid()), np.inf, np.nan)
     return without_sentinels(values, na)
 
 
@@ -116,7 +120,7 @@ def _parse_plain(text: pa.Array) -> NDArray[np.floating] | None:
     """Read cells that all need none of the slow patterns."""
     try:
         text[:256].cast(pa.float64())  # a cast that fails is slow, as it goes on to the end
-        return _numpy(text.cast(pa.float64()))
+        return np.asarray(text.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
 
@@ -131,13 +135,13 @@ def _parse_any(text: pa.Array, decimal: str | None) -> NDArray[np.floating]:
     if decimal is None:  # 1.234 is taken as it stands, and 1,234 is refused
         point = pc.and_not(point, pc.and_(either, pc.match_substring(text, ",")))
     words = pa.array(["false", "true"], text.type)
-    values = _numpy(pc.index_in(text, words).cast(pa.float64()).fill_null(np.inf)).copy()
+    values = np.asarray(pc.index_in(text, words).cast(pa.float64()).fill_null(np.inf)).copy()
     for fits, mark, other_mark in ((point, ".", ","), (comma, ",", ".")):
-        rows = np.flatnonzero(_numpy(fits.fill_null(False)))
+        rows = np.flatnonzero(np.asarray(fits.fill_null(False)))
         plain = pc.replace_substring_regex(text.take(rows), f"[{other_mark}{_SPACES}$£¥€]", "")
         plain = pc.replace_substring(pc.replace_substring(plain, mark, "."), "%", "e-2")
-        values[rows] = _numpy(plain.cast(pa.float64()))
-    values[_numpy(text.is_null())] = np.nan
+        values[rows] = np.asarray(plain.cast(pa.float64()))
+    values[np.asarray(text.is_null())] = np.nan
     return values
 
 
@@ -152,7 +156,3 @@ def _cleaned(cells: pa.Array, na: Collection[str]) -> pa.Array:
     text = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
     gaps = pa.array([*MISSING, *(word.strip().lower() for word in na)], text.type)
     return pc.if_else(pc.is_in(text, gaps), None, pc.replace_substring(text, "\u2212", "-"))
-
-
-def _numpy(cells: pa.Array) -> NDArray:
-    return cells.to_numpy(zero_copy_only=False)

@@ -43,19 +43,12 @@ def mahalanobis(
             "Pass only one of the three."
         )
     given, name = (V, "V") if VI is None else (VI, "VI")
-    return MappedMetric(
-        EUCLIDEAN, (given_whitening(points, np.atleast_2d(np.asarray(given)), name),)
-    )
-
-
-def principal(points: Points, n_components: float = 0.95, standardize: bool = False) -> Metric:
-    projection = principal_components(points, n_components, standardize)
-    return MappedMetric(EUCLIDEAN, (projection,))
+    return MappedMetric(EUCLIDEAN, (given_whitening(points, np.asarray(given), name),))
 
 
 def given_whitening(points: Points, given: ArrayLike, name: str) -> Projection:
     """Return the whitening for a covariance matrix named "V", or for its inverse, "VI"."""
-    checked = as_points(given, name)
+    checked = as_points(np.atleast_2d(given), name)
     n_features = points.shape[1]
     if checked.shape != (n_features, n_features):
         raise ValueError(
@@ -128,7 +121,7 @@ def learnt_whitening(
     return Rescale(centre, factors * floor**-0.5), Stretch(np.ascontiguousarray(axes.T), steps)
 
 
-def principal_components(points: Points, n_components: float, standardize: bool) -> Projection:
+def principal(points: Points, n_components: float = 0.95, standardize: bool = False) -> Metric:
     """Return the projection on the leading components, by count or by share of the variance."""
     most = min(points.shape)
     counted = isinstance(n_components, Integral)
@@ -147,7 +140,8 @@ def principal_components(points: Points, n_components: float, standardize: bool)
     if not counted:
         explained = squares.cumsum()
         n_components = np.searchsorted(explained, n_components * explained[-1]) + 1
-    return _projection(standardiser.centre, factors, axes[:, :n_components])
+    projection = _projection(standardiser.centre, factors, axes[:, :n_components])
+    return MappedMetric(EUCLIDEAN, (projection,))
 
 
 def _is_between(value: object, low: float, high: float) -> bool:

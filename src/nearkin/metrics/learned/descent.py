@@ -1,7 +1,6 @@
 """Fit the map of `shape.py` to the loss of `loss.py`, by stochastic descent."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,29 +21,21 @@ _START_NOISE, _START_SHARPNESS = 0.1, 5.0
 _PIECE_VALUES = 2**18
 
 
-class Lesson(NamedTuple):
-    """What is known of each row beside its features."""
+def descend(
+    shape: Shape, targets: Array, weights: Floats, groups: Rows | None, rng: np.random.Generator
+) -> float:
+    """Move the terms of `shape` by Adam, slowing down in the second half. Return the noise.
 
-    targets: Array  # class positions, or rows x outputs of values
-    weights: Floats
-    groups: Rows | None
-
-    def take(self, rows: Rows) -> "Lesson":
-        """Keep these rows only."""
-        groups = None if self.groups is None else self.groups[rows]
-        return Lesson(self.targets[rows], self.weights[rows], groups)
-
-
-def descend(shape: Shape, lesson: Lesson, rng: np.random.Generator) -> float:
-    """Move the terms of `shape` by Adam, slowing down in the second half. Return the noise."""
-    n_rows = len(lesson.weights)
-    n_groups = n_rows if lesson.groups is None else len(np.unique(lesson.groups))
+    `targets` are class positions, or rows x outputs of values.
+    """
+    n_rows = len(weights)
+    n_groups = n_rows if groups is None else len(np.unique(groups))
     if n_groups < 2:
         return _START_NOISE
     # The rows of a group tell more than one row would, and less than as many separate ones.
     evidence = float(np.sqrt(n_rows * n_groups))
-    weights = np.maximum(lesson.weights / lesson.weights.mean(), 1e-12).astype(np.float32)
-    targets, priors = _centred(lesson.targets, weights)
+    weights = np.maximum(weights / weights.mean(), 1e-12).astype(np.float32)
+    targets, priors = _centred(targets, weights)
     large = n_rows > LARGE_ROWS
     n_steps, pace = (_LARGE_STEPS, _LARGE_PACE) if large else (_STEPS, _PACE)
     terms = shape.terms | {"noise": np.zeros(1), "sharpness": np.zeros(1)}
@@ -56,7 +47,7 @@ def descend(shape: Shape, lesson: Lesson, rng: np.random.Generator) -> float:
             mapped.points.reshape(*rows.shape, -1),
             targets[rows] if priors is None else _indicators(targets[rows], priors),
             weights[rows],
-            None if lesson.groups is None else _if_shared(lesson.groups[rows]),
+            None if groups is None else _if_shared(groups[rows]),
         )
         noise = _START_NOISE * np.exp(terms["noise"]).item()
         sharpness = _START_SHARPNESS * np.exp(terms["sharpness"]).item()

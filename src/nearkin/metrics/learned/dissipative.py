@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from nearkin.core.arrays import Floats, Points
 from nearkin.core.base_distance import EUCLIDEAN
 from nearkin.metrics.fitted import Metric, PerClassMetric
-from nearkin.metrics.learned.labels import classes_of
+from nearkin.metrics.learned.labels import class_members, classes_of
 from nearkin.metrics.scaling import Standardiser, order_by_value
 from nearkin.metrics.weighting import weighted
 
@@ -41,8 +41,7 @@ def feature_weights(standardised: Floats, labels: ArrayLike) -> Floats:
         return weights
     features = np.ascontiguousarray(standardised.T[varying])
     to_all = _gap_sums(features)
-    by_class = np.split(np.argsort(classes, kind="stable"), np.bincount(classes).cumsum()[:-1])
-    for class_weights, members in zip(weights, by_class, strict=True):
+    for class_weights, members in zip(weights, class_members(classes), strict=True):
         n_foreign = len(classes) - len(members)
         direction = np.ones(len(features))
         if len(members) > 1 and n_foreign:

@@ -1,4 +1,4 @@
-"""The labels that a metric learns from."""
+"""The labels that a metric learns from, and the rows of each class."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,3 +17,8 @@ def classes_of(labels: ArrayLike, points: Points, name: str = "labels") -> Rows:
         )
     require_present(labels, name)
     return np.unique(checked, return_inverse=True)[1]
+
+
+def class_members(labels: Rows) -> list[Rows]:
+    """Return the rows of each class, in ascending order. Classes are counted from 0."""
+    return np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])

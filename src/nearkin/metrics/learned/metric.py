@@ -67,7 +67,7 @@ def learned(
     column that it came from, so that the levels of one category share a weight.
     """
     # These import SciPy, which a search has no other need to wait for.
-    from nearkin.metrics.learned.descent import Lesson, descend
+    from nearkin.metrics.learned.descent import descend
     from nearkin.metrics.learned.shape import Shape
 
     points, (n_rows, n_features) = to_points(points), points.shape
@@ -86,10 +86,10 @@ def learned(
         raise ValueError(f"sources has shape {origins.shape}, but there are {n_features} features.")
     columns = np.unique(origins, return_inverse=True)[1]
     rows = shuffled(points, targets, weights)[: most_rows(n_features)]
-    rng = np.random.default_rng(0)
+    rng, codes = np.random.default_rng(0), None if codes is None else codes[rows]
     with one_blas_thread():
         shape = Shape(points[rows], columns, rng)
-        noise = descend(shape, Lesson(targets, weights, codes).take(rows), rng)
+        noise = descend(shape, targets[rows], weights[rows], codes, rng)
         maps, shares = shape.row_maps(), shape.source_weights()
     return LearnedMetric(EUCLIDEAN, maps, "learned", weights=shares, sources=origins, noise=noise)
 

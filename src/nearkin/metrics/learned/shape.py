@@ -13,6 +13,7 @@ from scipy import sparse
 
 from nearkin.core.arrays import Floats, Mask, Points, Rows
 from nearkin.metrics.curves import Curves
+from nearkin.metrics.learned.labels import class_members
 from nearkin.metrics.learned.loss import Singles
 from nearkin.metrics.row_maps import Projection, RowMap, Stretch
 from nearkin.metrics.scaling import is_constant
@@ -105,8 +106,7 @@ class Shape:
         bent -= bent.mean(axis=1, keepdims=True)
         mix = self.terms["mix"]
         gram, variances = mix @ mix.T, np.zeros(len(self.terms["source"]))
-        order = np.argsort(self.sources, kind="stable")
-        for source, own in enumerate(np.split(order, np.bincount(self.sources).cumsum()[:-1])):
+        for source, own in enumerate(class_members(self.sources)):
             axes = self.axes[own]
             stretch = np.eye(len(own)) + 2 * axes @ mix[:, own] + axes @ gram @ axes.T
             variances[source] = np.vdot(bent[own] @ bent[own].T, stretch)

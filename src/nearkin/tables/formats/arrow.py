@@ -8,8 +8,8 @@ from typing import BinaryIO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from nearkin.estimators.encoding.raw_table import plain
-from nearkin.tables.block import Block, Request, column_names, rows_per_block
+from nearkin.estimators.encoding.raw_table import column_names, plain
+from nearkin.tables.block import Block, Request, rows_per_block
 
 _SAMPLE_ROWS = 64
 

@@ -11,13 +11,12 @@ import pyarrow as pa
 import pyarrow.csv
 
 from nearkin.core.limits import MAX_COLUMNS, MAX_LINE, check_count
-from nearkin.estimators.encoding.raw_table import folded
+from nearkin.estimators.encoding.raw_table import column_names, folded
 from nearkin.estimators.encoding.spelling import decimal_mark, is_ambiguous, is_number
 from nearkin.tables.block import (
     BLOCK_VALUES,
     Block,
     Request,
-    column_names,
     rows_per_block,
     without_blank_end,
 )

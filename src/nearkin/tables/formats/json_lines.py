@@ -11,7 +11,8 @@ from contextlib import suppress
 import pyarrow as pa
 
 from nearkin.core.limits import MAX_COLUMNS, check_count
-from nearkin.tables.block import Block, Request, column_names
+from nearkin.estimators.encoding.raw_table import column_names
+from nearkin.tables.block import Block, Request
 from nearkin.tables.formats.lines import Lines
 
 _MOST_CELLS = 2**24  # in a block, which only objects that each have keys of their own can reach

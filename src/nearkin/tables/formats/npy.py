@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from nearkin.core.arrays import Array
 from nearkin.core.limits import MAX_COLUMNS, check_count
-from nearkin.estimators.encoding.raw_table import MatrixColumns
-from nearkin.tables.block import Block, Request, column_names, rows_per_block
+from nearkin.estimators.encoding.raw_table import MatrixColumns, column_names
+from nearkin.tables.block import Block, Request, rows_per_block
 
 
 def read_npy(file: BinaryIO, request: Request) -> Iterator[Block]:

@@ -26,8 +26,10 @@ def check_extent(first: Cell, last: Cell, n_values: int, place: str) -> None:
     """Refuse a sheet that is too large, or large and nearly empty with `n_values` at most."""
     n_cells = (last[0] - first[0] + 1) * (last[1] - first[1] + 1)
     if n_cells > max(_SMALL_SHEET, _CELLS_PER_VALUE * n_values):
+        from xlsxwriter.utility import xl_rowcol_to_cell
+
         raise ValueError(
-            f"{place} reaches to cell {_letters(last[1])}{last[0] + 1}, and nearly all of its "
+            f"{place} reaches to cell {xl_rowcol_to_cell(*last)}, and nearly all of its "
             f"{n_cells:,} cells are empty. Delete the stray cells below or beside the table."
         )
     check_count(n_cells, MAX_SHEET_CELLS, f"cells in {place}")
@@ -38,6 +40,8 @@ def check_xlsx_sheet(file: IO[bytes], name: str, place: str) -> None:
 
     The size that a sheet states is no guide: it may be absent, and counts cells with only a style.
     """
+    from xlsxwriter.utility import xl_cell_to_rowcol
+
     rows: list[int] = []
     letters: set[bytes] = set()
     n_values = 0
@@ -48,7 +52,7 @@ def check_xlsx_sheet(file: IO[bytes], name: str, place: str) -> None:
             rows += min(map(int, in_rows)) - 1, max(map(int, in_rows)) - 1
             n_values += len(cells)
             check_count(n_values, MAX_SHEET_CELLS, f"or more cells in {place}")
-    if columns := list(map(_position, letters)):
+    if columns := [xl_cell_to_rowcol(f"{column.decode()}1")[1] for column in letters]:
         check_extent((min(rows), min(columns)), (max(rows), max(columns)), n_values, place)
 
 
@@ -74,11 +78,3 @@ def _sheet_xml(file: IO[bytes], name: str) -> Iterator[bytes]:
                 whole, bracket, rest = (begun + piece).rpartition(b"<")
                 begun = bracket + rest[:400]
                 yield whole
-
-
-def _position(letters: bytes) -> int:
-    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters))) - 1
-
-
-def _letters(position: int) -> str:
-    return (_letters(position // 26 - 1) if position >= 26 else "") + chr(65 + position % 26)

@@ -7,7 +7,8 @@ from itertools import islice
 import arff
 import pyarrow as pa
 
-from nearkin.tables.block import Block, Request, column_names, rows_per_block
+from nearkin.estimators.encoding.raw_table import column_names
+from nearkin.tables.block import Block, Request, rows_per_block
 from nearkin.tables.formats.lines import Lines
 
 # The library lacks dates, and cuts the fractions off integers, which Weka does not.

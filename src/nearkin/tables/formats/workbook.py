@@ -11,9 +11,9 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
-from nearkin.estimators.encoding.raw_table import folded
+from nearkin.estimators.encoding.raw_table import column_names, folded
 from nearkin.estimators.encoding.spelling import decimal_mark, is_number
-from nearkin.tables.block import Block, Request, column_names, rows_per_block, without_blank_end
+from nearkin.tables.block import Block, Request, rows_per_block, without_blank_end
 from nearkin.tables.formats.header import HEAD_ROWS, find_start, usual_rows
 from nearkin.tables.formats.sheet_extent import check_extent, check_xlsx_sheet
 
