@@ -24,7 +24,7 @@ from nearkin import TableEncoder
 from nearkin.tables.block import Reading
 from nearkin.tables.columns import Choice, completed_layout
 from nearkin.tables.formats import delimited
-from nearkin.tables.training import read_training
+from nearkin.tables.training import TrainingTable
 
 CLEAN = "a,b,kind\n1.5,2,x\n3,-4.25,y\n5,6,x\n"
 X, Y = [[1.5, 2], [3, -4.25], [5, 6]], ["x", "y", "x"]
@@ -47,7 +47,7 @@ ROWS = [["a", "b", "kind"], [1.5, 2, "x"], [3, -4.25, "y"], [5, 6, "x"]]
 
 
 def read_encoded(path, choice, reading):
-    table = read_training(str(path), choice, reading, "classify")
+    table = TrainingTable(str(path), choice, reading, "classify")
     encoder = TableEncoder(numbers="filled")
     features = encoder.fit_transform(table.X)
     layout = completed_layout(encoder.schema_, table.layout)

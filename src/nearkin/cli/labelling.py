@@ -19,7 +19,7 @@ from nearkin.tables.atomic import check_output
 from nearkin.tables.columns import Choice
 from nearkin.tables.output import format_of, write_tables
 from nearkin.tables.sources import STANDARD_INPUT, list_sources
-from nearkin.tables.training import read_training
+from nearkin.tables.training import TrainingTable
 
 _USUAL_K = 5
 
@@ -71,7 +71,7 @@ def list_neighbors(path: str, inputs: Sequence[str], given: Given) -> None:
     if not inputs and _is_folder(output):
         raise click.UsageError("With no INPUT there is one output, so -o must be a file.")
     k = given["k"] or (_USUAL_K if radius is None and least is None else None)
-    table = read_training(path, choice(given), reading(given), "none", allow_absent=bool(inputs))
+    table = TrainingTable(path, choice(given), reading(given), "none", allow_absent=bool(inputs))
     finder = Finder(table, given["metric"], k, radius, least)
     messages.describe_finder(table, finder)
     started, n_rows = time.perf_counter(), len(table.X)

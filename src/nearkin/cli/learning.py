@@ -21,7 +21,7 @@ from nearkin.model.recipes import Recipe
 from nearkin.model.table_model import TableModel
 from nearkin.tables.atomic import check_output, whole_file
 from nearkin.tables.labels import Task, find_class
-from nearkin.tables.training import read_training
+from nearkin.tables.training import TrainingTable
 from nearkin.trust.explanation import can_explain
 
 _SHORTCUTS = {"n_neighbors": "-k", "metric": "--metric"}
@@ -43,7 +43,7 @@ class Study:
 
             check_output(given["report"], [path])
         self.path, self.given = path, given
-        self.training = training = read_training(
+        self.training = training = TrainingTable(
             path,
             choice(given),
             reading(given),

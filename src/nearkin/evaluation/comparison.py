@@ -18,14 +18,15 @@ from nearkin.core.progress import steps
 from nearkin.estimators.folds import N_FOLDS
 from nearkin.estimators.inputs import encode_labels
 from nearkin.estimators.labelled import Labelled
-from nearkin.evaluation.preparation import Prepared
 from nearkin.evaluation.tables import Listing, printable
-from nearkin.evaluation.tasks import Summary, Task, task_of
-from nearkin.evaluation.testing import ask, summarise
+from nearkin.evaluation.tasks import Summary, task_of
+from nearkin.evaluation.testing import Examination
 from nearkin.model.table_model import TableClassifier, TableModel, TableRegressor
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_Splits = list[tuple[Rows, Rows]]  # training rows of the whole table, and test rows of the sample
 
 
 class Entry(NamedTuple):
@@ -151,29 +152,18 @@ def compare(
     if len({is_regressor(estimator) for estimator in methods.values()}) != 1:
         raise ValueError("methods must be one or more classifiers, or one or more regressors.")
     first = next(iter(methods.values()))
-    prepared = Prepared.of(first, X, y, groups)
-    rows, test = task_of(first, prepared.data, positive, max_rows)
-    spare = None if folds is not None else _spare_rows(first, prepared.data, rows)
-    if spare is None:
-        splits = [
-            (rows[train], held)
-            for train, held in test.data.folds(N_FOLDS if folds is None else folds)
-        ]
-    else:
-        splits = [(spare, np.arange(len(rows)))]
-    entries, failures = {}, {}
+    test = Examination(first, X, y, groups, positive, max_rows)
+    splits, entries, failures = _splits(first, test, folds), {}, {}
     for name, estimator in steps(list(methods.items()), "Comparing methods"):
         try:
-            entries[name] = _entry(
-                prepared.with_roles(estimator), prepared.data, test, splits, partial(progress, name)
-            )
+            entries[name] = _entry(estimator, test, splits, partial(progress, name))
         except (ValueError, TypeError, MemoryError) as error:
             failures[name] = str(error)
     if not entries:
         raise ValueError(f"No method could run. {next(iter(failures.values()))}")
-    bounds = None if is_regressor(first) else prepared.bayes_bounds(rows)
+    bounds = None if is_regressor(first) else test.bayes_bounds()
     ranked = sorted(entries.items(), key=lambda item: item[1].evaluation.loss)
-    return Comparison(dict(ranked), failures, bounds, rows, len(prepared.data.y))
+    return Comparison(dict(ranked), failures, bounds, test.rows, len(test.data.y))
 
 
 def _named_methods(
@@ -190,6 +180,13 @@ def _named_methods(
     return (
         {name: wrap(made) for name, made in methods.items()} if hasattr(X, "columns") else methods
     )
+
+
+def _splits(model: BaseEstimator, test: Examination, n_folds: int | None) -> _Splits:
+    if n_folds is None and (spare := _spare_rows(model, test.data, test.rows)) is not None:
+        return [(spare, np.arange(len(test.rows)))]
+    folds = test.task.data.folds(N_FOLDS if n_folds is None else n_folds)
+    return [(test.rows[train], held) for train, held in folds]
 
 
 def _spare_rows(model: BaseEstimator, whole: Labelled, sample: Rows) -> Rows | None:
@@ -210,25 +207,21 @@ def _spare_rows(model: BaseEstimator, whole: Labelled, sample: Rows) -> Rows | N
 
 
 def _entry(
-    estimator: BaseEstimator,
-    whole: Labelled,
-    task: Task,
-    splits: list[tuple[Rows, Rows]],
-    begin: Callable[[], None],
+    estimator: BaseEstimator, test: Examination, splits: _Splits, begin: Callable[[], None]
 ) -> Entry:
-    """Each split has training rows of the whole table, and test rows of the task's sample."""
+    estimator = test.with_roles(estimator)
     if isinstance(estimator, TableRegressor):  # intervals take further fits, and rank nothing
         estimator = clone(estimator).set_params(coverage=None)
     answers, costs = [], []
-    for train, test in splits:
+    for train, held in splits:
         begin()
         started = time.perf_counter()
-        model = whole.fit(estimator, train)
+        model = test.data.fit(estimator, train)
         fitted = time.perf_counter()
-        answers += ask(model, task, test, train)
-        speed = len(test) / (time.perf_counter() - fitted)
+        answers += test.ask(model, held, train)
+        speed = len(held) / (time.perf_counter() - fitted)
         costs.append((_size(model), fitted - started, speed))
-    return Entry(summarise(task, answers, len(splits)), *np.mean(costs, axis=0).tolist())
+    return Entry(test.summary(answers, len(splits)), *np.mean(costs, axis=0).tolist())
 
 
 def describe_sample(n_used: int, n_rows: int) -> str:

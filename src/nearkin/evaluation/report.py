@@ -12,7 +12,7 @@ from sklearn.impute import SimpleImputer
 
 from nearkin import __version__
 from nearkin.classifiers.information_weight.classifier import InformationWeightClassifier
-from nearkin.core.arrays import Array, Rows, all_finite, dense
+from nearkin.core.arrays import Array, all_finite, dense
 from nearkin.core.extras import extra
 from nearkin.core.inputs import as_table
 from nearkin.estimators.encoding.roles import FEATURE_ROLES
@@ -21,11 +21,9 @@ from nearkin.evaluation import plots
 from nearkin.evaluation.comparison import Comparison, describe_sample
 from nearkin.evaluation.errors import MOST_CLASSES_SHOWN, Evaluation
 from nearkin.evaluation.learnt import Learnt
-from nearkin.evaluation.preparation import Prepared
 from nearkin.evaluation.residuals import RegressionEvaluation
 from nearkin.evaluation.tables import Listing, rounded
-from nearkin.evaluation.tasks import task_of
-from nearkin.evaluation.testing import run_test
+from nearkin.evaluation.testing import Examination
 from nearkin.model.table_model import TableModel
 from nearkin.trust.rejecting import deciding
 
@@ -86,14 +84,13 @@ def html_report(
     >>> html_report(KNeighborsClassifier().fit(X, y), X, y).startswith("<!doctype html>")
     True
     """
-    prepared = Prepared.of(model, X, y, groups)
-    rows, task = task_of(model, prepared.data, positive, _MOST_ROWS)
-    evaluation = run_test(prepared.with_roles(model), task)
+    test = Examination(model, X, y, groups, positive, _MOST_ROWS)
+    evaluation, rows = test.run(model), test.rows
     names = rows + 1 if ids is None else np.asarray(ids)[rows]
     if isinstance(evaluation, Evaluation):
         template, kind = "classes.html", "Classification"
-        parts = _class_parts(evaluation) | {"bounds": prepared.bayes_bounds(rows)}
-        parts |= _data_parts(model, prepared, rows, names, feature_names)
+        parts = _class_parts(evaluation) | {"bounds": test.bayes_bounds()}
+        parts |= _data_parts(model, test, names, feature_names)
     else:
         template, kind, parts = "values.html", "Regression", _value_parts(evaluation, names)
     if comparison:
@@ -117,10 +114,8 @@ def html_report(
     return environment.get_template(template).render(
         title=title or f"{kind} report",
         method=method or type(deciding(model)).__name__,
-        sample=describe_sample(len(rows), len(prepared.data.y)),
-        n_features=sum(model.layout.features.values())
-        if prepared.encoder
-        else model.n_features_in_,
+        sample=describe_sample(len(rows), len(test.data.y)),
+        n_features=sum(model.layout.features.values()) if test.encoder else model.n_features_in_,
         evaluation=evaluation,
         comparison=comparison,
         version=__version__,
@@ -146,14 +141,10 @@ def _value_parts(evaluation: RegressionEvaluation, names: Array) -> dict[str, ob
 
 
 def _data_parts(
-    model: BaseEstimator,
-    prepared: Prepared,
-    rows: Rows,
-    names: Array,
-    feature_names: ArrayLike | None,
+    model: BaseEstimator, test: Examination, names: Array, feature_names: ArrayLike | None
 ) -> dict[str, object]:
     """Show the classes, the features that part them and the doubtful rows, whatever the method."""
-    data, X = prepared.data.take(rows), take_rows(prepared.features, rows)
+    data, X = test.task.data, take_rows(test.features, test.rows)
     table = as_table(X, "X")
     if table.shape[0] * table.shape[1] > _MOST_CELLS:
         return {}
@@ -167,8 +158,8 @@ def _data_parts(
     metric = "auto" if len(np.unique(data.y)) <= MOST_CLASSES_SHOWN else "dissipative"
     weigher = InformationWeightClassifier(metric, max_pairs=_MOST_PAIRS)
     weigher.fit(filled, data.y, data.groups)
-    if prepared.encoder:
-        feature_names = prepared.encoder.get_feature_names_out()
+    if test.encoder:
+        feature_names = test.encoder.get_feature_names_out()
         model, X = model.estimator_, dense(model.encoder_.transform(data.X))
     elif feature_names is None:
         feature_names = getattr(X, "columns", np.arange(table.shape[1]) + 1)

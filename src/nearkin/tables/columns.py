@@ -45,6 +45,20 @@ class Choice:
         ids, ignore = tuple(filter(keep, self.ids)), tuple(filter(keep, self.ignore))
         return replace(self, ids=ids, ignore=ignore)
 
+    def among(self, block: Block) -> "Choice":
+        """Return the same columns by the file's own names."""
+        label, group = (
+            None if name is None else require_column(name, block)
+            for name in (self.label, self.group)
+        )
+        ids, ignore, features, categorical = (
+            tuple(require_column(name, block) for name in names)
+            for names in (self.ids, self.ignore, self.features, self.categorical)
+        )
+        if label in features:
+            raise ValueError(f'"{label}" is the label, so it cannot be a feature.')
+        return Choice(label, ids, ignore, features, categorical, group)
+
 
 class Layout(NamedTuple):
     """The columns of a table, by role."""
@@ -116,9 +130,8 @@ def input_layout(
     block: Block, trained: Layout, categories: Collection[str], choice: Choice
 ) -> Layout:
     """Find the training table's columns in an input, given its first block."""
-    ids = {require_column(name, block) for name in choice.ids}
-    ignored = {require_column(name, block) for name in choice.ignore}
-    label = None if choice.label is None else require_column(choice.label, block)
+    choice = choice.among(block)
+    ids, ignored, label = set(choice.ids), set(choice.ignore), choice.label
     if trained.has_header and block.has_header:
         found = match_names(trained.columns, list(block.columns))
         if absent := [name for name in trained.features if name not in found]:

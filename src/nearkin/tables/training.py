@@ -4,15 +4,13 @@ from bisect import bisect_right
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 from scipy import sparse
 
-from nearkin.core.arrays import Rows
+from nearkin.core.arrays import Array
 from nearkin.estimators.encoding.raw_table import MatrixColumns, RawTable, listed
 from nearkin.estimators.encoding.roles import CARRIED_ROLES
 from nearkin.estimators.encoding.spelling import decoded, is_numeric, is_text, parse_numbers
@@ -23,7 +21,6 @@ from nearkin.tables.columns import (
     ends_with_separator,
     find_column,
     index_columns,
-    require_column,
 )
 from nearkin.tables.labels import (
     Task,
@@ -39,21 +36,53 @@ from nearkin.tables.sources import list_sources, read_table
 _SMALL_TEXT = 2**30  # bytes, which 32-bit offsets hold
 
 
-class TrainingTable(NamedTuple):
-    """A file of labelled rows, ready to fit."""
+class TrainingTable:
+    """A file or folder of labelled rows, read whole and ready to fit."""
 
-    X: RawTable  # all columns but the label and those that the user set aside
-    y: NDArray[np.generic]  # empty if no label was named
-    task: Task
-    groups: Rows | None
-    layout: Layout  # with no features yet, as the encoder tells those
-    named: Choice  # by the file's own names
-    absent: Choice  # the columns that were named, but left for the input to have
-    whole: RawTable
-    places: pa.Array  # of each row in its file
-    respelt: dict[str, str]  # the labels that were taken for another spelling
-    n_unlabelled: int  # rows that were skipped
-    title_rows: int
+    def __init__(
+        self,
+        path: str,
+        choice: Choice,
+        reading: Reading,
+        task: Task | None = None,
+        *,
+        skip_unlabelled: bool = False,
+        allow_absent: bool = False,
+    ) -> None:
+        sought = [name for name in [choice.label] if name and not name.isdecimal()]
+        blocks = _read_blocks(path, reading, sought)
+        self.whole, self.places = _joined(blocks, reading.na)  # and each row's place in its file
+        head = replace(blocks[0], columns=self.whole.columns)
+        del blocks
+        self.absent = Choice()  # the columns that were named, but left for the input to have
+        if allow_absent:
+            aside = Choice(None, choice.ids, choice.ignore)
+            self.absent = aside.where(lambda name: not find_column(name, head))
+            choice = choice.where(lambda name: bool(find_column(name, head)))
+        named = choice.among(head)
+        self.y: Array = np.empty(0)  # if no label was named
+        self.respelt: dict[str, str] = {}  # the labels that were taken for another spelling
+        self.task, self.n_unlabelled, self.title_rows = task or "none", 0, head.title_rows
+        if (label := named.label) is not None and task != "none":
+            self._read_labels(label, task, label in named.categorical, skip_unlabelled)
+        columns = list(head.columns)[: -1 if ends_with_separator(head) else None]
+        unused = {label, named.group, *named.ids, *named.ignore}
+        if clash := unused.intersection({*named.features, *named.categorical} - {label}):
+            raise ValueError(
+                f"{listed(sorted(map(str, clash)))} cannot be a feature and also set aside."
+            )
+        X = self.whole.select({name: name for name in columns if name not in unused})
+        self.X = replace(X, refuses_gaps=reading.refuses_gaps, stored_index=index_columns(head))
+        if not X.columns:
+            raise ValueError(f"{path} has no column to use as a feature.")
+        if _ends_with_totals(self.X, self.y):
+            last_row = self.whole.place(len(X) - 1, label or "")
+            raise ValueError(f"{last_row} is in a row that sums those above. Remove that row.")
+        self.groups = None if named.group is None else read_groups(self.whole, named.group)
+        ids = {*named.ids, named.group}.difference(named.ignore)
+        carried = [name for name in columns if name in ids]
+        self.layout = Layout(columns, {}, label, carried, head.has_header)  # with no features yet
+        self.named = replace(named, categorical=tuple(n for n in named.categorical if n != label))
 
     def name_column(self, roles: Mapping[str, str]) -> str | None:
         """Return the column that best serves as the rows' ids, given the roles of those in `X`."""
@@ -70,85 +99,19 @@ class TrainingTable(NamedTuple):
         name = self.name_column(roles)
         return RowNames.of(self.places if name is None else as_names(self.whole.columns[name]))
 
-
-def read_training(
-    path: str,
-    choice: Choice,
-    reading: Reading,
-    task: Task | None = None,
-    *,
-    skip_unlabelled: bool = False,
-    allow_absent: bool = False,
-) -> TrainingTable:
-    """Read the file or folder at `path`."""
-    sought = [name for name in [choice.label] if name and not name.isdecimal()]
-    blocks = _read_blocks(path, reading, sought)
-    whole, places = _joined(blocks, reading.na)
-    head = replace(blocks[0], columns=whole.columns)
-    del blocks
-    absent = Choice()
-    if allow_absent:
-        absent = Choice(None, choice.ids, choice.ignore).where(lambda n: not find_column(n, head))
-        choice = choice.where(lambda name: bool(find_column(name, head)))
-    named = _own_names(choice, head)
-    y: NDArray[np.generic] = np.empty(0)
-    respelt: dict[str, str] = {}
-    label, n_rows = named.label, len(whole)
-    if label is not None and task != "none":
-        as_typed = label in named.categorical
-        task = task or ("classify" if as_typed else guess_task(whole, label))
-        if (unlabelled := unlabelled_rows(whole, label, task)).any():
-            if unlabelled.all() or not skip_unlabelled:
+    def _read_labels(self, label: str, task: Task | None, as_typed: bool, skips: bool) -> None:
+        self.task = task or ("classify" if as_typed else guess_task(self.whole, label))
+        if (unlabelled := unlabelled_rows(self.whole, label, self.task)).any():
+            if unlabelled.all() or not skips:
                 remedy = "." if unlabelled.all() else ", or pass --skip-unlabelled."
-                place = whole.place(int(unlabelled.argmax()), label)
+                place = self.whole.place(int(unlabelled.argmax()), label)
                 raise ValueError(f"{place} has no label. Fill it in{remedy}")
-            whole, places = whole[np.flatnonzero(~unlabelled)], places.filter(~unlabelled)
-        if task == "regress":
-            y = read_amounts(whole, label)
+            self.whole = self.whole[np.flatnonzero(~unlabelled)]
+            self.places, self.n_unlabelled = self.places.filter(~unlabelled), int(unlabelled.sum())
+        if self.task == "regress":
+            self.y = read_amounts(self.whole, label)
         else:
-            y, respelt = read_classes(whole, label, as_typed=as_typed)
-    columns = list(whole.columns)[: -1 if ends_with_separator(head) else None]
-    carried = {*named.ids, named.group}.difference(named.ignore)
-    aside = {label, named.group, *named.ids, *named.ignore}
-    if clash := aside.intersection({*named.features, *named.categorical} - {label}):
-        raise ValueError(
-            f"{listed(sorted(map(str, clash)))} cannot be a feature and also set aside."
-        )
-    X = whole.select({name: name for name in columns if name not in aside})
-    X = replace(X, refuses_gaps=reading.refuses_gaps, stored_index=index_columns(head))
-    if not X.columns:
-        raise ValueError(f"{path} has no column to use as a feature.")
-    if len(y) and np.count_nonzero(y == y[-1]) == 1 and _ends_with_totals(X, y):
-        last_row = whole.place(len(y) - 1, label or "")
-        raise ValueError(f"{last_row} is in a row that sums those above. Remove that row.")
-    return TrainingTable(
-        X,
-        y,
-        task or "none",
-        None if named.group is None else read_groups(whole, named.group),
-        Layout(columns, {}, label, [name for name in columns if name in carried], head.has_header),
-        replace(named, categorical=tuple(name for name in named.categorical if name != label)),
-        absent,
-        whole,
-        places,
-        respelt,
-        n_rows - len(whole),
-        head.title_rows,
-    )
-
-
-def _own_names(choice: Choice, block: Block) -> Choice:
-    label, group = (
-        None if name is None else require_column(name, block)
-        for name in (choice.label, choice.group)
-    )
-    ids, ignore, features, categorical = (
-        tuple(require_column(name, block) for name in names)
-        for names in (choice.ids, choice.ignore, choice.features, choice.categorical)
-    )
-    if label in features:
-        raise ValueError(f'"{label}" is the label, so it cannot be a feature.')
-    return Choice(label, ids, ignore, features, categorical, group)
+            self.y, self.respelt = read_classes(self.whole, label, as_typed=as_typed)
 
 
 def _read_blocks(path: str, reading: Reading, known_names: Collection[str]) -> list[Block]:
@@ -240,9 +203,10 @@ def _spelt(piece: pa.Array, mark: str | None) -> pa.Array:
     return pc.replace_substring(text, ".", mark or ".") if is_numeric(piece.type) else text
 
 
-def _ends_with_totals(X: RawTable, y: NDArray[np.generic]) -> bool:
+def _ends_with_totals(X: RawTable, y: Array) -> bool:
     """Say whether the last row, where it has numbers, is a spreadsheet's sum of the others."""
-    if len(y) < 5 or X.matrix is not None:  # among so few rows, that may be chance
+    # Among very few rows, that may be chance.
+    if len(y) < 5 or np.count_nonzero(y == y[-1]) > 1 or X.matrix is not None:
         return False
     several = False
     for name, column in [*X.columns.items(), *[("", pa.array(y))] * (y.dtype.kind == "f")]:

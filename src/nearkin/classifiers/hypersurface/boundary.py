@@ -1,11 +1,12 @@
 """The boundary between two classes: its pairs of rows, and the surface through their midpoints."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from nearkin.classifiers.hypersurface.polynomials import Surface, kernel
+from nearkin.classifiers.hypersurface.polynomials import kernel
 from nearkin.core.arrays import Floats, Rows
 from nearkin.estimators.base import block_slices
 from nearkin.search import Index
@@ -32,7 +33,28 @@ class Boundary:
         kept = kept[np.linspace(0, len(kept) - 1, min(len(kept), max_pairs)).round().astype(int)]
         self.pairs: Rows = np.column_stack([starts[kept], ends[kept]])
 
-    def supports(self) -> tuple[Floats, Floats]:
+    def fit(self, degrees: Sequence[int], ridges: Sequence[float]) -> Self:
+        """Fit a surface for each degree and ridge, positive on the side of `first`."""
+        self.supports, targets = self._supports()
+        products = self.supports @ self.supports.T
+        grams = (kernel(products, self.supports.shape[1], degree) for degree in degrees)
+        weights = np.array([[_regress(gram, targets, ridge) for ridge in ridges] for gram in grams])
+        self.degrees, self.weights, self.thresholds = degrees, weights, np.zeros(weights.shape[:2])
+        own, other = self.values(self.first), self.values(self.second)
+        for setting in np.ndindex(self.thresholds.shape):
+            self.thresholds[setting] = best_threshold(own[setting], other[setting])
+        return self
+
+    def values(self, points: Floats) -> Floats:
+        """Return degrees x ridges x points. BLAS rounds by batch, so this is for fitting alone."""
+        values = np.empty((*self.thresholds.shape, len(points)))
+        for part in block_slices(len(points), 8 * len(self.supports)):  # small enough for cache
+            products = self.supports @ points[part].T
+            for row, degree in enumerate(self.degrees):
+                values[row, :, part] = self.weights[row] @ kernel(products, points.shape[1], degree)
+        return values - self.thresholds[..., None]
+
+    def _supports(self) -> tuple[Floats, Floats]:
         """Return the points to regress on and their targets: 1 and -1 at the ends, 0 between.
 
         A point counts once, or else a stray row that is nearest to many would rule the fit.
@@ -44,38 +66,6 @@ class Boundary:
         as_bytes = points.view(f"V{points.shape[1] * points.itemsize}")[:, 0]
         _, distinct, same = np.unique(as_bytes, return_index=True, return_inverse=True)
         return points[distinct], np.bincount(same, targets) / np.bincount(same)
-
-    def surfaces(self, degrees: Sequence[int], ridges: Sequence[float]) -> "SurfaceGrid":
-        """Fit a surface for each degree and ridge, positive on the side of `first`."""
-        supports, targets = self.supports()
-        products = supports @ supports.T
-        grams = (kernel(products, supports.shape[1], degree) for degree in degrees)
-        weights = [[_regress(gram, targets, ridge) for ridge in ridges] for gram in grams]
-        grid = SurfaceGrid(supports, degrees, np.array(weights))
-        own, other = grid.values(self.first), grid.values(self.second)
-        for setting in np.ndindex(grid.thresholds.shape):
-            grid.thresholds[setting] = best_threshold(own[setting], other[setting])
-        return grid
-
-
-class SurfaceGrid:
-    """Surfaces on the same supports, indexed by degree and ridge."""
-
-    def __init__(self, supports: Floats, degrees: Sequence[int], weights: Floats) -> None:
-        self.supports, self.degrees, self.weights = supports, degrees, weights
-        self.thresholds = np.zeros(weights.shape[:2])
-
-    def __getitem__(self, setting: tuple[int, int]) -> Surface:
-        return Surface(self.supports, self.weights[setting], float(self.thresholds[setting]))
-
-    def values(self, points: Floats) -> Floats:
-        """Return degrees x ridges x points. BLAS rounds by batch, so this is for fitting alone."""
-        values = np.empty((*self.thresholds.shape, len(points)))
-        for part in block_slices(len(points), 8 * len(self.supports)):  # small enough for cache
-            products = self.supports @ points[part].T
-            for row, degree in enumerate(self.degrees):
-                values[row, :, part] = self.weights[row] @ kernel(products, points.shape[1], degree)
-        return values - self.thresholds[..., None]
 
 
 def best_threshold(own: Floats, other: Floats) -> float:

@@ -186,9 +186,7 @@ class HypersurfaceClassifier(GeometricClassifier):
         for train, held in stratified_folds(labels, groups, _FOLDS, random):
             for pair in closest:
                 first, second = (points[train[label][:_TUNING_ROWS]] for label in pair)
-                grid = Boundary(first, second, self.max_pairs, self.n_jobs).surfaces(
-                    degrees, ridges
-                )
+                grid = Boundary(first, second, self.max_pairs, self.n_jobs).fit(degrees, ridges)
                 for sign, label in zip((1, -1), pair, strict=True):
                     margins.append(sign * grid.values(points[held[label][:_TUNING_ROWS]]))
         joined = np.concatenate(margins, axis=2)
@@ -205,7 +203,9 @@ class HypersurfaceClassifier(GeometricClassifier):
         def between(own: Rows, other: Rows) -> polynomials.Surface:
             boundary = Boundary(points[own], points[other], self.max_pairs, self.n_jobs)
             pairs.append(np.column_stack([own[boundary.pairs[:, 0]], other[boundary.pairs[:, 1]]]))
-            return boundary.surfaces([self.degree_], [self.ridge_])[0, 0]
+            boundary.fit([self.degree_], [self.ridge_])
+            weights, threshold = boundary.weights[0, 0], boundary.thresholds.item()
+            return polynomials.Surface(boundary.supports, weights, threshold)
 
         surfaces = (between(own, other) for own, other in combinations(members, 2))
         degree = self.degree_ if len(members) > 1 else 1

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from nearkin.core.limits import MAX_COLUMNS, MAX_LINE, check_count
-from nearkin.estimators.encoding.raw_table import column_names, folded
+from nearkin.estimators.encoding.raw_table import folded
 from nearkin.estimators.encoding.spelling import decimal_mark, is_ambiguous, is_number
 from nearkin.tables.block import (
     BLOCK_VALUES,
@@ -50,25 +50,22 @@ def _blocks(text: Lines, request: Request) -> Iterator[Block]:
     source, reading, known_names, share_read = request
     head = [*islice(text, _FEWEST_HEAD_ROWS), *io.StringIO(text.read(HEAD_CHARACTERS))]
     delimiter, rows, line_ends = _split_head(head[:HEAD_ROWS], source, known_names)
-    if not usual_rows(rows):
-        raise ValueError(f"{source} is empty.")
     if is_orange(rows):
         raise ValueError(
             f"{source} is in Orange's format, with types and roles on lines 2 and 3. "
             "Delete those lines, or save it from Orange as CSV without type annotations."
         )
-    start = find_start(rows, known_names)
-    names = column_names(start.header, source)
-    decimal = reading.decimal or decimal_mark(list(chain.from_iterable(rows[start.first_row :])))
+    first_row, names, has_header, title_rows = find_start(rows, known_names, source)
+    decimal = reading.decimal or decimal_mark(list(chain.from_iterable(rows[first_row:])))
     if delimiter == ";" and decimal is None:  # where semicolons are used, 1.234 is often 1234
-        for row, lines_above in list(zip(rows, line_ends, strict=False))[start.first_row :]:
+        for row, lines_above in list(zip(rows, line_ends, strict=False))[first_row:]:
             if cell := next(filter(is_ambiguous, row), None):
                 raise ValueError(
                     f'{source}, line {lines_above + 1}: "{cell}" can be read in two ways. '
                     "Pass --decimal with the decimal mark, . or ,"
                 )
-    lines_read = line_ends[start.first_row]
-    expected = f"the header on line {lines_read} has" if start.has_header else "the others have"
+    lines_read = line_ends[first_row]
+    expected = f"the header on line {lines_read} has" if has_header else "the others have"
     chunk = "".join(head[lines_read:])
     n_characters = BLOCK_CHARACTERS * max(
         1, rows_per_block(len(names)) * len(names) // BLOCK_VALUES
@@ -81,9 +78,7 @@ def _blocks(text: Lines, request: Request) -> Iterator[Block]:
         columns, lines, n_lines = parsed
         lines_read += n_lines
         cells = dict(zip(names, columns, strict=True))
-        yield Block(
-            source, cells, lines, share_read(), start.has_header, "line", decimal, start.title_rows
-        )
+        yield Block(source, cells, lines, share_read(), has_header, "line", decimal, title_rows)
         if not (chunk := text.read()):
             return
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from nearkin.estimators.encoding.raw_table import folded
+from nearkin.estimators.encoding.raw_table import column_names, folded
 from nearkin.estimators.encoding.spelling import is_number, is_word
 
 Cells = Sequence[str]
@@ -15,10 +15,10 @@ _ORANGE_ROLES = {"class", "meta", "weight", "ignore"}
 
 
 class Start(NamedTuple):
-    """Where the data begins, and the header above it, which is all blank if there is none."""
+    """Where the data begins, and the names of its columns."""
 
     first_row: int
-    header: list[str]
+    names: list[str]
     has_header: bool
     title_rows: int = 0
 
@@ -31,13 +31,14 @@ def usual_rows(rows: Sequence[Cells]) -> list[Cells]:
     return [row for row in filled if len(row) == width]
 
 
-def find_start(rows: Sequence[Cells], known_names: Collection[str]) -> Start:
+def find_start(rows: Sequence[Cells], known_names: Collection[str], source: str) -> Start:
     """Find the header: a row, above all data, with words over the columns of numbers.
 
     A row that has all of `known_names` is a header even if the names are numbers. Only a header
     lets the rows above it be skipped, so a faulty row of data is never taken for a title.
     """
-    usual = usual_rows(rows)
+    if not (usual := usual_rows(rows)):
+        raise ValueError(f"{source} is empty.")
     width = len(usual[0])
     columns = list(zip(*usual, strict=True))
     used = sum(map(any, columns))
@@ -60,7 +61,7 @@ def find_start(rows: Sequence[Cells], known_names: Collection[str]) -> Start:
         first = next(
             position for position, row in enumerate(rows) if row and not _is_comment(row, width)
         )
-        return Start(first, [""] * width, has_header=False)
+        return Start(first, column_names([""] * width), has_header=False)
     position = max(ranks, key=ranks.__getitem__)
     header = list(rows[position])
     # Some programs end the rows with a separator but not the header, or the reverse.
@@ -68,7 +69,8 @@ def find_start(rows: Sequence[Cells], known_names: Collection[str]) -> Start:
         header = (header + [""] * width)[:width]
     elif len(header) == width - 1 and _names_rows(columns[0]):  # as R writes them
         header.insert(0, "")
-    return Start(position + 1, header, True, sum(_filled(row) > 0 for row in rows[:position]))
+    title_rows = sum(_filled(row) > 0 for row in rows[:position])
+    return Start(position + 1, column_names(header, source), True, title_rows)
 
 
 def is_orange(rows: Sequence[Cells]) -> bool:

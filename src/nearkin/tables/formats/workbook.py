@@ -11,10 +11,10 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
-from nearkin.estimators.encoding.raw_table import column_names, folded
+from nearkin.estimators.encoding.raw_table import folded
 from nearkin.estimators.encoding.spelling import decimal_mark, is_number
 from nearkin.tables.block import Block, Request, rows_per_block, without_blank_end
-from nearkin.tables.formats.header import HEAD_ROWS, find_start, usual_rows
+from nearkin.tables.formats.header import HEAD_ROWS, find_start
 from nearkin.tables.formats.sheet_extent import check_extent, check_xlsx_sheet
 
 
@@ -42,12 +42,9 @@ def _blocks(file: BinaryIO, request: Request) -> Iterator[Block]:
     typed = (cell for row in rows[:HEAD_ROWS] for cell in row if isinstance(cell, str))
     decimal = reading.decimal or decimal_mark(list(typed))
     head = [[_text(cell, ".") for cell in row] for row in rows[:HEAD_ROWS]]
-    if not usual_rows(head):
-        raise ValueError(f"{source} is empty.")
-    start = find_start(head, known_names)
-    names = column_names(start.header, source)
+    first_row, names, has_header, title_rows = find_start(head, known_names, source)
     step = rows_per_block(len(names))
-    for first in range(start.first_row, max(len(rows), start.first_row + 1), step):
+    for first in range(first_row, max(len(rows), first_row + 1), step):
         piece = rows[first : first + step]
         columns = {
             name: pa.array([_text(row[column], decimal or ".") for row in piece], pa.string())
@@ -56,9 +53,7 @@ def _blocks(file: BinaryIO, request: Request) -> Iterator[Block]:
         last = first + len(piece)
         positions = range(rows_above + first + 1, rows_above + last + 1)
         share = last / len(rows)
-        yield Block(
-            source, columns, positions, share, start.has_header, "row", decimal, start.title_rows
-        )
+        yield Block(source, columns, positions, share, has_header, "row", decimal, title_rows)
 
 
 def _sheet_rows(file: BinaryIO, request: Request) -> tuple[Sequence[Sequence[object]], int]:
