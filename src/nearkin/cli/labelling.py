@@ -73,8 +73,10 @@ def list_neighbors(path: str, inputs: Sequence[str], given: Given) -> None:
     k = given["k"] or (_USUAL_K if radius is None and least is None else None)
     table = TrainingTable(path, choice(given), reading(given), "none", allow_absent=bool(inputs))
     finder = Finder(table, given["metric"], k, radius, least)
-    messages.describe_finder(table, finder)
-    started, n_rows = time.perf_counter(), len(table.X)
+    n_rows = len(table.X)
+    messages.say(f"Searching {messages.counted(n_rows, 'row')} by the metric {finder.metric}.")
+    messages.describe_table(table, finder.encoder)
+    started = time.perf_counter()
     with messages.progress_bar() as progress:
         if inputs:
             settings = Settings(table.absent, reading(given))

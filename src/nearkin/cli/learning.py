@@ -172,17 +172,9 @@ def _recipes(methods: Sequence[str], task: Task, given: Given) -> dict[str, Reci
     taken = {name: each.get_params() for name, each in estimators.items()}
     owner = f"--method {', '.join(taken)}"
     _check_params(params, sorted(set().union(*taken.values())), owner)
-    return {
-        method: Recipe(
-            method,
-            {name: value for name, value in params.items() if name in known},
-            selector,
-            selector_params,
-            given["max_error"],
-            task,
-        )
-        for method, known in taken.items()
-    }
+    own = {method: {key: params[key] for key in params if key in taken[method]} for method in taken}
+    shared = selector, selector_params, given["max_error"], task
+    return {method: Recipe(method, own[method], *shared) for method in taken}
 
 
 def _check_params(params: Given, known: Sequence[str], owner: str) -> None:

@@ -10,7 +10,6 @@ from sklearn.base import BaseEstimator
 from tqdm import tqdm
 
 from nearkin.batch.job import Progress
-from nearkin.batch.pairs import Finder
 from nearkin.batch.totals import ClassScores, Totals, ValueScores
 from nearkin.classifiers.catalogue import method_name, methods_for
 from nearkin.classifiers.charged.estimators import ChargedEstimator
@@ -56,7 +55,7 @@ def describe_training(
     else:
         wanted = f'with {counted(len(classes), "label")} in "{label}"'
     say(f"Training on {counted(len(y), 'row')} {wanted}.")
-    _describe_table(training, encoder)
+    describe_table(training, encoder)
     if training.n_unlabelled:
         say(f"Skipped {counted(training.n_unlabelled, 'row')} with no label.")
     if training.groups is not None:
@@ -71,10 +70,18 @@ def describe_training(
         _describe_labels(classes, counts, training.respelt)
 
 
-def describe_finder(table: TrainingTable, finder: Finder) -> None:
-    """Say what is searched, and by which metric."""
-    say(f"Searching {counted(len(table.X), 'row')} by the metric {finder.metric}.")
-    _describe_table(table, finder.encoder)
+def describe_table(table: TrainingTable, encoder: TableEncoder) -> None:
+    """Say what role each column has, and what became of its gaps."""
+    say(*roles_in_words(completed_layout(encoder.schema_, table.layout), encoder.roles_))
+    if table.title_rows:
+        say(f"Skipped {counted(table.title_rows, 'row')} above the header.")
+    levels = {name: n for name, n in encoder.gaps_.items() if name in encoder.schema_.levels}
+    numbers = {name: n for name, n in encoder.gaps_.items() if name not in levels}
+    if encoder.numbers == "unchanged":
+        _describe_gaps("Left {} for the metric to skip", numbers)
+    else:
+        _describe_gaps("Filled {} with the column's median", numbers)
+    _describe_gaps("Took {} as a level of the category", levels)
 
 
 def describe_fit(recipe: Recipe, model: TableModel, seconds: float) -> None:
@@ -198,19 +205,6 @@ def _describe_copies(copies: Copies) -> None:
             f"{copies.n_doubtful:,}. They count as separate rows. If they are copies, name a "
             "column that they share with --group."
         )
-
-
-def _describe_table(table: TrainingTable, encoder: TableEncoder) -> None:
-    say(*roles_in_words(completed_layout(encoder.schema_, table.layout), encoder.roles_))
-    if table.title_rows:
-        say(f"Skipped {counted(table.title_rows, 'row')} above the header.")
-    levels = {name: n for name, n in encoder.gaps_.items() if name in encoder.schema_.levels}
-    numbers = {name: n for name, n in encoder.gaps_.items() if name not in levels}
-    if encoder.numbers == "unchanged":
-        _describe_gaps("Left {} for the metric to skip", numbers)
-    else:
-        _describe_gaps("Filled {} with the column's median", numbers)
-    _describe_gaps("Took {} as a level of the category", levels)
 
 
 def _describe_gaps(sentence: str, counts: Mapping[str, int]) -> None:

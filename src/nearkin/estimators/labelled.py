@@ -8,11 +8,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_consistent_length, column_or_1d, get_tags, indexable
 
-from nearkin.core.arrays import Array, Floats, Rows
+from nearkin.core.arrays import Array, Floats, Rows, sample_rows
 from nearkin.estimators.copies import Copies
 from nearkin.estimators.folds import N_FOLDS, split_folds
+from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.estimators.inputs import check_sample_weight
 from nearkin.estimators.wrapped import fit_any
+from nearkin.metrics import needs_labels
+from nearkin.search import Holdout
 
 
 class TooFewToHoldOut(ValueError):
@@ -67,6 +70,30 @@ class Labelled(NamedTuple):
     def queries(self, model: BaseEstimator, rows: Rows, train: Rows) -> object:
         """Return `rows` as a model that was fitted on `train` takes them."""
         return _against(model, take_rows(self.X, rows), train)
+
+    def held_out(
+        self, model: BaseEstimator, most: int
+    ) -> Iterator[tuple[BaseEstimator, object, Rows]]:
+        """Yield `model`, or refits of it, each with queries that it has not seen and their rows.
+
+        It stops after about `most` rows. Copies count once.
+        """
+        counted = self.copies.counted_rows(self.y, self.weights)
+        if isinstance(model, IndexedEstimator) and not needs_labels(
+            model.effective_metric_, model.effective_metric_params_
+        ):
+            rows = counted[sample_rows(len(counted), most)]
+            yield model, Holdout(rows, self.groups), rows
+            return
+        # The figures are for this model, so the folds refit its metric but keep its choices.
+        template, n_held = clone(model).set_params(**getattr(model, "chosen_params", dict)()), 0
+        for train, test in self.folds():
+            test = np.intersect1d(test, counted)
+            test = test[sample_rows(len(test), most)]
+            yield self.fit(template, train), self.queries(template, test, train), test
+            n_held += len(test)
+            if n_held >= most:
+                return
 
 
 def take_rows(X: object, rows: Rows) -> object:

@@ -89,8 +89,12 @@ def html_report(
     names = rows + 1 if ids is None else np.asarray(ids)[rows]
     if isinstance(evaluation, Evaluation):
         template, kind = "classes.html", "Classification"
-        parts = _class_parts(evaluation) | {"bounds": test.bayes_bounds()}
-        parts |= _data_parts(model, test, names, feature_names)
+        parts = _data_parts(model, test, names, feature_names) | {"bounds": test.bayes_bounds()}
+        parts["confusion_plot"] = _picture(plots.confusion_matrix, evaluation)
+        parts["rejection_plot"] = _picture(plots.rejection_curve, evaluation)
+        if evaluation.positive is not None:
+            parts["roc_plot"] = _picture(plots.roc_curve, evaluation)
+            parts["enrichment_plot"] = _picture(plots.enrichment_curve, evaluation)
     else:
         template, kind, parts = "values.html", "Regression", _value_parts(evaluation, names)
     if comparison:
@@ -121,13 +125,6 @@ def html_report(
         version=__version__,
         **parts,
     )
-
-
-def _class_parts(evaluation: Evaluation) -> dict[str, object]:
-    drawn = {"confusion_plot": plots.confusion_matrix, "rejection_plot": plots.rejection_curve}
-    if evaluation.positive is not None:
-        drawn |= {"roc_plot": plots.roc_curve, "enrichment_plot": plots.enrichment_curve}
-    return {name: _picture(plot, evaluation) for name, plot in drawn.items()}
 
 
 def _value_parts(evaluation: RegressionEvaluation, names: Array) -> dict[str, object]:

@@ -1,7 +1,7 @@
 """Estimators that take a table as it is. They are what the command fits and saves."""
 
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Literal, Self, cast
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.classifiers.default import AutoClassifier, AutoRegressor
 from nearkin.classifiers.ideal_etalon.classifier import IdealEtalonClassifier
-from nearkin.core.arrays import Array, Floats, Mask, Table
+from nearkin.core.arrays import Array, Floats, Mask
 from nearkin.core.frames import require_present
 from nearkin.estimators.base import NO_CLASS
 from nearkin.estimators.declaring import SavedNames, Share, forwarded
@@ -137,10 +137,12 @@ class TableModel(BaseEstimator):
         model = fit_any(model, features, targets, sample_weight, groups)
         self.leaks_ = leaking_columns(schema, values, targets, ordered=not is_classifier(self))
         self.estimator_, self.selected_rows_ = without_selector(model)
-        has_own = isinstance(model, RejectingClassifier)
-        self.domain_ = None if has_own else domain_of(self.estimator_, features, groups)
+        self.domain_ = domain_of(self.estimator_, features, groups)
         if isinstance(self, TableRegressor):
-            self._measure(features, targets, sample_weight, groups)
+            fitted = self.estimator_, features, targets, groups
+            self.intervals_ = None
+            if self.coverage is not None:
+                self.intervals_ = Intervals.fit(*fitted, self.coverage, sample_weight=sample_weight)
         self.layout_ = completed_layout(schema, layout, getattr(y, "name", None))
         self.row_names_ = self._reference_names(row_names, table)
         self.n_rows_: int | None = len(table)
@@ -306,7 +308,7 @@ class TableRegressor(RegressorMixin, TableModel):
     coverage: Share | None = 0.9
 
     _saved = ("intervals_",)
-    intervals_ = None
+    intervals_ = cast(Intervals | None, None)
 
     def predict(self, X: object) -> Floats:
         """Return the value for each row of a frame, or of an array of the features."""
@@ -319,12 +321,3 @@ class TableRegressor(RegressorMixin, TableModel):
         It is None if `coverage` is, or if the training rows were too few to measure it.
         """
         return self.intervals_.around(values) if self.intervals_ else None
-
-    def _measure(
-        self, features: Table, targets: Array, weights: ArrayLike | None, groups: ArrayLike | None
-    ) -> None:
-        self.intervals_ = None
-        if self.coverage is not None:
-            self.intervals_ = Intervals.fit(
-                self.estimator_, features, targets, groups, self.coverage, sample_weight=weights
-            )

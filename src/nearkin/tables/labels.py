@@ -65,12 +65,7 @@ def read_amounts(table: RawTable, name: str) -> Floats:
     """Return a column of numbers to predict, with NaN where there is none."""
     values = label_numbers(table, name)
     if np.isinf(values).any():
-        row = int(np.isinf(values).argmax())
-        cell = str(table.columns[name][row].as_py()).strip()
-        raise ValueError(
-            f'{table.place(row, name)}: "{cell:.60}" is not a finite number. Fix the cell, or pass '
-            f"{table.option('na', cell[:200])} if it means a missing value."
-        )
+        raise ValueError(table.not_a_number(int(np.isinf(values).argmax()), name))
     return values
 
 

@@ -10,7 +10,6 @@ from sklearn.base import BaseEstimator
 
 from nearkin.core.arrays import Floats
 from nearkin.estimators.labelled import Labelled, TooFewToHoldOut
-from nearkin.trust.held_out import held_out
 
 _MOST_HELD_OUT = 4000  # they pin the coverage to within a point
 _ROWS_PER_KNOT = 150
@@ -80,7 +79,7 @@ class Intervals:
             return None
         parts = [
             (rows, np.ravel(fitted.predict(queries)))
-            for fitted, queries, rows in held_out(model, data, _MOST_HELD_OUT)
+            for fitted, queries, rows in data.held_out(model, _MOST_HELD_OUT)
         ]
         rows, predicted = map(np.concatenate, zip(*parts, strict=True))
         return cls.of_residuals(predicted, data.y[rows] - predicted, coverage)

@@ -25,7 +25,6 @@ from nearkin.neighbors.kneighbors import KNeighborsClassifier
 from nearkin.search import Queries
 from nearkin.trust.assessment import Assessment
 from nearkin.trust.domain import ApplicabilityDomain
-from nearkin.trust.held_out import held_out
 from nearkin.trust.margins import RejectionCurve, leads, safe_margin
 
 _DEFAULT_MARGIN = 0.2  # 60 to 40, between two classes
@@ -169,7 +168,7 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
     def _set_margin(self, data: Labelled, max_error: float) -> None:
         """Find the margin for each candidate k, and keep the pair that answers most."""
         ks, held, parts = _candidate_ks(last_step(self.estimator_)), [], []
-        for model, queries, rows in held_out(self.estimator_, data, _MOST_HELD_OUT):
+        for model, queries, rows in data.held_out(self.estimator_, _MOST_HELD_OUT):
             held.append(rows)
             parts.append(_graded(model, queries, data.y[rows], ks))
         grades, rows = np.concatenate(parts, axis=2), np.concatenate(held)
@@ -220,11 +219,10 @@ def deciding(model: BaseEstimator) -> BaseEstimator:
 def domain_of(
     model: BaseEstimator, X: object = None, groups: ArrayLike | None = None
 ) -> ApplicabilityDomain | None:
-    """Return the domain that a model declines by, or else measure one, on `X` or on its index."""
-    if isinstance(model, RejectingClassifier):
-        return model.domain_
-    if record_of(getattr(model, "effective_metric_", None)).signed:
-        return None  # no radius means "near" under an inner product
+    """Measure a model's domain, on `X` or on its index. One that declines rows has its own."""
+    signed = record_of(getattr(model, "effective_metric_", None)).signed
+    if isinstance(model, RejectingClassifier) or signed:  # under an inner product nothing is near
+        return None
     measurable = X is not None or isinstance(model, IndexedEstimator | ChargedEstimator)
     return ApplicabilityDomain.fit(model, X, groups) if measurable else None
 

@@ -73,14 +73,14 @@ class MatrixColumns(Mapping[str, pa.Array]):
         self.matrix, self.names = matrix, names
 
     @cached_property
-    def _positions(self) -> dict[str, int]:
+    def positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
 
     def select(self, names: Sequence[str]) -> NDArray | sparse.csr_array:
         """Return these columns as a matrix."""
         if names == self.names:
             return self.matrix
-        return self.matrix[:, [self._positions[name] for name in names]]
+        return self.matrix[:, [self.positions[name] for name in names]]
 
     def __getitem__(self, name: str) -> pa.Array:
         column = self.select([name])
@@ -152,6 +152,14 @@ class RawTable:
     def option(self, name: str, value: str) -> str:
         """Spell an option that takes a list, as this table's user would."""
         return f'--{name} "{value}"' if self.file_place else f'{name}=["{value}"]'
+
+    def not_a_number(self, row: int, name: str) -> str:
+        """Say that a cell should hold a number, and what to do."""
+        cell = str(self.columns[name][row].as_py()).strip()
+        return (
+            f'{self.place(row, name)}: "{cell:.60}" is not a finite number. Fix the cell, or pass '
+            f"{self.option('na', cell[:200])} if it means a missing value."
+        )
 
     def numbers(self, names: Sequence[str], decimals: Mapping[str, str]) -> Numbers:
         """Return columns of single values as a matrix, in the terms of `parse_numbers`."""

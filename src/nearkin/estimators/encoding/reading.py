@@ -23,7 +23,7 @@ from nearkin.estimators.encoding.raw_table import (
     regrouped,
     vector_length,
 )
-from nearkin.estimators.encoding.roles import FEATURE_ROLES, Role, Survey, guess_roles
+from nearkin.estimators.encoding.roles import FEATURE_ROLES, Role, guess_roles
 from nearkin.estimators.encoding.spelling import (
     UNITS,
     decimal_mark,
@@ -69,17 +69,16 @@ class Schema:
         singles = _single_valued(table)
         ornate = _with_commas_or_units(table, singles)
         decimals = {name: mark for name in ornate if (mark := decimal_mark(table.columns[name]))}
-        positions = {name: position for position, name in enumerate(singles)}
-        survey = Survey(positions, table.numbers(singles, decimals))
+        survey = MatrixColumns(table.numbers(singles, decimals), singles)
         roles = guess_roles(table, survey, features, categorical)
         _check_roles(table, roles, [*(features or ()), *categorical])
         for name in ornate:
             if roles[name] == "number":
-                _check_units(table, name, survey.values[:, positions[name]])
-        sizes = np.fmax(np.fmax.reduce(survey.values), -np.fmin.reduce(survey.values))
+                _check_units(table, name, survey.matrix[:, survey.positions[name]])
+        sizes = np.fmax(np.fmax.reduce(survey.matrix), -np.fmin.reduce(survey.matrix))
         for position in np.flatnonzero(sizes > EXACT_INTEGERS):
             if roles[singles[position]] == "number":
-                _check_rounding(table, singles[position], survey.values[:, position])
+                _check_rounding(table, singles[position], survey.matrix[:, position])
         widths = {
             name: 1 if role == "number" else vector_length(table.columns[name])
             for name, role in roles.items()
@@ -125,7 +124,7 @@ class Schema:
             )
         return table if names == given else table.select(dict(zip(names, given, strict=True)))
 
-    def read(self, table: RawTable, survey: Survey | None = None) -> Values:
+    def read(self, table: RawTable, survey: MatrixColumns | None = None) -> Values:
         """Read a table that has the training table's names. A word among numbers is an error."""
         numbers = self._numbers(table, survey)
         if np.isinf(numbers.data if sparse.issparse(numbers) else numbers).any():
@@ -167,7 +166,7 @@ class Schema:
         if places:
             raise ValueError(f"{table.place(*min(places))} has no value.")
 
-    def _numbers(self, table: RawTable, survey: Survey | None) -> Numbers | sparse.csr_array:
+    def _numbers(self, table: RawTable, survey: MatrixColumns | None) -> Numbers | sparse.csr_array:
         if isinstance(table.columns, MatrixColumns) and sparse.issparse(table.matrix):
             return table.columns.select(list(self.widths))
         pieces = []
@@ -177,10 +176,8 @@ class Schema:
                 pieces += [table.vectors(name, self.widths[name]) for name in names]
             elif survey is None:
                 pieces.append(table.numbers(names, self.decimals))
-            elif len(names) == len(survey.positions):
-                pieces.append(survey.values)
             else:
-                pieces.append(survey.values[:, [survey.positions[name] for name in names]])
+                pieces.append(survey.select(names))
         if len(pieces) == 1:
             return pieces[0]
         return np.hstack([np.empty((len(table), 0), np.float32), *pieces])
@@ -196,10 +193,7 @@ class Schema:
                 f'{place}: "{cell}" can be read in two ways. '
                 f"Pass {option} with the decimal mark, . or ,"
             )
-        return (
-            f'{place}: "{cell:.60}" is not a finite number. Fix the cell, or pass '
-            f"{table.option('na', cell[:200])} if it means a missing value."
-        )
+        return table.not_a_number(row, name)
 
 
 def _category(table: RawTable, name: str) -> pa.Array:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nearkin.estimators.encoding.levels import GAP, count_texts
-from nearkin.estimators.encoding.raw_table import Numbers, RawTable, is_vector, vector_length
+from nearkin.estimators.encoding.raw_table import (
+    MatrixColumns,
+    Numbers,
+    RawTable,
+    is_vector,
+    vector_length,
+)
 from nearkin.estimators.encoding.spelling import is_numeric, is_text, parse_numbers
 
 Role = Literal["number", "category", "vector", "id", "text", "date", "empty", "unused"]
@@ -29,17 +35,16 @@ _DATE = rf"(?i)^(?:(?:{_DAY})(?:[t ,]+\d\d?:\d\d.*)?|\d\d?:\d\d:\d\d.*)$"
 _FEWEST_TO_COUNT = 20  # among fewer rows, a measured number may fill its range by chance
 
 
-class Survey(NamedTuple):
-    """Every column of single values read as numbers, which the rules and the encoder share."""
-
-    positions: dict[str, int]  # of each such column in `values`
-    values: Numbers  # NaN for a gap, and infinity for a word
-
-
 def guess_roles(
-    table: RawTable, survey: Survey, features: Collection[str] | None, categorical: Collection[str]
+    table: RawTable,
+    survey: MatrixColumns,
+    features: Collection[str] | None,
+    categorical: Collection[str],
 ) -> dict[str, Role]:
-    """Return each column's role. The user's `features` and `categorical` overrule the guess."""
+    """Return each column's role. The user's `features` and `categorical` overrule the guess.
+
+    The `survey` has every column of single values as numbers: NaN for a gap, infinity for a word.
+    """
     contents = _contents(table, survey)
     contents.update(dict.fromkeys(categorical, "category"))
     ids = _ids(table, survey, contents).difference(categorical)
@@ -60,10 +65,10 @@ def guess_roles(
     return roles
 
 
-def _contents(table: RawTable, survey: Survey) -> dict[str, Role]:
+def _contents(table: RawTable, survey: MatrixColumns) -> dict[str, Role]:
     """Say what each column holds, whatever its name."""
-    has_word = np.logical_or.reduce(np.isinf(survey.values))
-    is_empty = np.logical_and.reduce(np.isnan(survey.values))
+    has_word = np.logical_or.reduce(np.isinf(survey.matrix))
+    is_empty = np.logical_and.reduce(np.isnan(survey.matrix))
     contents: dict[str, Role] = {}
     for name in table.columns:
         position = survey.positions.get(name)
@@ -112,9 +117,9 @@ def _is_worded(column: pa.Array, na: Collection[str]) -> bool:
     return bool(common and varied and _is_whole(values[numbers]))
 
 
-def _ids(table: RawTable, survey: Survey, contents: Mapping[str, Role]) -> set[str]:
+def _ids(table: RawTable, survey: MatrixColumns, contents: Mapping[str, Role]) -> set[str]:
     """Return the columns that name the rows, and do not describe them."""
-    head = np.sort(survey.values[: 2 * _FEWEST_TO_COUNT], axis=0)
+    head = np.sort(survey.matrix[: 2 * _FEWEST_TO_COUNT], axis=0)
     may_count = ((head[1:] > head[:-1]) & (head[1:] == np.floor(head[1:]))).all(axis=0).tolist()
     ids = set()
     for name, content in contents.items():
@@ -123,7 +128,7 @@ def _ids(table: RawTable, survey: Survey, contents: Mapping[str, Role]) -> set[s
         elif content == "number":
             position = survey.positions[name]
             suspect = may_count[position] or _ID_NAME.search(name) or _SERIAL_NAME.search(name)
-            if suspect and _numbers_rows(name, survey.values[:, position]):
+            if suspect and _numbers_rows(name, survey.matrix[:, position]):
                 ids.add(name)
     return ids
 
