@@ -162,3 +162,9 @@ def test_ids_do_not_hide_copies_from_the_error_bound(in_pipeline):
         model = nearkin.RejectingClassifier(make_pipeline(nearkin.TableEncoder(), knn), 0.2)
     with pytest.warns(UserWarning, match="every query will be declined"):
         model.fit(frame, np.tile(random.integers(0, 2, 100), 3))
+
+
+def test_the_parameters_are_the_documented_ones():
+    shared = {"estimator", "features", "categorical", "na", "decimal"}
+    assert TableClassifier().get_params().keys() == shared
+    assert TableRegressor().get_params().keys() == shared | {"coverage"}

@@ -1,7 +1,7 @@
 """Estimators that take a table as it is. They are what the command fits and saves."""
 
 from collections.abc import Sequence
-from typing import Literal, Self, cast
+from typing import ClassVar, Literal, Self, cast
 
 import numpy as np
 import pyarrow as pa
@@ -82,7 +82,7 @@ class TableModel(BaseEstimator):
     na: Sequence[str] | str | None = None
     decimal: Literal[".", ","] | None = None
 
-    _saved: SavedNames = (
+    _saved: ClassVar[SavedNames] = (
         *("encoder_", "estimator_", "domain_", "layout_", "row_names_"),
         *("leaks_", "n_rows_", "selected_rows_"),
     )
