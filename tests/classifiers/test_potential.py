@@ -46,3 +46,9 @@ def test_the_units_of_features_do_not_matter(kernel):
     units = np.array([1e-6, 1, 1e6])
     plain, scaled = (PotentialClassifier(kernel).fit(rows, y) for rows in (X, X * units))
     np.testing.assert_allclose(scaled.predict_proba(Q * units), plain.predict_proba(Q), atol=1e-5)
+
+
+def test_a_width_is_chosen_among_the_largest_numbers():
+    rows = np.eye(3).repeat(2, axis=0) * np.tile([4e307, 1e308], 3)[:, None]
+    model = PotentialClassifier(metric="euclidean").fit(rows, list("aabbcc"))
+    assert model.predict(rows).tolist() == list("aabbcc")

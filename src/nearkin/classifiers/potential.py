@@ -22,6 +22,7 @@ _WIDTHS = {
     "power": np.array([0.5, 1, 2, 4]),
     "inverse": np.array([1e-9]),
 }
+_LARGEST_UNIT = 1e307  # so that every width is finite
 _POWERS = {"exponential": [1], "power": [2, 4, 8, 16], "inverse": [1, 2, 3, 4, 6, 8, 12, 16, 24]}
 _PAIRS_PER_TRIAL = 2**26  # each is summed under every candidate
 _QUERIES_PER_TRIAL = 2000
@@ -112,7 +113,7 @@ class PotentialClassifier(IndexedEstimator, Classifier[CheckedQueries]):
     def _widths(self, index: Index, examples: Examples) -> Floats:
         if isinstance(self.width, str) or self.kernel == "inverse":
             unit = typical_gap(index, examples.groups, examples.targets.where)
-            return _WIDTHS[self.kernel] * unit
+            return _WIDTHS[self.kernel] * min(unit, _LARGEST_UNIT)
         return checked_candidates(self.width, "width")
 
     def _try_on(self, index: Index, examples: Examples) -> Trial:

@@ -224,3 +224,10 @@ def test_any_table_gives_finite_features_or_a_clear_error(training, queries):
         assert all(np.isfinite(each).all() for each in features)
         return
     assert message.startswith(("X, row", "No column is a feature", 'Column "'))
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_leak_between_the_largest_numbers_is_found_without_overflow():
+    labels, encoder = np.arange(20) % 2, TableEncoder(numbers="filled")
+    values = encoder.fit_values(pa.table({"huge": np.where(labels, 1.7e308, -1.7e308)}))
+    assert leaking_columns(encoder.schema_, values, labels, ordered=False) == ["huge"]

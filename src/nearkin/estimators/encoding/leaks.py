@@ -33,7 +33,7 @@ def _matching(matrix: NDArray[np.number], targets: NDArray[np.number], ordered: 
         _, first, positions = np.unique(targets[rows], return_index=True, return_inverse=True)
         part = matrix[rows][:, columns]
         words = part[first]  # what each target is called in each column
-        steps = np.diff(words if ordered else np.sort(words, axis=0), axis=0)
-        distinct = (steps > 0).all(axis=0) | (steps < 0).all(axis=0)
+        ranked = words if ordered else np.sort(words, axis=0)
+        distinct = (ranked[1:] > ranked[:-1]).all(axis=0) | (ranked[1:] < ranked[:-1]).all(axis=0)
         columns = columns[distinct & (part == words[positions]).all(axis=0)]
     return columns.tolist() if len(first) > 1 else []
