@@ -51,6 +51,7 @@ def test_the_defaults_are_chosen_and_stated(run, iris):
     stated = run("fit iris.csv --label kind -o m").stderr
     assert isinstance(nearkin.load("m").classifier, nearkin.ChargedPotentialClassifier)
     assert "Fitted charged (chosen)" in stated
+    assert " k " not in stated  # no vote has a size there
     stated = run("fit iris.csv --label kind -o m -k auto").stderr
     model = nearkin.load("m").classifier
     assert (model.weights, model.tie_break) == ("distance", "nearest")
