@@ -158,7 +158,7 @@ def _symmetric(metric: Metric) -> MappedMetric:
     if isinstance(metric, PerClassMetric):
         return metric.pooled()
     if not isinstance(metric, MappedMetric) or (
-        metric.base.name == "chebyshev"
+        metric.base.name in ("chebyshev", "canberra")
         or (metric.base.name == "minkowski" and metric.base.parameter > 2)
     ):
         raise ValueError(
