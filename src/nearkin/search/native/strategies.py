@@ -16,6 +16,7 @@ from nearkin.search.native.principal import WIDTHS, Shortener
 _KEY_SAMPLE = 128
 _OTHER_BYTES_PER_ROW = 28  # its number, bias and scale, and its sketch's three terms
 _SMALL_SCREEN_BYTES = 32 << 20
+_FEWEST_BYTES_TO_SKETCH = 512  # a shorter row is scored about as quickly as its sketch is judged
 _ROWS_TO_WAIT_FOR = 2**18  # a larger tree is built on another thread, so that Ctrl-C is heard
 _ROWS_IN_CACHE = 20_000  # of a tree; with fewer, the order of the queries does not matter
 
@@ -130,7 +131,8 @@ def has_room_for_sketches(references: Points, n_components: int) -> bool:
     n_rows, width = references.shape
     n_bytes = n_rows * (-(-width // 64) * 64 + n_components + _OTHER_BYTES_PER_ROW)
     shorter = references.itemsize > 1 and width <= _core.SCREEN_MAX_FEATURES
-    return shorter and n_bytes <= max(references.nbytes / 3, _SMALL_SCREEN_BYTES)
+    costly = width * references.itemsize >= _FEWEST_BYTES_TO_SKETCH
+    return shorter and costly and n_bytes <= max(references.nbytes / 3, _SMALL_SCREEN_BYTES)
 
 
 def _sizes_to_order_by(space: _core.Space) -> Array | None:
