@@ -29,39 +29,60 @@ INLINE double lane_distance(const Space *space, Query query, Leaf leaf, int lane
     return inlined_distance(space, query, leaf.rows[lane]);
 }
 
-INLINE void offer_lane(const Space *space, Job *job, Query query, Collector *collector, Leaf leaf,
-                       int lane) {
-    if (!is_worth_scoring(space, job, leaf.rows[lane])) return;
-    offer(collector, space, job, lane_distance(space, query, leaf, lane), leaf.rows[lane]);
-    job->scored++;
+/* Offer some lanes. Their distances come first, as those do not wait on one another. */
+INLINE void offer_lanes(const Space *space, Job *job, Query query, Collector *collector, Leaf leaf,
+                        const int32_t *lanes, int count) {
+    double distances[LEAF_ROWS];
+    int n_scored = 0;
+    for (int i = 0; i < count; i++) {
+        bool counts = is_worth_scoring(space, job, leaf.rows[lanes[i]]);
+        distances[i] = counts ? lane_distance(space, query, leaf, lanes[i]) : NAN;
+        n_scored += counts;
+    }
+    job->scored += n_scored;
+    for (int i = 0; i < count; i++) offer(collector, space, job, distances[i], leaf.rows[lanes[i]]);
 }
 
-/* Add the compact potential of each row in `hits` to the query's sum for its class. */
+/* Set the compact potential of each lane in `hits`. Other lanes get 0, or their true term. */
+INLINE void find_terms(const Space *space, Potential potential, Query query, Leaf leaf,
+                       uint32_t hits, double *terms) {
+    /* With such a width, a sum that lost digits is as good as 0, and one that overflowed is far. */
+    bool by_roots = leaf.exact && space->base == EUCLIDEAN && potential.power >= 1 &&
+                    potential.width > 1e-100 && potential.width < 1e100;
+    for (int i = 0; i < LEAF_ROWS; i += DOUBLE_LANES)
+        store_doubles(terms + i,
+                      by_roots ? sqrt_doubles(load_doubles(leaf.sums + i)) : doubles_of(INFINITY));
+    for (; !by_roots && hits; hits &= hits - 1)
+        terms[__builtin_ctz(hits)] = lane_distance(space, query, leaf, __builtin_ctz(hits));
+    Relative relative = relative_to(CAP, &potential, doubles_of(0));
+    for (int i = 0; i < LEAF_ROWS; i += DOUBLE_LANES)
+        store_doubles(terms + i,
+                      compact_term(potential.kernel, &relative, load_doubles(terms + i)));
+}
+
+/* Add those terms to the query's sum for each row's class. */
 NOINLINE void add_potentials(const Space *space, Job *job, Query query, int64_t query_row,
-                             const Leaf *given, uint32_t hits) {
-    const Leaf leaf = *given;
+                             const Leaf *leaf, uint32_t hits) {
     const Voters voters = job->voters;
     const Exclusion exclusion = job->exclusion;
-    double terms[LEAF_ROWS + DOUBLE_LANES], *sums = job->tallies + query_row * voters.n_classes;
-    int32_t rows[LEAF_ROWS];
-    int count = 0;
-    for (; hits; hits &= hits - 1, count++) {
-        terms[count] = lane_distance(space, query, leaf, __builtin_ctz(hits));
-        rows[count] = leaf.rows[__builtin_ctz(hits)];
+    double terms[LEAF_ROWS], *sums = job->tallies + query_row * voters.n_classes;
+    find_terms(space, job->potential, query, *leaf, hits, terms);
+    job->scored += __builtin_popcount(hits);
+    bool all_alike = voters.n_classes == 1 && !voters.weights && !space->next_twin &&
+                     !exclusion.mask && !exclusion.query_groups;
+    if (all_alike && leaf->n_rows == LEAF_ROWS) {
+        Doubles total = {0};
+        for (int i = 0; i < LEAF_ROWS; i += DOUBLE_LANES) total += load_doubles(terms + i);
+        *sums += sum_lanes(total);
+        return;
     }
-    store_doubles(terms + count, doubles_of(0));
-    Relative relative = {.exponent = exponent_of(job->potential.power),
-                         .top = doubles_of(job->potential.width)};
-    for (int i = 0; i < count; i += DOUBLE_LANES)
-        store_doubles(terms + i,
-                      compact_term(job->potential.kernel, &relative, load_doubles(terms + i)));
-    for (int i = 0; i < count; i++) {
-        for (int64_t row = rows[i]; row >= 0; row = next_twin(space, row)) {
+    for (; hits; hits &= hits - 1) {
+        double term = terms[__builtin_ctz(hits)];
+        for (int64_t row = leaf->rows[__builtin_ctz(hits)]; row >= 0; row = next_twin(space, row)) {
             if (is_left_out(&exclusion, query_row, number_of(space, row))) continue;
-            sums[voters.labels[row]] += voters.weights ? terms[i] * voters.weights[row] : terms[i];
+            sums[voters.labels[row]] += voters.weights ? term * voters.weights[row] : term;
         }
     }
-    job->scored += count;
 }
 
 INLINE uint32_t lanes_within(const double *sums, double limit) {
@@ -90,20 +111,20 @@ NOINLINE double offer_hits(Norm norm, const Space *space, Job *job, Query query,
         add_potentials(space, job, query, collector->query, given, hits);
         return limit;
     }
-    uint32_t left = first_lanes(leaf.n_rows);
+    int32_t lanes[LEAF_ROWS], count = 0;
     if (limit == INFINITY && job->reduction == NEAREST) {
-        /* The nearest first: they come almost sorted, and set a limit that stops the rest. */
-        int32_t in_order[LEAF_ROWS];
-        order_lanes(leaf.sums, in_order);
-        for (int i = 0; i < FEW && collector->worst == INFINITY; i++) {
-            int lane = in_order[i];
-            if (lane < leaf.n_rows) offer_lane(space, job, query, collector, leaf, lane);
-            left &= ~(1u << lane);
+        /* The k nearest first: they come almost sorted, and set a limit that stops the rest. */
+        order_lanes(leaf.sums, lanes);
+        uint32_t left = first_lanes(leaf.n_rows);
+        for (int i = 0; i < LEAF_ROWS && count < job->k; i++) {
+            int lane = lanes[count] = lanes[i];
+            count += lane < leaf.n_rows, left &= ~(1u << lane);
         }
+        offer_lanes(space, job, query, collector, leaf, lanes, count);
         hits = left & lanes_within(leaf.sums, folded_limit(norm, space, collector));
     }
-    for (; hits; hits &= hits - 1)
-        offer_lane(space, job, query, collector, leaf, __builtin_ctz(hits));
+    for (count = 0; hits; hits &= hits - 1) lanes[count++] = __builtin_ctz(hits);
+    offer_lanes(space, job, query, collector, leaf, lanes, count);
     return folded_limit(norm, space, collector);
 }
 
