@@ -35,7 +35,7 @@ class DataSet(NamedTuple):
     X_test: np.ndarray | None = None
     y_test: np.ndarray | None = None
 
-    def split(self) -> "DataSet":
+    def split(self) -> DataSet:
         """Keep the official split, or else hold out a seeded fifth of the rows."""
         if self.X_test is not None:
             return self

@@ -85,7 +85,7 @@ def _stale_outputs(folder: Path, manifest: dict[str, Any]) -> list[str]:
     try:
         earlier = json.loads((folder / MANIFEST).read_bytes())
         paths = {name: earlier["inputs"][name]["path"] for name in present}
-    except (FileNotFoundError, ValueError, LookupError, TypeError):
+    except FileNotFoundError, ValueError, LookupError, TypeError:
         raise ValueError(f"{folder} holds files that no job wrote there. {advice}") from None
     if earlier.get("model") != manifest["model"]:
         raise ValueError(f"{folder} holds the output of another model. {advice}")

@@ -65,7 +65,7 @@ def run_job(
     return totals
 
 
-def stream(
+def stream[Found](
     targets: Sequence[Target],
     read: QueryReader,
     search: Search[Found],
@@ -117,7 +117,7 @@ def _in_one_order(parts: Iterable[tuple[Source, Iterable[pa.Table]]]) -> Iterato
             yield table.select(names)
 
 
-def _read_ahead(blocks: Iterator[InputRows]) -> Generator[InputRows, None, None]:
+def _read_ahead(blocks: Iterator[InputRows]) -> Generator[InputRows]:
     """Yield each block while another thread prepares the next."""
     block = next(blocks, None)  # here, so that Ctrl-C ends a wait for a silent terminal
     with ThreadPoolExecutor(1) as thread:

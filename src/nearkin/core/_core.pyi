@@ -1,13 +1,12 @@
 from collections.abc import Sequence
-from typing import TypeAlias
 
 from nearkin.core.arrays import Array
 from nearkin.core.base_distance import BaseDistance
 
-_Exclusion: TypeAlias = tuple[Array | None, Array | None, Array | None]
-_Neighbors: TypeAlias = tuple[Array, Array, Array | None, Array | None]
-_Ballots: TypeAlias = tuple[Array, Array | None, int]
-_Voters: TypeAlias = tuple[Array, int, Array | None]
+type _Exclusion = tuple[Array | None, Array | None, Array | None]
+type _Neighbors = tuple[Array, Array, Array | None, Array | None]
+type _Ballots = tuple[Array, Array | None, int]
+type _Voters = tuple[Array, int, Array | None]
 
 ISA: str
 ISAS: tuple[str, ...]
@@ -25,7 +24,7 @@ class UnitRows:
     def __getitem__(self, rows: slice | Array) -> UnitRows: ...
     def __array__(self) -> Array: ...
 
-_Seen: TypeAlias = Array | UnitRows
+type _Seen = Array | UnitRows
 
 class Space:
     coordinates: _Seen

@@ -30,7 +30,7 @@ class Checked:
     def __init__(self, table: Table) -> None:
         self.table, self.shape = table, table.shape
 
-    def __getitem__(self, rows: slice | Rows) -> "Checked":
+    def __getitem__(self, rows: slice | Rows) -> Checked:
         return Checked(self.table[rows])
 
 
@@ -216,10 +216,10 @@ def _as_csr(data: Csr, name: str, pairwise: bool) -> Csr:
 def _parse_objects(matrix: Array) -> Array:
     try:
         return matrix.astype(np.float64)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         for (row, column), value in np.ndenumerate(matrix):
             try:
                 float(value)
-            except (TypeError, ValueError, OverflowError):
+            except TypeError, ValueError, OverflowError:
                 raise UnusableValueError(repr(str(value)), row, column, _WORDS) from None
         raise

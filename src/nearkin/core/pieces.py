@@ -24,7 +24,7 @@ class Pairs(NamedTuple):
         return np.arange(len(self.offsets) - 1).repeat(np.diff(self.offsets))
 
 
-def in_pieces(
+def in_pieces[Answer: Array | tuple[Array | None, ...]](
     answer: Callable[[slice], Answer],
     n_queries: int,
     piece_rows: int,

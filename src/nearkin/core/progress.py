@@ -23,7 +23,7 @@ def watched(watcher: Watcher) -> Iterator[None]:
         _watcher.reset(token)
 
 
-def steps(items: Sequence[Step], stage: str) -> Iterable[Step]:
+def steps[Step](items: Sequence[Step], stage: str) -> Iterable[Step]:
     """Go through the items of a stage, in view of any watcher."""
     watcher = _watcher.get()
     return items if watcher is None else (items[i] for i in watcher(range(len(items)), stage))

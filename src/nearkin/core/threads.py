@@ -82,7 +82,7 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, min(n_threads, _MAX_THREADS))
 
 
-def run_tasks(
+def run_tasks[Task, Result](
     work: Callable[[Task], Result], tasks: Sequence[Task], n_threads: int, *, long: bool = False
 ) -> list[Result]:
     """Return `work(task)` for each task, in order, computed on up to `n_threads` threads.
@@ -150,7 +150,7 @@ def _start(job: Callable[[], None]) -> Future[None]:
     return future
 
 
-def run_chunks(
+def run_chunks[Result](
     work: Callable[[slice], Result],
     n_items: int,
     seconds_per_item: float,

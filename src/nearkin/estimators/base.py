@@ -1,7 +1,7 @@
 """What every classifier shares. It decides one block of queries, and the rest follows from that."""
 
 from collections.abc import Callable
-from typing import Generic, NamedTuple, Protocol, Self, TypeVar, cast
+from typing import NamedTuple, Protocol, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -48,7 +48,7 @@ class Verdict(NamedTuple):
     nearest: Floats | None = None
 
     @classmethod
-    def of_shares(cls, shares: Floats) -> "Verdict":
+    def of_shares(cls, shares: Floats) -> Verdict:
         """Give each query to its largest share, and a tie to the first class."""
         return cls(shares.argmax(axis=1), shares)
 
@@ -59,7 +59,9 @@ def block_slices(n_queries: int, values_per_query: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, max(1, n_queries), size)]
 
 
-def in_blocks(answer: Callable[[Part], Answer], queries: Part, values_per_query: int) -> Answer:
+def in_blocks[Part: Sliceable](
+    answer: Callable[[Part], Answer], queries: Part, values_per_query: int
+) -> Answer:
     """Join the answers to such blocks of the queries."""
     n_queries = queries.shape[0]
     if n_queries * values_per_query <= BLOCK_VALUES:
@@ -91,7 +93,7 @@ def with_extra_label(classes: Array, label: object, name: str) -> Array:
     return np.append(classes, np.asarray(label, classes.dtype if fits else None))
 
 
-class Classifier(ClassifierMixin, BaseEstimator, Generic[Part]):
+class Classifier[Part: Sliceable](ClassifierMixin, BaseEstimator):
     """The base of nearkin's classifiers.
 
     For several outputs, `classes_` is a list. Its verdicts then have a column of positions for

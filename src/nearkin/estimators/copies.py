@@ -182,6 +182,6 @@ def _as_table(X: object) -> Table:
 def _as_numbers(column: Array) -> Floats:
     try:
         return column.astype(np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         codes: dict[str, int] = {}
         return np.array([codes.setdefault(str(cell), len(codes)) for cell in column], np.float64)

@@ -69,7 +69,7 @@ _KINDS: dict[object, tuple[type | tuple[type, ...], str]] = {
 
 
 @dataclass_transform(eq_default=False)
-def estimator(kind: type[Declared]) -> type[Declared]:
+def estimator[Declared: BaseEstimator](kind: type[Declared]) -> type[Declared]:
     """Give a class a constructor of its fields, and a `fit` that checks them first.
 
     A `fit` that fails leaves the earlier model as it was.
@@ -97,7 +97,7 @@ def estimator(kind: type[Declared]) -> type[Declared]:
     return kind
 
 
-def forwarded(path: str, kind: type[Value]) -> Value:
+def forwarded[Value](path: str, kind: type[Value]) -> Value:
     """Return a property that gives an attribute of a part, such as "encoder_.roles_"."""
     return cast(Value, property(attrgetter(path), doc=f"The same as `{path}`."))
 

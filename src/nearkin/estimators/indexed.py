@@ -35,7 +35,7 @@ class HeldOut(Holdout):
     def shape(self) -> tuple[int]:
         return (len(self.rows),)
 
-    def __getitem__(self, part: slice | Rows) -> "HeldOut":
+    def __getitem__(self, part: slice | Rows) -> HeldOut:
         return HeldOut(self.rows[part], self.groups)
 
 

@@ -82,14 +82,14 @@ class Examples(NamedTuple):
     held: Rows | None = None  # the only rows that a trial may hold out
 
     @classmethod
-    def to_hold_out(cls, X: Table, targets: Targets, groups: ArrayLike | None) -> "Examples":
+    def to_hold_out(cls, X: Table, targets: Targets, groups: ArrayLike | None) -> Examples:
         """Keep copies together, as well as the `groups` that the user gave."""
         examples = cls(targets, held_out_groups(X, groups))
         if groups is not None and X.shape[0] > 1 and not examples.reach():
             raise ValueError("All rows are in one group, so none can be held out to choose by.")
         return examples
 
-    def take(self, rows: Rows) -> "Examples":
+    def take(self, rows: Rows) -> Examples:
         """Keep these references only."""
         return Examples(self.targets.take(rows), None if self.groups is None else self.groups[rows])
 

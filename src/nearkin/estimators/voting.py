@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +23,7 @@ Kind = TypeVar("Kind", bound=Targets, covariant=True)
 
 
 @dataclass(frozen=True)
-class Voting(Generic[Kind]):
+class Voting[Kind: Targets]:
     """The references' targets, and the parameters of an estimator that rule a vote."""
 
     targets: Kind
@@ -58,12 +58,12 @@ class Voting(Generic[Kind]):
             totals[~totals.any(axis=1)] = overall_totals(self.targets)
         return totals
 
-    def verdict(self: "Voting[ClassTargets]", neighbors: Neighbors) -> Verdict:
+    def verdict(self: Voting[ClassTargets], neighbors: Neighbors) -> Verdict:
         """Let each query's neighbours vote for their classes."""
         poll = self.poll(neighbors)
         return self.targets.verdict(self.totals(poll), poll, neighbors.distances[:, 0].copy())
 
-    def means(self: "Voting[ValueTargets]", neighbors: Neighbors) -> Floats:
+    def means(self: Voting[ValueTargets], neighbors: Neighbors) -> Floats:
         """Average the values of each query's neighbours."""
         return self.targets.means(self.totals(self.poll(neighbors)))
 

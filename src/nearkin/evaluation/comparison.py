@@ -67,7 +67,7 @@ class Comparison:
         """The name of the most accurate method."""
         return next(iter(self.entries))
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """Return a pandas DataFrame with a row for each method."""
         import pandas as pd
 
@@ -234,5 +234,5 @@ def _size(model: BaseEstimator) -> float:
         model = model.estimator_
     try:
         return len(pickle.dumps(model))
-    except (pickle.PicklingError, AttributeError):  # it holds a lambda
+    except pickle.PicklingError, AttributeError:  # it holds a lambda
         return np.nan

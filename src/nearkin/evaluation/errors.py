@@ -188,7 +188,7 @@ class Evaluation:
         """Say what needs no model."""
         return f"Always giving the commonest label has an accuracy of {self.baseline:.1%}."
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """Return a pandas DataFrame with each class's counts, errors and intervals."""
         import pandas as pd
 

@@ -117,7 +117,7 @@ class RegressionEvaluation:
         """Say what needs no model."""
         return f"Always giving the mean has an RMSE of {rounded(self.baseline)}."
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """Return a pandas DataFrame with each row's value, prediction and interval."""
         import pandas as pd
 

@@ -13,7 +13,8 @@ class Listing(NamedTuple):
         lines = [list(map(printable, line)) for line in (self.header, *self.rows)]
         first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
         return "\n".join(
-            "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in lines
+            "  ".join([name.ljust(first), *map(str.rjust, cells, widths, strict=False)])
+            for name, *cells in lines
         )
 
 

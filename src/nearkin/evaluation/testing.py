@@ -110,7 +110,7 @@ class Examination:
         features, data = take_rows(self.features, self.rows), self.task.data
         try:
             return bayes_error_bounds(features, data.y, data.groups, metric=metric)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
 
     def run(self, estimator: BaseEstimator, n_folds: int | None = None) -> Summary:

@@ -4,13 +4,13 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-Json: TypeAlias = "bool | int | float | str | list[Json] | dict[str, Json] | None"
+type Json = "bool | int | float | str | list[Json] | dict[str, Json] | None"
 Take = Callable[[int], NDArray[np.uint8]]  # gives the next array's bytes, given their number
 
 _DTYPE = re.compile(r"\|[biu]1|<[iu][248]|<f[248]|\|S[1-9]\d{0,6}|<U[1-9]\d{0,6}")

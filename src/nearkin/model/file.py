@@ -6,7 +6,7 @@ import json
 import os
 import struct
 from collections.abc import Iterator
-from typing import TypeAlias, TypeVar, overload
+from typing import TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +32,7 @@ from nearkin.neighbors.unsupervised import (
 from nearkin.search import Index
 from nearkin.tables.atomic import whole_file
 
-Model: TypeAlias = (
+type Model = (
     Classifier
     | KNeighborsRegressor
     | RadiusNeighborsRegressor
@@ -90,7 +90,7 @@ def save(model: Model, path: Path) -> None:
 @overload
 def load(path: Path, *, mmap: bool = False) -> Model: ...
 @overload
-def load(path: Path, kind: type[Kind], *, mmap: bool = False) -> Kind: ...
+def load[Kind](path: Path, kind: type[Kind], *, mmap: bool = False) -> Kind: ...
 def load(path: Path, kind: type = object, *, mmap: bool = False) -> object:
     """Read a model that `save` or ``nearkin fit`` wrote. No code in the file is run.
 
@@ -121,7 +121,7 @@ def load(path: Path, kind: type = object, *, mmap: bool = False) -> object:
             data = _read(file, version, description_bytes, array_bytes, mapped=mmap and version > 1)
             model = convert(convert(data, from_format_1) if version == 1 else data, put_together)
             _try_out(model)
-        except (MemoryError, OSError):
+        except MemoryError, OSError:
             raise
         except Exception as error:  # whatever a constructor makes of a state that is not its own
             raise ValueError(f"{name} is not a valid model: {error}") from error

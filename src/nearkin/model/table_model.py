@@ -149,7 +149,7 @@ class TableModel(BaseEstimator):
         return self
 
     @staticmethod
-    def of(model: BaseEstimator) -> "TableModel":
+    def of(model: BaseEstimator) -> TableModel:
         """Return `model`, wrapped if it is an estimator that was fitted on plain numbers."""
         if isinstance(model, TableModel):
             return model

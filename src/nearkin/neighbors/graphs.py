@@ -69,7 +69,7 @@ def radius_neighbors_graph(
     return search.fit(X).radius_neighbors_graph(_queries(X, include_self, mode), radius, mode)
 
 
-def _queries(X: Data, include_self: bool | Literal["auto"], mode: GraphMode) -> "Data | None":
+def _queries(X: Data, include_self: bool | Literal["auto"], mode: GraphMode) -> Data | None:
     if include_self not in (True, False, "auto"):
         raise ValueError(f'include_self must be True, False or "auto", not {include_self!r}.')
     return X if (mode == "connectivity" if include_self == "auto" else include_self) else None

@@ -19,7 +19,7 @@ from nearkin.search import Data, Queries
 Model = TypeVar("Model", bound=IndexedEstimator)
 
 
-def partial_fit(
+def partial_fit[Model: IndexedEstimator](
     self: Model,
     X: Data,
     y: ArrayLike,
@@ -81,7 +81,7 @@ def predict_proba(self: IndexedEstimator, X: Queries, *, where: ArrayLike | None
     return Classifier.predict_proba(self if where is None else among(self, where), X)
 
 
-def among(model: Model, where: ArrayLike) -> Model:
+def among[Model: IndexedEstimator](model: Model, where: ArrayLike) -> Model:
     """Return a view of the model in which only these references vote. It copies none of them."""
     mask = model._mask(where)
     if mask is None or not mask.any():

@@ -20,8 +20,8 @@ _LEAST_REACH = 1e-10  # scikit-learn's, which keeps the density among copies fin
 _ABSURD_FACTOR = 1e7
 
 
-def _needs(novelty: bool, method: str) -> Callable[["LocalOutlierFactor"], bool]:
-    def check(model: "LocalOutlierFactor") -> bool:
+def _needs(novelty: bool, method: str) -> Callable[[LocalOutlierFactor], bool]:
+    def check(model: LocalOutlierFactor) -> bool:
         if model.novelty != novelty:
             raise AttributeError(f"{method} is not available when novelty={model.novelty}.")
         return True

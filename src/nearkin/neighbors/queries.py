@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 from numbers import Real
-from typing import Annotated, Literal, TypeAlias, overload
+from typing import Annotated, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,7 +19,7 @@ Algorithm = Literal["auto", "ball_tree", "kd_tree", "brute"]
 GraphMode = Literal["connectivity", "distance"]
 Power = Annotated[float, Range(0, ends="(]")] | None
 Radius = Annotated[float, Range(0, ends="[]")]
-Graph: TypeAlias = csr_matrix | csr_array
+type Graph = csr_matrix | csr_array
 Ragged = NDArray[np.object_]  # an array for each query
 
 

@@ -91,7 +91,9 @@ class RadiusNeighborsClassifier(RadiusQueries, Classifier[CheckedQueries]):
         if self.outlier_label_ is None:
             return super().labels_at(positions)
         extended = partial(with_extra_label, name="outlier_label")
-        return labels_of(list(map(extended, self._outputs(), self.outlier_label_)), positions)
+        return labels_of(
+            list(map(extended, self._outputs(), self.outlier_label_, strict=False)), positions
+        )
 
     def _classify(self, queries: CheckedQueries) -> Verdict:
         batches, verdicts = [], []

@@ -483,7 +483,7 @@ class Index:
 
 def pairwise_distances(
     X: Data,
-    Y: "Data | None" = None,
+    Y: Data | None = None,
     metric: MetricLike = "euclidean",
     *,
     dtype: DTypeLike = np.float64,

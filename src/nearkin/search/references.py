@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Self, TypeAlias, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,8 +42,8 @@ from nearkin.search.searcher import NO_EXCLUSION, NO_RADII, Request, Searcher
 from nearkin.search.segments import Segments
 from nearkin.search.terms import Exclusion
 
-Data: TypeAlias = "ArrayLike | Table | Checked"  # or a data frame
-Queries: TypeAlias = "Data | Holdout | None"
+type Data = "ArrayLike | Table | Checked"  # or a data frame
+type Queries = "Data | Holdout | None"
 
 _PIECE_VALUES = 3 * 2**19  # 12 MB of float64, of which a chain of maps holds a few at once
 _UNCOPIED_VALUES = 8 * _PIECE_VALUES  # larger pieces hold more queries that are near one another

@@ -42,7 +42,7 @@ class Request(NamedTuple):
 
     def in_pieces(
         self,
-        answer: Callable[["Request"], Answer],
+        answer: Callable[[Request], Answer],
         piece_rows: int,
         n_threads: int = 1,
         *,

@@ -55,7 +55,7 @@ class Segments(PartsSearcher):
         whole = NativeSearcher(self.references, self._parts[0].base)
         return numbers[whole.condense(labels[numbers], numbers.searchsorted(order))]
 
-    def changed(self, live: Mask, added: Points, base: BaseDistance, n_threads: int) -> "Segments":
+    def changed(self, live: Mask, added: Points, base: BaseDistance, n_threads: int) -> Segments:
         """Return the segments for the rows that are now `live`, the last of which are `added`."""
         parts = list(self._parts)
         if len(added):

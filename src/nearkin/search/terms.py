@@ -66,7 +66,7 @@ class Exclusion(NamedTuple):
     reference_groups: Rows | None = None  # None: each reference's group is its row number
     mask: Mask | None = None
 
-    def of_queries(self, queries: slice | Rows) -> "Exclusion":
+    def of_queries(self, queries: slice | Rows) -> Exclusion:
         if self.query_groups is None:
             return self
         return Exclusion(self.query_groups[queries], self.reference_groups, self.mask)
@@ -103,7 +103,7 @@ class Voters(NamedTuple):
     n_classes: int
     weights: Floats | None = None
 
-    def at(self, rows: Rows) -> "Voters":
+    def at(self, rows: Rows) -> Voters:
         weights = None if self.weights is None else self.weights[rows]
         return Voters(self.labels[rows], self.n_classes, weights)
 

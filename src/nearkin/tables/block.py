@@ -55,7 +55,7 @@ class Block:
     def __len__(self) -> int:
         return len(self.positions)
 
-    def __getitem__(self, rows: slice) -> "Block":
+    def __getitem__(self, rows: slice) -> Block:
         columns: Mapping[str, pa.Array]
         if isinstance(self.columns, MatrixColumns):
             columns = MatrixColumns(self.columns.matrix[rows], self.columns.names)
@@ -63,7 +63,7 @@ class Block:
             columns = {name: column[rows] for name, column in self.columns.items()}
         return replace(self, columns=columns, positions=self.positions[rows])
 
-    def split(self, most_rows: int) -> Iterator["Block"]:
+    def split(self, most_rows: int) -> Iterator[Block]:
         """Yield the block in parts of one size."""
         step = -(-len(self) // max(1, -(-len(self) // most_rows)))
         if step == len(self):

@@ -40,12 +40,12 @@ class Choice:
     categorical: tuple[str, ...] = ()
     group: str | None = None
 
-    def where(self, keep: Callable[[str], bool]) -> "Choice":
+    def where(self, keep: Callable[[str], bool]) -> Choice:
         """Keep the ids and ignored columns that pass a test."""
         ids, ignore = tuple(filter(keep, self.ids)), tuple(filter(keep, self.ignore))
         return replace(self, ids=ids, ignore=ignore)
 
-    def among(self, block: Block) -> "Choice":
+    def among(self, block: Block) -> Choice:
         """Return the same columns by the file's own names."""
         label, group = (
             None if name is None else require_column(name, block)

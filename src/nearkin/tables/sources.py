@@ -59,7 +59,7 @@ def _stamp(path: str) -> Stamp | None:
     """Return what changes whenever a file is written, or None for a pipe or a lost file."""
     try:
         status = os.stat(sys.stdin.fileno() if path == STANDARD_INPUT else path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     # Unlike the time of modification, the time of change cannot be copied or set back.
     stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns

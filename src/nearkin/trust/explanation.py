@@ -72,12 +72,12 @@ class _Votes(NamedTuple):
     shares: Floats
 
     @classmethod
-    def none(cls, n_queries: int, n: int) -> "_Votes":
+    def none(cls, n_queries: int, n: int) -> _Votes:
         return cls._make(
             np.zeros((n_queries, n), kind) for kind in (np.intp, np.intp, float, float)
         )
 
-    def put(self, positions: Rows | slice, votes: "_Votes") -> None:
+    def put(self, positions: Rows | slice, votes: _Votes) -> None:
         """Copy in as many of the votes on these queries as there is room for."""
         for own, given in zip(self, votes, strict=True):
             own[positions, : given.shape[1]] = given[:, : own.shape[1]]

@@ -121,7 +121,7 @@ def place_charges(
     return _unsolved(index, means, weights, chosen).solved()
 
 
-def _climb(
+def _climb[Setting](
     candidates: Iterable[Setting],
     answer: Callable[[Setting], Floats],
     loss: Callable[[Floats], float],

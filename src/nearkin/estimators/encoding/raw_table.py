@@ -312,7 +312,7 @@ def _from_pandas(frame: Any) -> RawTable:
 def _from_objects(cells: Any) -> pa.Array:
     try:
         return plain(pa.array(cells, from_pandas=True))
-    except (pa.ArrowException, OverflowError):  # a mixture, as a spreadsheet's column may be
+    except pa.ArrowException, OverflowError:  # a mixture, as a spreadsheet's column may be
         gaps = ("None", "nan", "<NA>", "NaT")
         return pa.array([None if text in gaps else text for text in map(str, cells)], pa.string())
 

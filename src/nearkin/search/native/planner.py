@@ -113,7 +113,7 @@ class Planner:
             narrow = planner._scan_or_build(n_queries, n_jobs, seconds * (1 - share))
         return narrow if narrow.seconds(n_queries) < seconds else None
 
-    def _planner_for(self, mask: Mask) -> "Planner":
+    def _planner_for(self, mask: Mask) -> Planner:
         """The last mask is remembered, as its queries may add up to repay a structure."""
         narrowed = self._narrowed
         if narrowed is None or not np.array_equal(narrowed[0], mask):

@@ -39,7 +39,7 @@ class Shortener:
     @classmethod
     def on_axes(
         cls, centre: Floats, factors: Floats | None, axes: Singles, typical_length: float
-    ) -> "Shortener":
+    ) -> Shortener:
         n_features, n_axes = axes.shape
         padded = np.zeros(
             (n_features, -(-(n_axes + 1) // _core.PANEL_ROWS) * _core.PANEL_ROWS), "f"

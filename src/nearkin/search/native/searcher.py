@@ -51,7 +51,7 @@ class NativeSearcher:
     def check(self, rows: Points) -> None:
         """All finite rows will do."""
 
-    def prepare(self, n_threads: int, like: "NativeSearcher | None" = None) -> None:
+    def prepare(self, n_threads: int, like: NativeSearcher | None = None) -> None:
         """A prepared searcher of similar rows, `like`, lends its principal axes if it has any."""
         self._planner.prepare(n_threads, like._planner.strategy if like else None)
 

@@ -83,7 +83,7 @@ def _blocks(text: Lines, request: Request) -> Iterator[Block]:
             return
 
 
-def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> "Reader":
+def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Reader:
     if delimiter == _ALIGNED:
         lines = (line.replace("\t", " ").strip() for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)

@@ -90,7 +90,9 @@ def read_any(file: io.BufferedReader, request: Request, *, seeks: bool) -> Itera
             yield from (_matching(_TEXT_READERS, head) or read_delimited)(text, request)
 
 
-def _matching(by_pattern: Mapping[AnyStr, Found], head: AnyStr) -> Found | None:
+def _matching[AnyStr: (bytes, str), Found](
+    by_pattern: Mapping[AnyStr, Found], head: AnyStr
+) -> Found | None:
     return next((found for pattern, found in by_pattern.items() if re.match(pattern, head)), None)
 
 
