@@ -27,14 +27,13 @@ if(NEARKIN_EMULATE_AVX512)
   # For tests on a CPU without it: that folder's immintrin.h is used, in the place of AVX2's build.
   add_kernels(avx2 kernels avx512 -isystem "${NEARKIN_EMULATE_AVX512}" -O1 -DQUICK_BUILD -Wno-psabi)
   target_compile_definitions(nearkin_kernels PRIVATE avx512_kernels=avx2_kernels
-    avx512_bitalg_kernels=avx2_kernels avxvnni_kernels=avx2_kernels)
+    avxvnni_kernels=avx2_kernels)
 elseif(targets_x86)
   # Left to pair up scalars, GCC reloads two stores as one vector, which stalls.
   set(avx2 -mavx2 -mfma -mpopcnt -fno-tree-slp-vectorize)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
   add_kernels(avx2 kernels avx2 ${avx2})
   add_kernels(avx512 kernels avx512 ${avx512})
-  add_kernels(avx512_bitalg screen_kernels avx512 ${avx512} -mavx512bitalg -Wno-unused-function)
   include(CheckCCompilerFlag)
   check_c_compiler_flag(-mavxvnni knows_avxvnni)
   if(knows_avxvnni)

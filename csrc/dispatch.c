@@ -1,8 +1,7 @@
 /* Which builds of the kernels this CPU can run. */
 #include "nearkin.h"
 
-extern const Kernels portable_kernels, avx2_kernels, avxvnni_kernels, avx512_kernels,
-    avx512_bitalg_kernels, neon_kernels;
+extern const Kernels portable_kernels, avx2_kernels, avxvnni_kernels, avx512_kernels, neon_kernels;
 
 enum { MAX_TABLES = 8 };
 
@@ -43,7 +42,7 @@ static const Kernels *with_screen(Kernels *joined, const Kernels *whole, const K
 enum { AVX_VNNI = 1 << 4 }; /* older compilers have no name for it */
 
 static int list_vector_tables(const Kernels **tables) {
-    static Kernels bitalg, vnni;
+    static Kernels vnni;
     int count = 0;
     Registers extended = cpuid(7, 0);
     if (!has_all(cpuid(1, 0).ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_POPCNT) ||
@@ -51,9 +50,7 @@ static int list_vector_tables(const Kernels **tables) {
         return 0;
     if (has_all(extended.ebx, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) &&
         has_all(extended.ecx, bit_AVX512VNNI) && has_all(kept_registers(), ZMM_STATE))
-        tables[count++] = has_all(extended.ecx, bit_AVX512BITALG)
-                              ? with_screen(&bitalg, &avx512_kernels, &avx512_bitalg_kernels)
-                              : &avx512_kernels;
+        tables[count++] = &avx512_kernels;
     if (has_all(cpuid(7, 1).eax, AVX_VNNI))
         tables[count++] = with_screen(&vnni, &avx2_kernels, &avxvnni_kernels);
     tables[count++] = &avx2_kernels;

@@ -5,7 +5,6 @@
  *
  *   L2    q.x                |q - x|^2 = |q|^2 + |x|^2 - 2 q.x
  *   L1    sum of min(q, x)   |q - x|   = sum q + sum x - 2 sum min(q, x), for unsigned codes
- *   BITS  bits set in both   the same identity
  *   LINF  -max |q - x|
  *
  * Steps are taken in runs, in accumulators that may be narrow, and widened after each run. */
@@ -21,7 +20,7 @@ typedef Words Tile[TILE_QUERIES][TILE_VECTORS];
     UNROLLED for (int q = 0; q < n_queries; q++) UNROLLED for (int v = 0; v < TILE_VECTORS; v++)
 
 /* Without halves, 32-bit sums hold MAX_CODED_FEATURES products, so one run takes them all. */
-INLINE bool needs_runs(Norm norm) { return norm == BITS || (norm != LINF && DOT_IN_HALVES); }
+INLINE bool needs_runs(Norm norm) { return norm != LINF && DOT_IN_HALVES; }
 
 INLINE Words add_bytes(Words sums, Bytes bytes) {
     return dot_step(sums, (Words)bytes, words_of(0x01010101));
@@ -34,18 +33,12 @@ INLINE Words tile_step(Norm norm, Words sums, Words references, Words query) {
             return dot_step(sums, references, query);
         case L1:
             return add_bytes(sums, min_bytes(x, q));
-        case LINF:
-            return (Words)max_bytes((Bytes)sums, max_bytes(x, q) - min_bytes(x, q));
         default:
-            return add_common_bits(sums, references, query);
+            return (Words)max_bytes((Bytes)sums, max_bytes(x, q) - min_bytes(x, q));
     }
 }
 
 INLINE Words tile_widen(Norm norm, Words sums) {
-    if (norm == BITS) { /* a byte may have reached 128, which a signed dot product misreads */
-        sums = (sums & 0x00ff00ff) + (sums >> 8 & 0x00ff00ff);
-        return (sums & 0xffff) + (sums >> 16);
-    }
     if (norm == LINF) {
         sums = (Words)max_bytes((Bytes)sums, (Bytes)(sums >> 16));
         return -((Words)max_bytes((Bytes)sums, (Bytes)(sums >> 8)) & 0xff);
@@ -140,5 +133,5 @@ INLINE void pass_with_norm(Norm norm, bool alone, Pass *pass) {
 
 /* Fill in the merits of one query if `alone`, otherwise of TILE_QUERIES. */
 NOINLINE void run_pass(Norm norm, bool alone, Pass *pass) {
-    norm == BITS ? pass_with_norm(BITS, alone, pass) : FOR_NORM(norm, pass_with_norm, alone, pass);
+    FOR_NORM(norm, pass_with_norm, alone, pass);
 }

@@ -46,18 +46,6 @@ INLINE Words dot_shorts(Words sums, Words a, Words b) {
 INLINE Bytes min_bytes(Bytes a, Bytes b) { return (Bytes)_mm256_min_epu8((__m256i)a, (__m256i)b); }
 INLINE Bytes max_bytes(Bytes a, Bytes b) { return (Bytes)_mm256_max_epu8((__m256i)a, (__m256i)b); }
 
-INLINE Words add_common_bits(Words sums, Words a, Words b) {
-    const __m256i counts = _mm256_set_epi64x(0x0403030203020201, 0x0302020102010100,
-                                             0x0403030203020201, 0x0302020102010100);
-    /* Splitting a and b apart from each other lets a tile share that work. */
-    Words low = a & 0x0f0f0f0f, high = a >> 4 & 0x0f0f0f0f;
-    __asm__("" : "+x"(low), "+x"(high));
-    Bytes common = (Bytes)_mm256_shuffle_epi8(counts, (__m256i)(low & b)) +
-                   (Bytes)_mm256_shuffle_epi8(counts, (__m256i)(high & b >> 4));
-    __asm__("vpaddb %1, %0, %0" : "+x"(sums) : "x"(common));
-    return sums;
-}
-
 INLINE Floats fma_floats(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 INLINE Floats max_floats(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 INLINE uint32_t floats_at_least(Floats a, Floats b) {

@@ -1,4 +1,4 @@
-/* AVX-512 with VNNI, and BITALG where the CPU has it. See portable.h for each primitive. */
+/* AVX-512 with VNNI. See portable.h for each primitive. */
 #pragma once
 
 #include <immintrin.h>
@@ -28,16 +28,6 @@ INLINE Words dot_shorts(Words sums, Words a, Words b) {
 
 INLINE Bytes min_bytes(Bytes a, Bytes b) { return (Bytes)_mm512_min_epu8((__m512i)a, (__m512i)b); }
 INLINE Bytes max_bytes(Bytes a, Bytes b) { return (Bytes)_mm512_max_epu8((__m512i)a, (__m512i)b); }
-
-INLINE Words add_common_bits(Words sums, Words a, Words b) {
-#ifdef __AVX512BITALG__
-    return sums + (Words)_mm512_popcnt_epi8((__m512i)(a & b));
-#else
-    const __m512i counts = _mm512_set4_epi32(0x04030302, 0x03020201, 0x03020201, 0x02010100);
-    return sums + (Words)_mm512_shuffle_epi8(counts, (__m512i)(a & b & 0x0f0f0f0f)) +
-           (Words)_mm512_shuffle_epi8(counts, (__m512i)(a >> 4 & b >> 4 & 0x0f0f0f0f));
-#endif
-}
 
 INLINE Floats fma_floats(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 INLINE Floats max_floats(Floats a, Floats b) { return _mm512_max_ps(a, b); }

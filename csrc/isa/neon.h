@@ -23,9 +23,6 @@ INLINE Words dot_shorts(Words sums, Words a, Words b) {
 
 INLINE Bytes min_bytes(Bytes a, Bytes b) { return vminq_u8(a, b); }
 INLINE Bytes max_bytes(Bytes a, Bytes b) { return vmaxq_u8(a, b); }
-INLINE Words add_common_bits(Words sums, Words a, Words b) {
-    return sums + (Words)vcntq_u8((Bytes)(a & b));
-}
 
 INLINE Floats fma_floats(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
 INLINE Floats max_floats(Floats a, Floats b) { return vmaxq_f32(a, b); }

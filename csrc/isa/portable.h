@@ -32,14 +32,6 @@ INLINE Words dot_shorts(Words sums, Words a, Words b) {
 INLINE Bytes min_bytes(Bytes a, Bytes b) { return b ^ ((a ^ b) & (Bytes)(a < b)); }
 INLINE Bytes max_bytes(Bytes a, Bytes b) { return a ^ ((a ^ b) & (Bytes)(a < b)); }
 
-/* Add to each byte of `sums` the bits set in both a and b. The sums stay below 256. */
-INLINE Words add_common_bits(Words sums, Words a, Words b) {
-    Words bits = a & b;
-    bits -= bits >> 1 & 0x55555555;
-    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
-    return sums + ((bits + (bits >> 4)) & 0x0f0f0f0f);
-}
-
 /* a * b + c, with one rounding or two. Results that must match to the bit never use these. */
 INLINE Floats fma_floats(Floats a, Floats b, Floats c) { return a * b + c; }
 INLINE Doubles fma_doubles(Doubles a, Doubles b, Doubles c) { return a * b + c; }

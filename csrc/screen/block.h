@@ -4,6 +4,7 @@
 
 #include "common/lengths.h"
 #include "common/ranking.h"
+#include "screen/bits.h"
 #include "screen/codes.h"
 
 struct Block {
@@ -27,7 +28,7 @@ enum { OUTLIER_FACTOR = 4, FEWEST_ROWS_TO_JUDGE = 32, CENTRE_LEVELS = 4 };
 
 /* Lay a block out, if there is one, and return its size. */
 static size_t lay_out_block(Norm norm, int64_t width, int64_t n_rows, Block *block) {
-    int64_t slots = round_up(n_rows, PANEL_ROWS);
+    int64_t slots = round_up(n_rows, panel_rows_of(norm));
     int64_t centre = round_up(sizeof(Block), 64);
     int64_t rows = centre + (norm == BITS ? 0 : round_up(width, GROUP) * 8);
     int64_t biases = rows + round_up(slots * 4, 64), codes = biases + round_up(slots * 4, 64);
@@ -45,20 +46,22 @@ static size_t block_bytes(Norm norm, int64_t width, int64_t n_rows) {
     return lay_out_block(norm, width, n_rows, NULL);
 }
 
-static void add_row(Block *block, int64_t width, int32_t row, const uint32_t *words, double size) {
+INLINE void add_row(Norm norm, Block *block, int64_t width, int32_t row, const uint32_t *words,
+                    double size) {
     int64_t position = block->n_rows++, n_steps = count_steps(width);
-    uint32_t *panel = block->codes + position / PANEL_ROWS * n_steps * PANEL_ROWS;
-    for (int64_t step = 0; step < n_steps; step++)
-        panel[step * PANEL_ROWS + position % PANEL_ROWS] = words[step];
+    int64_t height = panel_rows_of(norm);
+    uint32_t *lane = block->codes + position / height * n_steps * height + position % height;
+    for (int64_t step = 0; step < n_steps; step++) lane[step * height] = words[step];
     block->rows[position] = row;
     block->biases[position] = (float)(-size / 2);
 }
 
 /* Fill the last panel with rows that only a threshold of minus infinity lets through. */
-static void pad_block(Block *block, int64_t width, uint32_t *words) {
+static void pad_block(Norm norm, Block *block, int64_t width, uint32_t *words) {
     int64_t n_rows = block->n_rows;
     memset(words, 0, (size_t)count_steps(width) * sizeof *words);
-    while (block->n_rows % PANEL_ROWS) add_row(block, width, -1, words, 1e30);
+    while (block->n_rows % panel_rows_of(norm)) add_row(norm, block, width, -1, words, 1e30);
+    if (norm == BITS) slice_panels(block->codes, block->n_rows * count_steps(width));
     block->n_rows = n_rows;
 }
 
@@ -156,7 +159,7 @@ INLINE void encode_rows(Norm norm, const Screen *screen, const Matrix *points, c
                                      block->scale, padded, scratch.gaps);
         in_range &= extent.step < 1 + 1e-6;
         Coded coded = encode_gaps(norm, false, scratch.gaps, 1, width, scratch.words);
-        add_row(block, width, rows[i], scratch.words, coded.size);
+        add_row(norm, block, width, rows[i], scratch.words, coded.size);
         block->error = larger(block->error, coded.error + coded.excess);
         if (slacks) block->slack = larger(block->slack, slacks[rows[i]]);
         largest_size = larger(largest_size, coded.size);
@@ -177,9 +180,12 @@ INLINE void encode_rows(Norm norm, const Screen *screen, const Matrix *points, c
 static void encode_bit_rows(const Matrix *points, int32_t *rows, int64_t n_rows, Block *block,
                             uint32_t *words) {
     block->scale = 1, block->fewest = INFINITY;
+    words[count_steps(points->width) - 1] = 0;
     for (int64_t i = 0; i < n_rows; i++) {
-        double size = encode_bits(row_at(points, rows[i]), points->width, words).size;
-        add_row(block, points->width, rows[i], words, size);
+        const uint8_t *bits = row_at(points, rows[i]);
+        double size = (double)count_bits(bits, bits, points->width).either;
+        memcpy(words, bits, (size_t)points->width);
+        add_row(BITS, block, points->width, rows[i], words, size);
         block->fewest = smaller(block->fewest, size), block->radius = larger(block->radius, size);
         rows[i] = -1;
     }
@@ -202,7 +208,7 @@ static bool encode_block(Norm norm, const Screen *screen, const Matrix *points,
         } else {
             FOR_NORM(norm, encode_rows, screen, points, slacks, rows, n_rows, block, scratch);
         }
-        pad_block(block, width, words);
+        pad_block(norm, block, width, words);
     }
     free(values), free(words);
     return fine;

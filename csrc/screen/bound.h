@@ -64,9 +64,9 @@ INLINE double bit_reach(const Space *space, const Block *block, double query_bit
     return reach < 1 ? reach * (query_bits + block->radius) / (2 - reach) : INFINITY;
 }
 
-static bool encode_bit_query(const Space *space, const Block *block, const uint8_t *bits,
-                             double reach, uint32_t *words, Bound *bound) {
-    double size = encode_bits(bits, space->references.width, words).size;
+/* `size` is the number of the query's set bits. */
+static bool bound_bits(const Space *space, const Block *block, double size, double reach,
+                       Bound *bound) {
     *bound =
         (Bound){1, 1, {size, size}, {0, 0}, larger(size - block->radius, block->fewest - size), 0};
     return bound->floor <= bit_reach(space, block, size, reach);

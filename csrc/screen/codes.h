@@ -57,7 +57,7 @@ INLINE Extent measure_gaps(Norm norm, const double *row, const double *centre,
 }
 
 typedef struct {
-    double size;   /* L2: the squared length of the codes; L1: their sum; BITS: the bits set */
+    double size;   /* L2: the squared length of the codes; L1: their sum */
     double error;  /* the norm of what rounding changed */
     double excess; /* L1 and LINF: the norm of what lay outside the range of the codes */
 } Coded;
@@ -101,13 +101,6 @@ INLINE Coded encode_gaps(Norm norm, bool is_query, const double *gaps, double sc
     double total = sum_lanes(size) + (norm == L1 ? offset * 4 * (double)n_steps : 0);
     return (Coded){norm == LINF ? 0 : total, finish_norm(norm, error),
                    norm == L2 ? 0 : finish_norm(norm, excess)};
-}
-
-/* Bits are their own codes. */
-static Coded encode_bits(const uint8_t *bits, int64_t n_bytes, uint32_t *words) {
-    words[count_steps(n_bytes) - 1] = 0;
-    memcpy(words, bits, (size_t)n_bytes);
-    return (Coded){.size = (double)count_bits(bits, bits, n_bytes).either};
 }
 
 /* The words that one row's codes take, with those that start its runs. */

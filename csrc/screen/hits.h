@@ -22,6 +22,7 @@ typedef struct {
     const double *coordinates;
     double slack; /* of the coordinates, which is added to the reach of a distance */
     ProductCodes product;
+    SetBits bits;
     QuerySketch sketch;
     float sketch_reach;
     int64_t home; /* the block whose centre is nearest */
@@ -47,7 +48,7 @@ typedef struct {
     Postponed *postponed;
     /* The seekers that visit the current block, with their codes and bounds for it. */
     int32_t *visitors;
-    uint32_t *words, *product_words, *sketch_words;
+    uint32_t *words, *product_words, *sketch_words, *bit_places;
     Bound *bounds;
     Pass *pass;
     Hit hits[ENOUGH_HITS + 64];

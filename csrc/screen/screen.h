@@ -12,6 +12,7 @@ enum {
     SLAB_BYTES = 192 << 10, /* codes that stay in the second-level cache while the tiles pass */
     COSTLY_ROW_BYTES = 256,
     PASS_ROWS = 256,
+    PASS_BIT_ROWS = 512, /* a multiple of every BIT_PANEL_ROWS */
 };
 
 /* The merits of a pass for one visitor, and the rows that they belong to. */
@@ -109,17 +110,22 @@ static bool take_hits(Batch *batch, const Block *block, Results results, float t
 static void pass_tile(Batch *batch, const Block *block, int64_t first, int64_t n_queries,
                       int64_t start, int64_t end, bool seeds) {
     Pass *pass = batch->pass;
+    Norm norm = batch->space->norm;
     float thresholds[TILE_QUERIES];
     for (int q = 0; q < TILE_QUERIES; q++)
         pass->bias_weights[q] = q < n_queries ? (float)batch->bounds[first + q].inverse_step : 0;
     pass->words = batch->words + first * batch->stride;
     for (bool stale = true; start < end; seeds = false) {
-        int64_t count = min_int(seeds ? MAX_PASS_ROWS : PASS_ROWS, end - start);
+        int64_t most = seeds ? MAX_PASS_ROWS : norm == BITS ? PASS_BIT_ROWS : PASS_ROWS;
+        int64_t count = min_int(most, end - start);
         for (int q = 0; stale && q < n_queries; q++)
             thresholds[q] = visitor_threshold(batch, block, first + q);
         pass->codes = block->codes + start * pass->n_steps, pass->biases = block->biases + start;
-        pass->n_panels = divide_up(count, PANEL_ROWS);
-        run_pass(batch->space->norm, n_queries == 1, pass);
+        pass->n_panels =
+            norm == BITS ? divide_up(count, BIT_PANEL_ROWS) : divide_up(count, PANEL_ROWS);
+        if (norm != BITS) run_pass(norm, n_queries == 1, pass);
+        for (int q = 0; norm == BITS && q < n_queries; q++)
+            pass_bits(pass, q, batch->seekers[batch->visitors[first + q]].bits);
         unsigned hopeful = 0;
         for (int q = 0; q < n_queries; q++)
             hopeful |= (unsigned)(floats_at_least(pass->best[q], floats_of(thresholds[q])) != 0)
@@ -154,7 +160,7 @@ static void visit_block(Batch *batch, const Block *block, int64_t n_visitors, bo
                                    seeker->product, reach, bound);
             if (visits) memcpy(words, seeker->product.words, (size_t)batch->stride * sizeof *words);
         } else if (space->norm == BITS) {
-            visits = encode_bit_query(space, block, seeker->query.bytes, reach, words, bound);
+            visits = bound_bits(space, block, (double)seeker->bits.count, reach, bound);
         } else {
             visits = FOR_NORM(space->norm, encode_query, batch->screen, block, seeker->coordinates,
                               reach, batch->gaps, words, bound);
@@ -163,7 +169,7 @@ static void visit_block(Batch *batch, const Block *block, int64_t n_visitors, bo
     }
     batch->job->screened += count * block->n_rows;
 
-    int64_t slab = round_up(SLAB_BYTES / 4 / batch->pass->n_steps, PANEL_ROWS);
+    int64_t slab = round_up(SLAB_BYTES / 4 / batch->pass->n_steps, panel_rows_of(space->norm));
     if (seeds) slab = block->n_rows;
     for (int64_t start = 0; start < block->n_rows; start += slab) {
         for (int64_t first = 0, n_queries; first < count; first += n_queries) {
@@ -274,6 +280,9 @@ static void start_seekers(Batch *batch, const int32_t *order) {
             read_coordinates(screen, &job->coordinates, order[i], values);
         }
         seeker->coordinates = values;
+        if (batch->space->norm == BITS)
+            seeker->bits = list_set_bits(seeker->query.bytes, screen->width,
+                                         batch->bit_places + i * 8 * screen->width);
         if (batch->space->base == INNER_PRODUCT) {
             seeker->product =
                 encode_product_query(values, screen->width, seeker->slack, batch->gaps,
@@ -330,6 +339,7 @@ static int64_t lay_out_batch(Batch *batch, int64_t n_seekers, char *memory) {
     PLACE(visitors, batch->capacity + 1);
     PLACE(words, (n_seekers + TILE_QUERIES) * batch->stride);
     PLACE(product_words, batch->space->base == INNER_PRODUCT ? n_seekers * batch->stride : 0);
+    PLACE(bit_places, batch->space->norm == BITS ? n_seekers * 8 * batch->screen->width : 0);
     PLACE(bounds, n_seekers);
 #undef PLACE
     return used;
@@ -337,6 +347,7 @@ static int64_t lay_out_batch(Batch *batch, int64_t n_seekers, char *memory) {
 
 static bool search_screen(const Space *space, const Screen *screen, Job *job) {
     int64_t seeker_bytes = 8 * seeker_values(space, screen) + 16 * nearest_capacity(job);
+    if (space->norm == BITS) seeker_bytes += 32 * screen->width;
     int64_t most = max_int(1, min_int(MAX_BATCH, BATCH_BYTES / seeker_bytes));
     int64_t size = divide_up(job->n_queries, max_int(1, divide_up(job->n_queries, most)));
     size = min_int(most, size > 1 ? round_up(size, TILE_QUERIES) : 1);

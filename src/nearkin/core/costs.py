@@ -69,7 +69,7 @@ def tree_query(width: int) -> float:
 
 def screen_query(n_rows: int, width: int, base: BaseDistance) -> float:
     """One query of a screen on `width` coordinates, if no box rules out a block."""
-    screening = 2e-6 + n_rows * (width + 12) * CODE * (3 if base.norm == Norm.BITS else 1)
+    screening = 2e-6 + n_rows * (width + 12) * CODE
     if base.name == "minkowski":  # another norm stands in for it, and may rule out little
         return screening + n_rows * exact_pair(width, base) / 2
     return screening
