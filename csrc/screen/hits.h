@@ -100,7 +100,7 @@ static void score_hits(Batch *batch) {
     const Hit *hits = batch->hits;
     Seeker *seekers = batch->seekers;
     int64_t n_hits = batch->n_hits;
-    bool long_rows = row_bytes(&space.references) > 128;
+    bool long_rows = row_bytes(&space.references) > 128, shrinks = batch->job->reduction == NEAREST;
     double distances[ENOUGH_HITS + 64];
     for (int64_t h = 0; h < n_hits; h++) {
         if (long_rows && h + 1 < n_hits) prefetch_row(&space.references, hits[h + 1].row);
@@ -109,7 +109,7 @@ static void score_hits(Batch *batch) {
     for (int64_t h = 0; h < n_hits; h++) {
         Seeker *seeker = seekers + hits[h].seeker;
         offer(&seeker->collector, &space, batch->job, distances[h], hits[h].row);
-        update_reach(batch, &space, hits[h].seeker);
+        if (shrinks) update_reach(batch, &space, hits[h].seeker);
     }
     batch->job->scored += n_hits, batch->n_hits = 0;
 }

@@ -73,14 +73,16 @@ INLINE uint64_t merits_reaching(Results results, int64_t first, float threshold)
  * at once, and their merits become NaN. */
 NOINLINE void cast_sure_votes(const Batch *batch, const Block *block, Results results) {
     const Space space = *batch->space;
-    double radius = batch->job->radii[0];
+    Job *job = batch->job;
+    double radius = job->radii[0];
     if (space.base != EUCLIDEAN || batch->screen->projected || !is_safe_sum(radius)) return;
     float threshold = sure_merit(batch->bounds + results.visitor, radius * block->scale);
     int64_t query = batch->seekers[batch->visitors[results.visitor]].collector.query;
+    double *tally = tally_at(job, query, 0);
     for (int64_t first = 0; first < results.count; first += 64) {
         for (uint64_t sure = merits_reaching(results, first, threshold); sure; sure &= sure - 1) {
             int64_t at = first + __builtin_ctzll(sure);
-            cast_votes(&space, batch->job, query, 0, results.rows[at]), results.merits[at] = NAN;
+            cast_votes(&space, job, query, results.rows[at], tally), results.merits[at] = NAN;
         }
     }
 }

@@ -79,10 +79,14 @@ static void keep_within(Collector *collector, Ranked pair) {
     if (collector->capacity >= 0) collector->found[collector->count++] = pair;
 }
 
-INLINE void cast_votes(const Space *space, Job *job, int64_t query, double distance, int64_t row) {
+/* The query's tally for the first radius that holds this distance. */
+INLINE double *tally_at(const Job *job, int64_t query, double distance) {
     int64_t ring = 0;
     for (int64_t i = 0; i < job->k; i++) ring += job->radii[i] < distance;
-    double *tally = job->tallies + (query * job->k + ring) * job->ballots.width;
+    return job->tallies + (query * job->k + ring) * job->ballots.width;
+}
+
+INLINE void cast_votes(const Space *space, Job *job, int64_t query, int64_t row, double *tally) {
     if (space->next_twin) {
         add_chain(space, job, query, row, tally);
     } else if (!is_left_out(&job->exclusion, query, number_of(space, row))) {
@@ -95,7 +99,7 @@ INLINE void offer(Collector *collector, const Space *space, Job *job, double dis
                   int64_t row) {
     if (!(distance <= collector->worst)) return;
     if (job->reduction == VOTES) {
-        cast_votes(space, job, collector->query, distance, row);
+        cast_votes(space, job, collector->query, row, tally_at(job, collector->query, distance));
         return;
     }
     for (; row >= 0; row = next_twin(space, row)) {
