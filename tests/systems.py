@@ -1,4 +1,4 @@
-"""What a test may need that Windows lacks."""
+"""What a test may need that some systems lack."""
 
 import ctypes
 import sys
@@ -14,3 +14,8 @@ def not_on_windows(lack):
 
 
 only_on_windows = pytest.mark.skipif(not WINDOWS, reason="only Windows behaves so")
+
+
+def imblearn(module):
+    """Return a module of imbalanced-learn, which lags behind scikit-learn, or skip the test."""
+    return pytest.importorskip(f"imblearn.{module}")

@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-from imblearn.over_sampling import SMOTE, RandomOverSampler
-from imblearn.pipeline import make_pipeline as sampling_pipeline
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from systems import imblearn
 
 from nearkin import RejectingClassifier, evaluate
 from nearkin.estimators.wrapped import fit_any
@@ -37,9 +36,13 @@ def search(model, **options):
     return GridSearchCV(model, {}, error_score="raise", **options)
 
 
+def sampled(sampler, model):
+    return imblearn("pipeline").make_pipeline(getattr(imblearn("over_sampling"), sampler)(), model)
+
+
 WRAPPERS = {
     "pipeline": lambda model: make_pipeline(FunctionTransformer(), "passthrough", model),
-    "sampler": lambda model: sampling_pipeline(RandomOverSampler(), model),
+    "sampler": lambda model: sampled("RandomOverSampler", model),
     "search": search,
     "search by groups": lambda model: search(model, cv=GroupKFold(3), scoring="accuracy"),
     "search of a pipeline": lambda model: search(make_pipeline(FunctionTransformer(), model)),
@@ -66,5 +69,9 @@ def test_weights_are_never_dropped_in_silence():
     model = make_pipeline(StandardScaler(), KNeighborsClassifier())
     with pytest.raises(TypeError, match="sample_weight"):
         fit_any(clone(model), X, y, WEIGHTS, None)
+
+
+def test_a_sampler_that_drops_weights_is_named():
+    model = sampled("SMOTE", make_pipeline(StandardScaler(), KNeighborsClassifier()))
     with pytest.warns(UserWarning, match="SMOTE makes new rows.* no sample_weight"):
-        fit_any(sampling_pipeline(SMOTE(), model), X, y, WEIGHTS, None)
+        fit_any(model, X, y, WEIGHTS, None)

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from imblearn.pipeline import make_pipeline as sampling_pipeline
 from scipy.sparse import csr_array
 from scipy.stats import binomtest
 from sklearn import metrics, neighbors
@@ -15,6 +14,7 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from systems import imblearn
 
 import nearkin
 from nearkin import KNeighborsClassifier, RejectingClassifier, evaluate
@@ -65,10 +65,12 @@ def test_sparse_and_precomputed_input_give_the_same_errors(folds):
         KNeighborsClassifier(class_weight="balanced"),
         nearkin.PotentialClassifier(),
         make_pipeline(SelectKBest(k=5), KNeighborsClassifier()),
-        sampling_pipeline(nearkin.EditedSelector(), KNeighborsClassifier()),
+        nearkin.EditedSelector(),
     ],
 )
 def test_whatever_learns_from_labels_is_repeated_in_folds(model):
+    if isinstance(model, nearkin.EditedSelector):
+        model = imblearn("pipeline").make_pipeline(model, KNeighborsClassifier())
     noise = np.random.default_rng(0).normal(size=(200, 150))
     found = evaluate(model, noise, np.arange(200) % 2)
     assert found.scheme == "5 folds"

@@ -1,14 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from imblearn.pipeline import make_pipeline
-from imblearn.under_sampling import EditedNearestNeighbours
 from scipy.sparse import coo_array
 from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
+from systems import imblearn
 
 from nearkin import ClusterSelector, CondensedSelector, EditedSelector, KNeighborsClassifier
 
@@ -34,6 +33,7 @@ def test_passes_the_checks_of_scikit_learn(selector):
 
 @pytest.mark.parametrize("metric", ["euclidean", "dissipative"])
 def test_works_in_a_pipeline_of_imbalanced_learn(selector, metric):
+    make_pipeline = imblearn("pipeline").make_pipeline
     pipeline = make_pipeline(selector.set_params(metric=metric), KNeighborsClassifier(1))
     assert cross_val_score(pipeline, X, y, cv=3, error_score="raise").mean() > 0.8
     assert pipeline.fit(X, y)[-1].n_samples_fit_ == len(selector.sample_indices_) < len(X)
@@ -91,7 +91,8 @@ def test_the_condensed_subset_classifies_every_noisy_row(metric):
 
 @pytest.mark.parametrize("k", [1, 3, 7])
 def test_editing_agrees_with_imbalanced_learn(k):
-    peer = EditedNearestNeighbours(sampling_strategy="all", n_neighbors=k, kind_sel="mode")
+    editor = imblearn("under_sampling").EditedNearestNeighbours
+    peer = editor(sampling_strategy="all", n_neighbors=k, kind_sel="mode")
     peer.fit_resample(X, y)
     assert EditedSelector(k).fit(X, y).sample_indices_.tolist() == sorted(peer.sample_indices_)
 
