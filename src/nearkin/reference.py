@@ -71,7 +71,8 @@ def log_potential(distances: Floats, kernel: str, width: float, power: float) ->
 
 def class_sums(terms: Floats, labels: Rows, n_classes: int, weights: ArrayLike = 1.0) -> Floats:
     """Add up each query's weighted terms for each class."""
-    return np.multiply(np.nan_to_num(terms), weights) @ np.equal.outer(labels, np.arange(n_classes))
+    weighted = np.nan_to_num(terms) * np.asarray(weights)
+    return weighted @ np.equal.outer(labels, np.arange(n_classes))
 
 
 def query(references: ArrayLike, queries: ArrayLike | None, k: int) -> tuple[Floats, Rows]:

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import pyarrow as pa
 from sklearn.base import is_regressor
@@ -21,8 +20,8 @@ from nearkin.model.table_model import TableModel
 from nearkin.tables.output import write_tables
 from nearkin.tables.sources import Source
 
-Found = TypeVar("Found")
-Search = Callable[[Iterator[Table]], Iterator[Found]]  # a result for each block, in order
+# A result for each block, in order.
+type Search[Found] = Callable[[Iterator[Table]], Iterator[Found]]
 Progress = Callable[[int, float], None]  # rows done, and their share of the job (0 if unknown)
 
 

@@ -1,14 +1,14 @@
 """The one place that cuts a batch of queries into pieces, so that temporaries stay small."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from nearkin.core.arrays import Array, Floats, Rows
 from nearkin.core.threads import run_tasks
 
-Answer = TypeVar("Answer", bound=Array | tuple[Array | None, ...])
+type Arrays = Array | tuple[Array | None, ...]
 
 
 class Pairs(NamedTuple):
@@ -24,7 +24,7 @@ class Pairs(NamedTuple):
         return np.arange(len(self.offsets) - 1).repeat(np.diff(self.offsets))
 
 
-def in_pieces[Answer: Array | tuple[Array | None, ...]](
+def in_pieces[Answer: Arrays](
     answer: Callable[[slice], Answer],
     n_queries: int,
     piece_rows: int,

@@ -3,9 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
-
-Step = TypeVar("Step")
 
 # Wraps the numbers of a stage's steps, given the stage's name, as a progress bar does.
 Watcher = Callable[[range, str], Iterable[int]]

@@ -8,13 +8,9 @@ from contextlib import suppress
 from functools import cache, partial
 from numbers import Integral
 from threading import Thread
-from typing import TypeVar
 
 import joblib
 import threadpoolctl
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 _SHORTEST_CHUNK = 1e-4  # seconds; waking a thread costs about a third of this
 _USUAL_CHUNK = 5e-3

@@ -21,7 +21,7 @@ def first_rounded(matrix: Array, given: object) -> tuple[object, int, int] | Non
         values = matrix[:, column] if matrix.dtype.kind in "iu" else column_values(given, column)
         if (rounded := _would_round(values)).any():
             rows = np.flatnonzero(~np.isnan(matrix[:, column]))
-            return values[rounded.argmax()], rows[rounded.argmax()], column
+            return values[rounded.argmax()], int(rows[rounded.argmax()]), column
     return None
 
 

@@ -1,7 +1,7 @@
 """What every classifier shares. It decides one block of queries, and the rest follows from that."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, Self, TypeVar, cast
+from typing import NamedTuple, Protocol, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from nearkin.core.arrays import Array, Floats, Rows
 from nearkin.core.limits import check_size
-from nearkin.core.pieces import Answer, in_pieces
+from nearkin.core.pieces import Arrays, in_pieces
 from nearkin.estimators.declaring import SavedNames
 from nearkin.estimators.inputs import check_queries, check_training, encode_labels
 from nearkin.search import Data, Queries
@@ -25,9 +25,6 @@ class Sliceable(Protocol):
     def shape(self) -> tuple[int, ...]: ...
 
     def __getitem__(self, part: slice | Rows, /) -> Self: ...
-
-
-Part = TypeVar("Part", bound=Sliceable)
 
 
 class Verdict(NamedTuple):
@@ -59,7 +56,7 @@ def block_slices(n_queries: int, values_per_query: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, max(1, n_queries), size)]
 
 
-def in_blocks[Part: Sliceable](
+def in_blocks[Part: Sliceable, Answer: Arrays](
     answer: Callable[[Part], Answer], queries: Part, values_per_query: int
 ) -> Answer:
     """Join the answers to such blocks of the queries."""
@@ -87,10 +84,11 @@ def with_extra_label(classes: Array, label: object, name: str) -> Array:
             f"{name} is {label!r}, but the classes are like {classes.tolist()[0]!r}. "
             "Text and numbers cannot be mixed."
         )
+    extra = np.asarray(label)
     if isinstance(label, str) or classes.dtype == object:
-        return np.append(classes, label)
-    fits = np.asarray(label).astype(classes.dtype) == label if label == label else False
-    return np.append(classes, np.asarray(label, classes.dtype if fits else None))
+        return np.append(classes, extra)
+    fits = label == label and extra.astype(classes.dtype) == label
+    return np.append(classes, extra.astype(classes.dtype) if fits else extra)
 
 
 class Classifier[Part: Sliceable](ClassifierMixin, BaseEstimator):

@@ -13,7 +13,6 @@ from types import NoneType, UnionType
 from typing import (
     Annotated,
     Literal,
-    TypeVar,
     Union,
     cast,
     dataclass_transform,
@@ -24,9 +23,6 @@ from typing import (
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-
-Declared = TypeVar("Declared", bound=BaseEstimator)
-Value = TypeVar("Value")
 
 
 class ParameterError(ValueError, TypeError):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,6 @@ Equidistant = Literal["share", "first"]
 TieBreak = Literal["first", "nearest"]
 
 _UNIFORM = ("uniform", None)
-Kind = TypeVar("Kind", bound=Targets, covariant=True)
 
 
 @dataclass(frozen=True)

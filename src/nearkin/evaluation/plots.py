@@ -107,7 +107,7 @@ def confusion_matrix(evaluation: Evaluation, ax: Axes | None = None) -> Axes:
     if len(columns) * max(map(len, columns)) * size > 450:
         ax.set_xticklabels(columns, rotation=40, ha="right", rotation_mode="anchor")
     ax.set_yticks(range(len(names)), names, size=size)
-    for row, column in np.argwhere((counts > 0) | (len(names) < 6)):
+    for row, column in np.argwhere((counts > 0) | (len(names) < 6)).tolist():
         colour = "white" if shares[row, column] > 0.55 else "black"
         count = str(counts[row, column])
         ax.text(column, row, count, ha="center", va="center", color=colour, size=0.9 * size)

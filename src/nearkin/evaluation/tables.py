@@ -13,7 +13,7 @@ class Listing(NamedTuple):
         lines = [list(map(printable, line)) for line in (self.header, *self.rows)]
         first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
         return "\n".join(
-            "  ".join([name.ljust(first), *map(str.rjust, cells, widths, strict=False)])
+            "  ".join([name.ljust(first), *map(str.rjust, cells, widths, strict=True)])
             for name, *cells in lines
         )
 

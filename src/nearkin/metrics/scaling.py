@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from nearkin.core import _core
 from nearkin.core.arrays import Csr, Floats, Points, Rows, to_points
@@ -103,7 +103,7 @@ def typical_row(points: Points) -> Floats:
     return sample[middles, np.arange(len(middles))].astype(np.float64)
 
 
-def power_of_two(magnitudes: ArrayLike) -> Floats:
+def power_of_two(magnitudes: Floats | np.floating) -> Floats:
     """Return a power of two near each magnitude: a unit that divides without rounding."""
     return np.ldexp(0.5, np.frexp(magnitudes)[1])
 

@@ -27,7 +27,7 @@ def is_consistent(value: object) -> bool:
     if isinstance(value, ClassTargets):
         labels = value.labels
         counted = labels.shape[1:] == (len(value.n_classes),) and labels.min() >= 0
-        return counted and bool((labels < value.n_classes).all())
+        return bool(counted and (labels < value.n_classes).all())
     if isinstance(value, IndexedEstimator) and value.targets_ is not None:
         n_classes = tuple(map(len, value._outputs())) if isinstance(value, Classifier) else None
         fits = getattr(value.targets_, "n_classes", None) == n_classes

@@ -6,7 +6,7 @@ import json
 import os
 import struct
 from collections.abc import Iterator
-from typing import TypeVar, overload
+from typing import overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,6 @@ type Model = (
     | Index
     | TableModel
 )
-Kind = TypeVar("Kind")
 Path = str | os.PathLike[str]
 
 VERSION = 2

@@ -1,7 +1,6 @@
 """Methods that the neighbour estimators share, for references that grow or are filtered."""
 
 import copy
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,8 +14,6 @@ from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.estimators.inputs import check_queries
 from nearkin.estimators.targets import ClassTargets, ValueTargets
 from nearkin.search import Data, Queries
-
-Model = TypeVar("Model", bound=IndexedEstimator)
 
 
 def partial_fit[Model: IndexedEstimator](

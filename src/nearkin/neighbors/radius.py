@@ -92,14 +92,14 @@ class RadiusNeighborsClassifier(RadiusQueries, Classifier[CheckedQueries]):
             return super().labels_at(positions)
         extended = partial(with_extra_label, name="outlier_label")
         return labels_of(
-            list(map(extended, self._outputs(), self.outlier_label_, strict=False)), positions
+            list(map(extended, self._outputs(), self.outlier_label_, strict=True)), positions
         )
 
     def _classify(self, queries: CheckedQueries) -> Verdict:
         batches, verdicts = [], []
         for batch, totals, poll in self._spheres().tallies(self.index_, queries, self.radius_):
             if (empty := ~totals.any(axis=1)).any():
-                totals[empty] = self._outlier_totals(empty.sum())
+                totals[empty] = self._outlier_totals(int(empty.sum()))
             batches.append(batch)
             verdicts.append(self.targets_.verdict(totals, poll)[:2])
         order = np.concatenate(batches).argsort()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Generic, cast
+from typing import cast
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from nearkin.estimators.base import BLOCK_VALUES
 from nearkin.estimators.indexed import CheckedQueries, HeldOut
 from nearkin.estimators.targets import Targets
 from nearkin.estimators.tuning import Examples, Trial, checked_candidates, typical_gap
-from nearkin.estimators.voting import Kind, Voting, WeightRule
+from nearkin.estimators.voting import Voting, WeightRule
 from nearkin.neighbors.queries import ragged
 from nearkin.search import Holdout, Index, Neighbors, Queries
 
@@ -23,7 +23,7 @@ _QUERIES_PER_TRIAL = 5000
 
 
 @dataclass(frozen=True)
-class SphereVoting(Generic[Kind]):
+class SphereVoting[Kind: Targets]:
     """A vote in spheres. If it `falls_back`, the nearest reference answers for an empty one."""
 
     voting: Voting[Kind]

@@ -70,7 +70,7 @@ class PartsSearcher:
     def potential_sums(
         self, request: Request, potentials: Sequence[Potential], voters: Voters, precise: bool
     ) -> Sums:
-        precise = precise or (voters.weights is not None and voters.weights.min() < 0)
+        precise = precise or (voters.weights is not None and bool(voters.weights.min() < 0))
 
         def answer(piece: Request) -> Sums:
             found = []

@@ -21,7 +21,7 @@ from nearkin.core.inputs import (
     naming,
 )
 from nearkin.core.limits import MAX_REFERENCES, check_count, check_size
-from nearkin.core.pieces import Answer
+from nearkin.core.pieces import Arrays
 from nearkin.core.threads import thread_count
 from nearkin.metrics import (
     Metric,
@@ -42,8 +42,8 @@ from nearkin.search.searcher import NO_EXCLUSION, NO_RADII, Request, Searcher
 from nearkin.search.segments import Segments
 from nearkin.search.terms import Exclusion
 
-type Data = "ArrayLike | Table | Checked"  # or a data frame
-type Queries = "Data | Holdout | None"
+type Data = ArrayLike | Table | Checked  # or a data frame
+type Queries = Data | Holdout | None
 
 _PIECE_VALUES = 3 * 2**19  # 12 MB of float64, of which a chain of maps holds a few at once
 _UNCOPIED_VALUES = 8 * _PIECE_VALUES  # larger pieces hold more queries that are near one another
@@ -195,7 +195,7 @@ class References:
                 f"Its shape is {(self.n_references, self.n_features)}."
             )
 
-    def reduce(
+    def reduce[Answer: Arrays](
         self,
         search: Callable[[Searcher, Request], Answer],
         width: int,
@@ -289,7 +289,7 @@ class References:
         n_values = _UNCOPIED_VALUES if uncopied and self._unmapped else _PIECE_VALUES
         return min(n_values // width, _PIECE_VALUES // answer_width)
 
-    def _reduce_held_out(
+    def _reduce_held_out[Answer: Arrays](
         self, search: Callable[[Searcher, Request], Answer], width: int, request: Request
     ) -> Answer:
         """The request's points are the numbers of references."""
@@ -303,7 +303,7 @@ class References:
             _PIECE_VALUES // max(n_values, width) if is_dense else len(numbers),
         )
 
-    def _reduce_own(
+    def _reduce_own[Answer: Arrays](
         self, search: Callable[[Searcher, Request], Answer], request: Request
     ) -> Answer:
         """Query with the references themselves. In one piece, each pair can be screened once."""

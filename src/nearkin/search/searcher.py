@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from nearkin.core.arrays import Floats, Rows, Table
-from nearkin.core.pieces import Answer, Pairs, in_pieces
+from nearkin.core.pieces import Arrays, Pairs, in_pieces
 from nearkin.core.threads import thread_count
 from nearkin.search.terms import (
     Ballots,
@@ -40,7 +40,7 @@ class Request(NamedTuple):
         """Asking the system takes as long as a small search, so only larger ones do."""
         return thread_count(self.n_jobs)
 
-    def in_pieces(
+    def in_pieces[Answer: Arrays](
         self,
         answer: Callable[[Request], Answer],
         piece_rows: int,

@@ -175,7 +175,7 @@ def feature_table(block: Block, layout: Layout, trained: Layout, reading: Readin
         values = given.numbers(list(layout.features), {})
     owners = np.repeat(list(layout.features), list(layout.features.values()))
     if np.isinf(values).any():
-        row, position = np.argwhere(np.isinf(values))[0]
+        row, position = np.argwhere(np.isinf(values))[0].tolist()
         raise ValueError(f"{block.place(row, owners[position])} is not a finite number.")
     starts = np.cumsum([0, *trained.features.values()])[:-1]
     sources = dict(zip(trained.features, owners[starts], strict=True))
@@ -249,4 +249,4 @@ def _is_worded(block: Block, name: str) -> bool:
     if not is_text(column.type):
         return pa.types.is_temporal(column.type) or column.type == pa.uuid()
     values = parse_numbers(column, block.decimal or ".")
-    return np.isinf(values).sum() > np.isfinite(values).sum()
+    return bool(np.isinf(values).sum() > np.isfinite(values).sum())

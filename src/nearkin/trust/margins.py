@@ -65,7 +65,7 @@ def safe_margin(
     ranks = np.linspace(0, len(order), _LEVELS + 1)[1:].astype(np.intp)
     margins = np.unique(descending[ranks[ranks > 0] - 1])[::-1]
     counts = np.searchsorted(-descending, -margins, "right")
-    errors, trials = mistakes[counts - 1] / counts, counts
+    errors, trials = mistakes[counts - 1] / counts, counts.astype(np.float64)
     if groups is not None:
         trials = np.array([pieces_of_evidence(groups[order[:count]]) for count in counts])
     # The binomial chance of so few errors, in a form that takes fractions of a trial.

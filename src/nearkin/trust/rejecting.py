@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.classifiers.charged.estimators import ChargedEstimator
 from nearkin.core.arrays import Array, Floats, Mask, Rows
-from nearkin.core.pieces import Answer
+from nearkin.core.pieces import Arrays
 from nearkin.estimators.base import Classifier, Verdict, in_blocks, with_extra_label
 from nearkin.estimators.copies import held_out_groups
 from nearkin.estimators.declaring import Range, Share, estimator, forwarded
@@ -202,7 +202,7 @@ class RejectingClassifier(MetaEstimatorMixin, Classifier):
         assessment = self.assess(X)
         return assessment.verdict._replace(positions=assessment.positions)
 
-    def _in_blocks(self, answer: Callable[[object], Answer], X: Queries) -> Answer:
+    def _in_blocks[Answer: Arrays](self, answer: Callable[[object], Answer], X: Queries) -> Answer:
         check_is_fitted(self)
         model = self.estimator_
         if not isinstance(model, Classifier):  # it checks the queries itself, and takes them all

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -20,8 +20,6 @@ from nearkin.metrics.fitted import MappedMetric, PerClassMetric
 from nearkin.metrics.learned.metric import LearnedMetric
 from nearkin.metrics.row_maps import Rescale, UnitLength
 from nearkin.search import Index
-
-Setting = TypeVar("Setting")
 
 _NOISES = (1, 1 / 4, 1 / 16, 1 / 64, 1 / 256)
 _USUAL_NOISE = 0.1

@@ -7,6 +7,7 @@ the sum of sigmoid(beta * mu) is a count of errors that has a gradient.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -145,7 +146,7 @@ class Placement:
             labels, rows = self.labels[part], np.arange(len(squared))
             first, last = int(labels[0]), int(labels[-1])
             ends = np.searchsorted(labels, np.arange(first, last + 2)).tolist()
-            for label, start, stop in zip(range(first, last + 1), ends, ends[1:], strict=False):
+            for label, (start, stop) in enumerate(pairwise(ends), first):
                 own = squared[start:stop, bounds[label] : bounds[label + 1]]
                 nearest = own.argmin(axis=1)
                 pairs[part][start:stop, 0] = nearest + bounds[label]
@@ -160,6 +161,7 @@ class Placement:
 
     def _sum_loss(self, etalons: Etalons) -> tuple[float, Floats]:
         value, pulls = 0.0, np.zeros((len(etalons.labels), self.extended.shape[1]))
+        assert etalons.weights is not None
         summing = (
             np.equal.outer(np.arange(etalons.labels[-1] + 1), etalons.labels) * etalons.weights
         )

@@ -171,7 +171,7 @@ class InformationWeightClassifier(Classifier[Array]):
             index = Index(X, metric, n_jobs=self.n_jobs)
             errors = self._errors(index, self._widths(index, sample), equal, sample, groups).min()
             if errors < fewest:
-                fewest, best = errors, metric
+                fewest, best = float(errors), metric
                 self.index_, self.metric_, self.metric_params_ = index, name, dict(params)
         return best
 

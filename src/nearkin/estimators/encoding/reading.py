@@ -162,7 +162,7 @@ class Schema:
         self, table: RawTable, numbers: NDArray[np.bool_], categories: NDArray[np.bool_]
     ) -> None:
         places = [self.first_marked(numbers)] if numbers.any() else []
-        places += [(row, list(self.levels)[at]) for row, at in np.argwhere(categories)[:1]]
+        places += [(row, list(self.levels)[at]) for row, at in np.argwhere(categories)[:1].tolist()]
         if places:
             raise ValueError(f"{table.place(*min(places))} has no value.")
 
@@ -271,7 +271,7 @@ def _check_rounding(table: RawTable, name: str, values: Numbers) -> None:
     if merged.any():
         at = int(merged.argmax())
         raise ValueError(
-            f"{table.place(rows[at + 1], name)}: {cells[at + 1]} cannot be told from {cells[at]}, "
-            "as float64 rounds whole numbers beyond 2**53. Subtract an origin, such as the "
-            "earliest time, or leave the column out."
+            f"{table.place(int(rows[at + 1]), name)}: {cells[at + 1]} cannot be told from "
+            f"{cells[at]}, as float64 rounds whole numbers beyond 2**53. Subtract an origin, such "
+            "as the earliest time, or leave the column out."
         )

@@ -150,7 +150,7 @@ def _numbers_rows(name: str, column: Numbers) -> bool:
     if _SERIAL_NAME.search(name):
         return n_distinct > 0.95 * len(values)
     # Half of the range is enough, in any order, so that a shuffled fold has the same roles.
-    return n_distinct == len(column) and values.max() / 2 - values.min() / 2 < len(values)
+    return n_distinct == len(column) and bool(values.max() / 2 - values.min() / 2 < len(values))
 
 
 def _is_whole(values: NDArray[np.floating]) -> bool:

@@ -139,7 +139,7 @@ def principal(points: Points, n_components: float = 0.95, standardize: bool = Fa
     squares, axes = _principal_axes(residuals)
     if not counted:
         explained = squares.cumsum()
-        n_components = np.searchsorted(explained, n_components * explained[-1]) + 1
+        n_components = int(np.searchsorted(explained, n_components * explained[-1])) + 1
     projection = _projection(standardiser.centre, factors, axes[:, :n_components])
     return MappedMetric(EUCLIDEAN, (projection,))
 

@@ -34,8 +34,8 @@ def descend(
         return _START_NOISE
     # The rows of a group tell more than one row would, and less than as many separate ones.
     evidence = float(np.sqrt(n_rows * n_groups))
-    weights = np.maximum(weights / weights.mean(), 1e-12).astype(np.float32)
-    targets, priors = _centred(targets, weights)
+    relative = np.maximum(weights / weights.mean(), 1e-12).astype(np.float32)
+    targets, priors = _centred(targets, relative)
     large = n_rows > LARGE_ROWS
     n_steps, pace = (_LARGE_STEPS, _LARGE_PACE) if large else (_STEPS, _PACE)
     terms = shape.terms | {"noise": np.zeros(1), "sharpness": np.zeros(1)}
@@ -46,7 +46,7 @@ def descend(
         blocks = Blocks(
             mapped.points.reshape(*rows.shape, -1),
             targets[rows] if priors is None else _indicators(targets[rows], priors),
-            weights[rows],
+            relative[rows],
             None if groups is None else _if_shared(groups[rows]),
         )
         noise = _START_NOISE * np.exp(terms["noise"]).item()

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from nearkin.core.arrays import Csr, Floats, Rows, Table
 from nearkin.core.base_distance import BaseDistance
-from nearkin.core.pieces import Answer, Pairs
+from nearkin.core.pieces import Arrays, Pairs
 from nearkin.search.native.searcher import NativeSearcher
 from nearkin.search.searcher import Request
 from nearkin.search.terms import Ballots, Counts, Neighbors, Potential, Sums, Voters
@@ -116,7 +116,7 @@ class BlockSearcher(ABC):
         """Return the request with each query replaced by its row of distances."""
         return request._replace(points=self._block_to_reduce(request.points, doubt))
 
-    def _over_blocks(
+    def _over_blocks[Answer: Arrays](
         self, answer: Callable[[Request], Answer], request: Request, width: int | None = None
     ) -> Answer:
         """Answer a block on each thread. A query takes `width` values of it."""
@@ -154,6 +154,6 @@ def condense_by_columns(distances_to: Callable[[int], Floats], labels: Rows, ord
         keep(row)
     visit = 0
     while (wrong := (opposed | np.isinf(least)) & (least > 0) & ~kept).any():
-        visit += ((visits[wrong] - visit) % n_rows).min()  # the next that the sweep comes to
+        visit += int(((visits[wrong] - visit) % n_rows).min())  # the next that the sweep comes to
         keep(order[visit % n_rows])
     return np.flatnonzero(kept)

@@ -42,7 +42,8 @@ class Truncation:
     ) -> tuple[Floats, Floats]:
         """Return sums relative to the potential of each query's nearest voter, and its distance."""
         labels, n_classes, weights = voters
-        nearest, outweighed = np.zeros(request.n_queries), float(len(labels))
+        nearest = np.zeros(request.n_queries)
+        outweighed: Floats | float = float(len(labels))
         if not potential.is_compact:
             found = searcher.nearest(request, 1)
             nearest, closest = found.distances[:, 0], self._places(found.rows[:, 0])

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
-from typing import IO, AnyStr, BinaryIO, TypeVar, cast
+from typing import IO, BinaryIO, cast
 
 from nearkin.tables.block import Block, Request
 from nearkin.tables.formats.arrow import read_arrow_file, read_arrow_stream, read_parquet
@@ -20,8 +20,6 @@ from nearkin.tables.formats.npy import read_npy
 from nearkin.tables.formats.svmlight import read_svmlight
 from nearkin.tables.formats.weka import read_arff
 from nearkin.tables.formats.workbook import read_workbook
-
-Found = TypeVar("Found")
 
 _HEAD_BYTES, _HEAD_CHARACTERS = 64, 2**16
 _UNPACKERS: dict[bytes, Callable[[BinaryIO], object]] = {

@@ -53,7 +53,7 @@ def read_arff(text: Lines, request: Request) -> Iterator[Block]:
     step = rows_per_block(len(names))
     while True:
         *cells, positions = _transposed(list(islice(rows, step)), len(names) + 1)
-        columns = dict(zip(names, map(_column, cells, kinds, strict=False), strict=True))
+        columns = dict(zip(names, map(_column, cells, kinds, strict=True), strict=True))
         yield Block(request.source, columns, positions, request.share_read(), unit="line")
         if len(positions) < step:
             return
