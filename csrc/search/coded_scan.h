@@ -16,9 +16,8 @@
 enum {
     SCAN_QUERIES = 192, /* a multiple of every PANEL_ROWS and TILE_QUERIES */
     CODED_ROWS = 24,    /* that pass together; a multiple of every TILE_QUERIES */
-    FEWEST_QUERIES_TO_CODE = 8,
     FEWEST_FEATURES_TO_CODE = 16,
-    FEWEST_VALUES_TO_CODE = 1 << 16, /* of the references; core/costs.py has these three too */
+    FEWEST_VALUES_TO_CODE = 1 << 14, /* of the references; core/costs.py has these two too */
     SAMPLED_FOR_CENTRE = 27,
     CODED_LENGTH = 32000, /* rounding leaves it under INT16_MAX */
 };
@@ -51,9 +50,8 @@ typedef struct {
     int64_t n_screened, n_wasted; /* the pairs, and those that were scored to no purpose */
 } CodedScan;
 
-INLINE bool suits_coding(const Space *space, int64_t n_queries, int64_t n_rows) {
+INLINE bool suits_coding(const Space *space, int64_t n_rows) {
     return space->norm == L2 && space->references.width >= FEWEST_FEATURES_TO_CODE &&
-           n_queries >= FEWEST_QUERIES_TO_CODE &&
            n_rows * space->references.width >= FEWEST_VALUES_TO_CODE;
 }
 

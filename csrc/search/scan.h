@@ -188,7 +188,7 @@ static bool scan_by_tiles(const Space *space, Job *job) {
         pack_leaf(space, job, first + at, min_int(LEAF_ROWS, last - first - at), rows + at,
                   sweep.panels + at * width);
     CodedScan *coded = NULL;
-    if (suits_coding(space, min_int(size, job->n_queries), last - first)) {
+    if (!at_once && suits_coding(space, last - first)) {
         int32_t sampled[SAMPLED_FOR_CENTRE];
         for (int i = 0; i < SAMPLED_FOR_CENTRE; i++)
             sampled[i] = (int32_t)row_in_turn(job, first + scatter(i, last - first));

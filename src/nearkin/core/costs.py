@@ -55,7 +55,7 @@ def scan_query(n_rows: int, width: int, base: BaseDistance, n_queries: int) -> f
     tiled = base.norm != Norm.BITS and base.name not in ("unequal", "given", "minkowski")
     if not tiled or n_queries <= 2:
         return 2e-7 + n_rows * exact_pair(width, base)
-    if base.norm == Norm.L2 and width >= 16 and n_queries >= 8 and n_rows * width >= 2**16:
+    if base.norm == Norm.L2 and width >= 16 and n_rows * width >= 2**14:
         coding = sketched_row(width) / 2 / min(n_queries, SCAN_QUERIES)
         return 2e-6 + n_rows * (2e-10 + width * 1.4 * CODE + coding)
     packing = 3e-10 / min(n_queries, SCAN_QUERIES)

@@ -46,7 +46,7 @@ class Planner:
         n_scored = min(n_rows / 2, _USUAL_K + width / 24)
         self._query_once_built = n_scored * costs.exact_pair(width, space.base)
         if "tree" not in self._possible:
-            self._query_once_built += n_rows * width * costs.CODE * _UNSKIPPED_BLOCKS
+            self._query_once_built += 1e-6 + n_rows * width * costs.CODE * _UNSKIPPED_BLOCKS
         # For each survey still to come, its components and the number of queries that repays it.
         self._surveys = {short: self._repays_survey(short) for short in self._widths_to_survey()}
 
