@@ -4,6 +4,7 @@ A metric that has seen a row's target flatters that row's leave-one-out answer. 
 again without each fold, and the fold's rows are then left out in turn, among all the references.
 """
 
+import math
 from functools import cached_property
 from itertools import cycle, takewhile
 
@@ -89,7 +90,7 @@ class Rehearsal:
         gain = float(shares @ (rival - losses))
         parts = shares * (rival - losses - gain)
         parts = parts if groups is None else np.bincount(groups[self.held], parts)
-        return gain, float(np.sqrt(parts @ parts))
+        return gain, math.hypot(*parts)
 
     def _prepared(self, metric: MetricLike, params: Params) -> tuple[list[Fold], Metric]:
         if (name := str(metric)) in self._by_metric:

@@ -24,6 +24,8 @@ from nearkin.search import Ballots
 
 ClassWeight = dict | list | Literal["balanced"] | None
 
+_LARGEST_SCORED = 1e140
+
 
 @dataclass(frozen=True, eq=False)
 class ClassTargets:
@@ -159,8 +161,7 @@ class ValueTargets:
         if not np.isfinite(values).all():
             row = np.isfinite(values).all(axis=1).argmin()
             raise ValueError(f"y contains NaN or infinity at row {row}.")
-        weights = check_sample_weight(sample_weight, len(values))
-        return cls(values, y.ndim == 1, weights, _weighted_rows(weights))
+        return cls._weighed(values, y.ndim == 1, check_sample_weight(sample_weight, len(values)))
 
     def extended(self, y: Array, sample_weight: ArrayLike | None) -> Self:
         """Return what `of` would for more rows."""
@@ -170,9 +171,15 @@ class ValueTargets:
             else self.values[:0]
         )
         weights = _more_weights(self.weights, len(self), sample_weight, len(y))
-        return type(self)(
-            np.vstack([self.values, more]), self.is_column, weights, _weighted_rows(weights)
-        )
+        return self._weighed(np.vstack([self.values, more]), self.is_column, weights)
+
+    @classmethod
+    @np.errstate(over="ignore")
+    def _weighed(cls, values: Floats, is_column: bool, weights: Floats | None) -> Self:
+        sizes = np.abs(values if weights is None else values * weights[:, None])
+        if np.isinf(sizes.sum(axis=0)).any():
+            raise ValueError("y is so large that its sum overflows float64. Use a larger unit.")
+        return cls(values, is_column, weights, _weighted_rows(weights))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -201,14 +208,23 @@ class ValueTargets:
 
     def losses(self, totals: Floats, held: Rows) -> Floats:
         """Return the squared errors in the form of `ClassTargets.losses`."""
-        means = np.broadcast_to(self.values.mean(axis=0), totals[..., 1:].shape).copy()
+        means = np.broadcast_to(self._blind_guess(), totals[..., 1:].shape).copy()
         np.divide(totals[..., 1:], totals[..., :1], out=means, where=totals[..., :1] > 0)
         squares = np.square(means - self.values[held, None]).mean(axis=2)
         return np.stack([squares, np.zeros_like(squares)])
 
     def running_losses(self, poll: _core.Poll, held: Rows) -> Floats:
         """Return the same for the first 1, 2, 3... neighbours of the `held` rows."""
-        return poll.running_squares(self.values[held], self.values.mean(axis=0))
+        return poll.running_squares(self.values[held], self._blind_guess())
+
+    def _blind_guess(self) -> Floats:
+        """Return what a held-out row with no votes is scored by, if errors can be scored at all."""
+        if (largest := np.abs(self.values).max()) > _LARGEST_SCORED:
+            raise ValueError(
+                f"y reaches {largest:.3g}, but automatic choices take at most {_LARGEST_SCORED}, "
+                "or squared errors may overflow float64. Use a larger unit."
+            )
+        return self.values.mean(axis=0)
 
 
 Targets = ClassTargets | ValueTargets

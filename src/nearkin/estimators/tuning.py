@@ -174,7 +174,8 @@ def nearest_gaps(
 def typical_gap(index: Index, groups: Rows | None, where: Mask | None = None) -> float:
     """Return the unit of radii and widths: the median distance to the nearest different row."""
     gaps = nearest_gaps(index, groups, _ENOUGH_QUERIES, where)
-    return float(np.median(gaps)) if len(gaps) else 1.0
+    unit = 2 if gaps.max(initial=0) > 1 else 1  # the sum of the middle two must not overflow
+    return float(np.median(gaps / unit)) * unit if len(gaps) else 1.0
 
 
 def checked_candidates(values: object, name: str, *, whole: bool = False) -> Array:

@@ -15,6 +15,7 @@ from nearkin.metrics.row_maps import Rescale
 _ROUNDINGS = 8  # a spread of so few epsilons of a column's size is what arithmetic leaves behind
 _LONG_ROW = 16  # numpy reduces shorter rows slowly
 _SMALLEST_SIZE = 1e-300  # whose reciprocal is finite
+_WIDEST_SPAN = 1e308
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,7 @@ class Standardiser(Rescale):
     """Gives each feature mean 0 and variance 1: `(x - centre) * factors`.
 
     A feature that was constant, but for rounding, has no unit to measure in, so its factor is 0.
+    One that spans most of float64's range keeps its centre at 0, or subtracting could overflow.
     """
 
     @classmethod
@@ -40,10 +42,12 @@ class Standardiser(Rescale):
         # On a large offset the mean is rounded, and what that adds to the squares is taken out.
         excess = (sums - (means - origins) * stretches * len(points)) ** 2 / len(points)
         squares = _core.column_sums(points, units, means, stretches, True) - excess
-        deviations = (
-            np.sqrt(np.maximum(squares, 0) / max(1, len(points) - ddof)) / stretches / units
-        )
-        return cls(means / units, reciprocal(np.where(is_constant(lows, highs), 0, deviations)))
+        deviations = np.sqrt(np.maximum(squares, 0) / max(1, len(points) - ddof)) / stretches
+        with np.errstate(over="ignore"):
+            spans, scales = (highs * units - origins) / units, deviations / units
+        factors = reciprocal(np.where(is_constant(lows, highs), 0, scales))
+        np.divide(units, deviations, out=factors, where=np.isinf(scales))
+        return cls(np.where(spans > _WIDEST_SPAN, 0, means / units), factors)
 
     @property
     def scale(self) -> Floats:

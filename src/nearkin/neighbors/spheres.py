@@ -79,7 +79,9 @@ def try_radii(
     """Score every radius from one search: the largest sphere starts with all the others."""
     spheres = replace(rule, voting=replace(rule.voting, targets=examples.targets))
     if isinstance(stated, str):
-        radii = _RADII * typical_gap(index, examples.groups, examples.targets.where)
+        gap = typical_gap(index, examples.groups, examples.targets.where)
+        with np.errstate(over="ignore"):
+            radii = _RADII[np.isfinite(_RADII * gap)] * gap
         pilot = Holdout(sample_rows(len(index), _PILOT_ROWS), examples.groups)
         sizes = np.median(_sphere_sizes(index, pilot, radii, examples.targets.where), axis=0)
         # Copies of a row are in its every sphere, so they do not count against a larger one.
