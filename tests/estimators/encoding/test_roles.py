@@ -30,7 +30,7 @@ def role_of(name, cells, **params):
         ("name", [f"person {row}" for row in range(N)], "text"),
         ("split", cycle("train"), "text"),
         ("ticket", [f"PC {n}" if n % 4 == 0 else str(n) for n in SPREAD], "text"),
-        ("day", np.datetime64("2020-01-01") + np.arange(N) % 5, "date"),
+        ("day", np.datetime64("2020-01-01") + (np.arange(N) % 5).astype("m8[D]"), "date"),
         ("day", cycle("1/2/2020 10:30", "3 Feb 2020"), "date"),
         ("PatientID", SPREAD, "id"),
         ("store_id", cycle(4, 7, 9), "id"),
