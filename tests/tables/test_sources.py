@@ -7,6 +7,7 @@ import io
 import json
 import lzma
 import pickle
+from compression import zstd
 from decimal import Decimal
 from types import SimpleNamespace
 
@@ -129,6 +130,7 @@ SAME_TABLE = {
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode()),
+    "zstandard": zstd.compress(CLEAN.encode()),
     "arff": ARFF,
     "json lines": JSON_LINES,
     "json lines of vectors": "\n\n".join(

@@ -65,7 +65,7 @@ def _output_names(sources: Sequence[Source], form: str) -> dict[str, Source]:
     for source in sources:
         if source.path == "-" or not os.path.isfile(source.path):
             raise ValueError(f"{source} is not a file, so write its predictions to one file.")
-        stem = Path(re.sub(r"\.(gz|bz2|xz)$", "", source.path)).stem
+        stem = Path(re.sub(r"\.(gz|bz2|xz|zst)$", "", source.path)).stem
         name = f"{'-'.join([*source.folders, stem]).lstrip('.')}.{form}"
         if name.lower() in taken:
             raise ValueError(

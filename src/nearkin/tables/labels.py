@@ -141,7 +141,6 @@ def _texts(table: RawTable, name: str) -> pa.Array:
     column = table.columns[name]
     if pa.types.is_nested(decoded(column).type):
         raise ValueError(f"{table.place(0, name)} holds {column.type}, and not a label.")
-    # Trimming first also copies. Older Arrow's if_else garbles a slice of strings.
     text = pc.if_else(is_empty(column), None, as_names(column))
     gaps = pa.array([word.strip().lower() for word in table.na], pa.string())
     return pc.if_else(pc.is_in(pc.utf8_lower(text), gaps), None, text) if table.na else text

@@ -26,7 +26,9 @@ _SUFFIXES = {
     ".tsv": "tsv",
     ".xlsx": "xlsx",
 }
-_UNWRITTEN = re.compile(r"\.(?:xls|ods|np[yz]|jsonl?|arff|arrow|feather|zip|bz2|xz|tsv\.gz|html?)$")
+_UNWRITTEN = re.compile(
+    r"\.(?:xls|ods|np[yz]|jsonl?|arff|arrow|feather|zip|bz2|xz|zst|tsv\.gz|html?)$"
+)
 _ROW_GROUP_BYTES = 2**22
 _FORMULA = r"^\s*[-+=@]|^[\t\r]"
 _HARMLESS = r"^[-+][\d.,]+(?:[eE][-+]?\d+)?$|^[-+/]+$"  # numbers, and grades such as + or +/-

@@ -8,6 +8,7 @@ import stat
 import sys
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from compression import zstd
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -130,6 +131,7 @@ def read_table(source: Source, reading: Reading, known_names: Collection[str]) -
         EOFError,
         zlib.error,
         lzma.LZMAError,
+        zstd.ZstdError,
         pa.ArrowException,
         CalamineError,
         BadZipFile,

@@ -8,6 +8,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from compression import zstd
 from contextlib import ExitStack
 from typing import IO, BinaryIO, cast
 
@@ -26,6 +27,7 @@ _UNPACKERS: dict[bytes, Callable[[BinaryIO], object]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9]1AY&SY": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd": zstd.open,
 }
 _BINARY_READERS = {
     rb"PAR1": read_parquet,
@@ -57,7 +59,6 @@ _UNREAD_BINARY = {
     rb"SQLite format 3": "SQLite",
     rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\x00": "Stata",
     rb"7z\xbc\xaf": "7-Zip",
-    rb"\x28\xb5\x2f\xfd": "Zstandard",
 }
 _UNREAD_TEXT = {
     r"\s*+(?:\[\s*[\[{\]]|\{\s*\n)": "JSON, with no line for each row",
