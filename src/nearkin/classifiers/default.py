@@ -26,10 +26,7 @@ from nearkin.estimators.rehearsal import USUAL_NEIGHBOURS, Rehearsal
 from nearkin.estimators.targets import ClassTargets, Targets, overall_totals
 from nearkin.estimators.tuning import Examples
 from nearkin.estimators.voting import Voting
-from nearkin.neighbors.kneighbors import (
-    KNeighbors,
-    try_counts,
-)
+from nearkin.neighbors.kneighbors import KNeighbors, try_counts
 from nearkin.search import Data
 
 _FEWEST_ROWS = 40

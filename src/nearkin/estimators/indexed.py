@@ -151,9 +151,6 @@ class IndexedEstimator(BaseEstimator):
         self.effective_metric_, self.effective_metric_params_ = metric, params
         return table
 
-    def _follow_targets(self) -> None:
-        """Work out again whatever follows from the targets, which have grown."""
-
     def _mask(self, where: ArrayLike | None) -> Mask | None:
         """Return the references that can be neighbours and that `where` keeps, unless all."""
         if where is None:

@@ -11,8 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from nearkin.core.arrays import Floats, Rows
 from nearkin.estimators.declaring import Auto, Count, Range, estimator
-from nearkin.metrics import MetricLike
-from nearkin.neighbors.queries import Algorithm, KNeighborsQueries, Power
+from nearkin.neighbors.queries import KNeighborsQueries
 from nearkin.search import Data, Queries
 
 _USUAL_OFFSET = -1.5
@@ -59,14 +58,8 @@ class LocalOutlierFactor(OutlierMixin, KNeighborsQueries):
 
     n_neighbors: Count = 20
     _: KW_ONLY
-    algorithm: Algorithm = "auto"
-    leaf_size: Count = 30
-    metric: MetricLike = "minkowski"
-    p: Power = 2
-    metric_params: dict[str, object] | None = None
     contamination: Annotated[float, Range(0, 0.5, "(]")] | Auto = "auto"
     novelty: bool = False
-    n_jobs: int | None = None
 
     _saved = ("negative_outlier_factor_", "offset_", "k_distances_", "densities_")
 

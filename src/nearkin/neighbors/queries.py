@@ -1,5 +1,6 @@
 """scikit-learn's methods that list neighbours, as mixins for an `IndexedEstimator`."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Real
 from typing import Annotated, Literal, overload
@@ -11,19 +12,31 @@ from sklearn import get_config
 from sklearn.base import is_outlier_detector
 
 from nearkin.core.arrays import Array, Floats, Rows
-from nearkin.estimators.declaring import Range, SavedNames
+from nearkin.estimators.declaring import Count, Range, SavedNames
 from nearkin.estimators.indexed import CheckedQueries, HeldOut, IndexedEstimator
+from nearkin.metrics import MetricLike
 from nearkin.search import Queries
 
 Algorithm = Literal["auto", "ball_tree", "kd_tree", "brute"]
 GraphMode = Literal["connectivity", "distance"]
-Power = Annotated[float, Range(0, ends="(]")] | None
 Radius = Annotated[float, Range(0, ends="[]")]
 type Graph = csr_matrix | csr_array
 Ragged = NDArray[np.object_]  # an array for each query
 
 
-class KNeighborsQueries(IndexedEstimator):
+@dataclass(eq=False, repr=False, kw_only=True)
+class NeighborSearch(IndexedEstimator):
+    """The parameters that all of scikit-learn's neighbour searches take."""
+
+    algorithm: Algorithm = "auto"
+    leaf_size: Count = 30
+    metric: MetricLike = "minkowski"
+    p: Annotated[float, Range(0, ends="(]")] | None = 2
+    metric_params: dict[str, object] | None = None
+    n_jobs: int | None = None
+
+
+class KNeighborsQueries(NeighborSearch):
     """Finds the k nearest references."""
 
     n_neighbors: object
@@ -127,7 +140,7 @@ class KNeighborsQueries(IndexedEstimator):
         return getattr(self, "weights", None) != "distance" and not is_outlier_detector(self)
 
 
-class RadiusQueries(IndexedEstimator):
+class RadiusQueries(NeighborSearch):
     """Finds the references within a radius."""
 
     radius: object
@@ -227,7 +240,7 @@ def _graph(distances: Floats, rows: Rows, offsets: Rows, n_references: int, mode
     if len(rows) and rows.min() < 0:  # padding, where a held-out group left too few references
         real = rows >= 0
         distances, rows, offsets = distances[real], rows[real], np.r_[0, real.cumsum()][offsets]
-    container = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
+    container = csr_array if get_config()["sparse_interface"] == "sparray" else csr_matrix
     return container(
         (distances if mode == "distance" else np.ones(len(rows)), rows, offsets), shape
     )

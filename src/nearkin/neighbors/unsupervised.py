@@ -12,16 +12,7 @@ from nearkin.core.inputs import Checked
 from nearkin.estimators.declaring import Count, estimator
 from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.estimators.inputs import check_queries
-from nearkin.metrics import MetricLike
-from nearkin.neighbors.queries import (
-    Algorithm,
-    Graph,
-    GraphMode,
-    KNeighborsQueries,
-    Power,
-    Radius,
-    RadiusQueries,
-)
+from nearkin.neighbors.queries import Graph, GraphMode, KNeighborsQueries, Radius, RadiusQueries
 from nearkin.search import Data, Queries
 
 
@@ -54,12 +45,6 @@ class NearestNeighbors(KNeighborsQueries, RadiusQueries):
     _: KW_ONLY
     n_neighbors: Count | None = 5
     radius: Radius | None = 1.0
-    algorithm: Algorithm = "auto"
-    leaf_size: Count = 30
-    metric: MetricLike = "minkowski"
-    p: Power = 2
-    metric_params: dict[str, object] | None = None
-    n_jobs: int | None = None
 
     def fit(self, X: Data, y: object = None) -> Self:
         """Keep the rows of `X` as references. `y` is ignored."""
@@ -75,8 +60,16 @@ class NearestNeighbors(KNeighborsQueries, RadiusQueries):
         return self
 
 
+class _GraphTransformer(TransformerMixin, IndexedEstimator):
+    def get_feature_names_out(self, input_features: object = None) -> Array:
+        """Name the graph's columns, which are the references."""
+        check_is_fitted(self)
+        prefix = type(self).__name__.lower()
+        return np.array([f"{prefix}{row}" for row in range(self.n_samples_fit_)], object)
+
+
 @estimator
-class KNeighborsTransformer(TransformerMixin, KNeighborsQueries):
+class KNeighborsTransformer(_GraphTransformer, KNeighborsQueries):
     """Turns rows into the sparse graph of their nearest references.
 
     Parameters
@@ -99,12 +92,6 @@ class KNeighborsTransformer(TransformerMixin, KNeighborsQueries):
     _: KW_ONLY
     mode: GraphMode = "distance"
     n_neighbors: Count = 5
-    algorithm: Algorithm = "auto"
-    leaf_size: Count = 30
-    metric: MetricLike = "minkowski"
-    p: Power = 2
-    metric_params: dict[str, object] | None = None
-    n_jobs: int | None = None
 
     def fit(self, X: Data, y: object = None) -> Self:
         """Keep the rows of `X` as references. `y` is ignored."""
@@ -116,13 +103,9 @@ class KNeighborsTransformer(TransformerMixin, KNeighborsQueries):
         """Return the CSR graph of queries x references."""
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
 
-    def get_feature_names_out(self, input_features: object = None) -> Array:
-        """Name the graph's columns, which are the references."""
-        return _reference_names(self)
-
 
 @estimator
-class RadiusNeighborsTransformer(TransformerMixin, RadiusQueries):
+class RadiusNeighborsTransformer(_GraphTransformer, RadiusQueries):
     """Turns rows into the sparse graph of the references within a radius, nearest first.
 
     Parameters
@@ -142,12 +125,6 @@ class RadiusNeighborsTransformer(TransformerMixin, RadiusQueries):
     _: KW_ONLY
     mode: GraphMode = "distance"
     radius: Radius = 1.0
-    algorithm: Algorithm = "auto"
-    leaf_size: Count = 30
-    metric: MetricLike = "minkowski"
-    p: Power = 2
-    metric_params: dict[str, object] | None = None
-    n_jobs: int | None = None
 
     def fit(self, X: Data, y: object = None) -> Self:
         """Keep the rows of `X` as references. `y` is ignored."""
@@ -158,13 +135,3 @@ class RadiusNeighborsTransformer(TransformerMixin, RadiusQueries):
     def transform(self, X: Queries) -> Graph:
         """Return the CSR graph of queries x references."""
         return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)
-
-    def get_feature_names_out(self, input_features: object = None) -> Array:
-        """Name the graph's columns, which are the references."""
-        return _reference_names(self)
-
-
-def _reference_names(model: IndexedEstimator) -> Array:
-    check_is_fitted(model)
-    prefix = type(model).__name__.lower()
-    return np.array([f"{prefix}{row}" for row in range(model.n_samples_fit_)], object)
