@@ -4,9 +4,8 @@ import sys
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearkin.core.arrays import Array
+from nearkin.core.arrays import Array, Mask
 
 Frame = Any  # a table of one of those libraries, or whatever else was passed for one
 
@@ -50,7 +49,7 @@ def with_columns(data: Frame, wanted: list[str], name: str) -> Frame:
     )
 
 
-def is_missing(values: Array) -> NDArray[np.bool_]:
+def is_missing(values: Array) -> Mask:
     """Mark NaN, NaT, None and pandas' NA."""
     if values.dtype != object:
         return values != values

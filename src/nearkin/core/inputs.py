@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-from nearkin.core.arrays import Array, Csr, Points, Rows, Table, all_finite, stored, to_points
+from nearkin.core.arrays import Array, Csr, Mask, Points, Rows, Table, all_finite, stored, to_points
 from nearkin.core.frames import as_array, column_names, gaps_as_nan
 from nearkin.core.limits import MAX_FEATURES, MAX_REFERENCES, check_count
 from nearkin.core.whole_numbers import first_rounded
@@ -134,7 +134,7 @@ def check_values(table: Table, name: str, given: object, takes_nan: bool = False
             require(~np.isinf(values) if takes_nan else np.isfinite(values), table)
 
 
-def require(usable: NDArray[np.bool_], table: Table, reason: str = "") -> None:
+def require(usable: Mask, table: Table, reason: str = "") -> None:
     """Refuse the first value that is not `usable`. Of a CSR array, these are the stored values."""
     if usable.all():
         return
@@ -144,6 +144,17 @@ def require(usable: NDArray[np.bool_], table: Table, reason: str = "") -> None:
         raise UnusableValueError(table[row, column], row, column, reason)
     row = int(np.searchsorted(table.indptr, first, side="right")) - 1
     raise UnusableValueError(table.data[first], row, table.indices[first], reason)
+
+
+def per_reference(given: ArrayLike, name: str, n_references: int) -> Array:
+    """Return an array that has one value for each reference."""
+    values = np.asarray(given)
+    if values.shape != (n_references,):
+        raise ValueError(
+            f"{name} must have one value for each of the {n_references} references, "
+            f"but its shape is {values.shape}."
+        )
+    return values
 
 
 def is_binary(table: Table) -> bool:

@@ -1,8 +1,7 @@
 """Let whoever starts a long fit watch it. Nothing is shown unless they ask."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable, Iterable, Sequence
+from contextvars import ContextVar, Token
 
 # Wraps the numbers of a stage's steps, given the stage's name, as a progress bar does.
 Watcher = Callable[[range, str], Iterable[int]]
@@ -10,14 +9,9 @@ Watcher = Callable[[range, str], Iterable[int]]
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 
-@contextmanager
-def watched(watcher: Watcher) -> Iterator[None]:
-    """Show `watcher` the stages that this thread goes through."""
-    token = _watcher.set(watcher)
-    try:
-        yield
-    finally:
-        _watcher.reset(token)
+def watched(watcher: Watcher) -> Token[Watcher | None]:
+    """Within a `with` block, show `watcher` the stages that this thread goes through."""
+    return _watcher.set(watcher)
 
 
 def steps[Step](items: Sequence[Step], stage: str) -> Iterable[Step]:

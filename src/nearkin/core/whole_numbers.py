@@ -1,9 +1,8 @@
 """Find a whole number, such as a time in nanoseconds, that float64 would round."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearkin.core.arrays import Array
+from nearkin.core.arrays import Array, Mask
 from nearkin.core.frames import column_values
 
 EXACT_INTEGERS = 2**53  # float64 holds every whole number up to this
@@ -25,7 +24,7 @@ def first_rounded(matrix: Array, given: object) -> tuple[object, int, int] | Non
     return None
 
 
-def _would_round(values: Array) -> NDArray[np.bool_]:
+def _would_round(values: Array) -> Mask:
     if values.dtype == object:
         return np.array([float(whole) != whole for whole in map(_whole_or_zero, values)], bool)
     if values.dtype.kind not in "iumM":

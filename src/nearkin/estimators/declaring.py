@@ -10,15 +10,7 @@ from functools import wraps
 from numbers import Integral, Real
 from operator import attrgetter
 from types import NoneType, UnionType
-from typing import (
-    Annotated,
-    Literal,
-    Union,
-    cast,
-    dataclass_transform,
-    get_args,
-    get_origin,
-)
+from typing import Annotated, Literal, cast, dataclass_transform, get_args, get_origin
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -101,7 +93,7 @@ def forwarded[Value](path: str, kind: type[Value]) -> Value:
 def _rule(annotation: object) -> tuple[Callable[[object], bool], str]:
     """Return a test of whether a value fits an annotation, and the annotation in words."""
     origin, parts = get_origin(annotation) or annotation, get_args(annotation)
-    if origin in (Union, UnionType):
+    if origin is UnionType:
         tests, words = zip(*map(_rule, parts), strict=True)
         return lambda value: any(test(value) for test in tests), " or ".join(dict.fromkeys(words))
     if origin is Annotated:

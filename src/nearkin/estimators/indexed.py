@@ -19,10 +19,9 @@ from nearkin.estimators.metric_choice import choose_metric
 from nearkin.estimators.targets import ClassTargets, Targets, ValueTargets
 from nearkin.estimators.tuning import ErrorCurve, Examples, Trier
 from nearkin.metrics import MetricLike, record_of, require_distance
+from nearkin.metrics.native import NAMED_POWERS
 from nearkin.search import Data, Holdout, Index, Queries, build_index
 from nearkin.search.arguments import checked_mask
-
-_NAMED_POWERS: dict[object, str] = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,24 @@ class HeldOut(Holdout):
 CheckedQueries = Checked | HeldOut
 
 
-class IndexedEstimator(BaseEstimator):
+class IndexHolder(BaseEstimator):
+    """An estimator that has an `index_` once it is fitted."""
+
+    index_: Index
+    n_jobs: int | None
+
+    def set_params(self, **params: object) -> Self:
+        """Set parameters. A new `n_jobs` takes effect without another fit."""
+        super().set_params(**params)
+        if "n_jobs" in params and hasattr(self, "index_"):
+            self.index_.n_jobs = self.n_jobs
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "index_")
+
+
+class IndexedEstimator(IndexHolder):
     """Turns the metric's parameters into an index, and checks queries for it.
 
     Wherever it takes queries, None stands for each training row, answered by the others, and a
@@ -51,9 +67,7 @@ class IndexedEstimator(BaseEstimator):
 
     metric: MetricLike
     metric_params: dict[str, object] | None
-    n_jobs: int | None
 
-    index_: Index
     targets_: Targets | None = None
     n_features_in_: int
 
@@ -82,16 +96,6 @@ class IndexedEstimator(BaseEstimator):
         check_is_fitted(self)
         chosen = self.chosen_.items()
         return {name: value for name, value in chosen if not isinstance(getattr(self, name), Real)}
-
-    def set_params(self, **params: object) -> Self:
-        """Set parameters. A new `n_jobs` takes effect without another fit."""
-        super().set_params(**params)
-        if "n_jobs" in params and hasattr(self, "index_"):
-            self.index_.n_jobs = self.n_jobs
-        return self
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "index_")
 
     def __sklearn_tags__(self) -> Tags:
         tags, record = super().__sklearn_tags__(), record_of(self.metric)
@@ -179,8 +183,8 @@ class IndexedEstimator(BaseEstimator):
         if self.metric != "minkowski":
             return self.metric, params
         power, weights = params.pop("p", own_power or 2), params.pop("w", None)
-        if weights is None and power in _NAMED_POWERS:
-            return _NAMED_POWERS[power], params
+        if weights is None and power in NAMED_POWERS:
+            return NAMED_POWERS[power], params
         return "minkowski", {**params, "p": power, "w": weights}
 
     def _checked(self, X: Queries) -> CheckedQueries:

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.core.arrays import Floats, Points
+from nearkin.core.arrays import Floats, Mask, Points, Rows
 from nearkin.core.maps import bend
 
 _KNOTS = 64  # a power of 2, for the bisection
@@ -26,15 +26,15 @@ _LARGEST = np.finfo(np.float64).max / 4  # differences of knots stay finite
 class Curves:
     """A rising function for each column: straight between its knots, and flat past them."""
 
-    knots: NDArray[np.float64]  # columns x knots, ascending
-    heights: NDArray[np.float64]
+    knots: Floats  # columns x knots, ascending
+    heights: Floats
 
     def __post_init__(self) -> None:
         if not self.knots.shape == self.heights.shape == (len(self.knots), _KNOTS):
             raise ValueError("The curves' knots do not fit their heights.")
 
     @classmethod
-    def fit(cls, values: NDArray[np.floating], varies: NDArray[np.bool_]) -> Self:
+    def fit(cls, values: NDArray[np.floating], varies: Mask) -> Self:
         """Fit on finite rows x columns. A column that is not marked as varying gets 0."""
         knots, heights = np.zeros((2, values.shape[1], _KNOTS))
         step, varying = max(1, 4 * _VALUES_AT_ONCE // len(values)), np.flatnonzero(varies)
@@ -45,7 +45,7 @@ class Curves:
             knots[part], heights[part] = _fit_sorted(columns.clip(-_LARGEST, _LARGEST))
         return cls(knots, heights)
 
-    def seen(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def seen(self) -> tuple[Floats, Floats]:
         """Return the knots and heights that lie within the values that were fitted on."""
         inner = np.s_[:, len(_BEYOND) : -len(_BEYOND)]
         return self.knots[inner], self.heights[inner]
@@ -55,7 +55,7 @@ class Curves:
         return bend(points, self.knots, self.heights, n_threads)
 
 
-def _fit_sorted(columns: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _fit_sorted(columns: Floats) -> tuple[Floats, Floats]:
     """Return the knots and heights for columns x ascending values."""
     size = np.abs(columns[:, [0, -1]]).max(axis=1, keepdims=True)  # squares must not overflow
     mean, deviation = _moments(columns / size)
@@ -73,7 +73,7 @@ def _fit_sorted(columns: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDAr
     return knots, (ranks + np.arcsinh(z + offsets) - centre) / spread
 
 
-def _mid_ranks(columns: NDArray[np.float64]) -> NDArray[np.float64]:
+def _mid_ranks(columns: Floats) -> Floats:
     """Give each ascending value the sum of the first and last position of its equals."""
     positions, last = np.arange(columns.shape[1], dtype=np.float64), columns.shape[1] - 1
     rises = columns[:, 1:] > columns[:, :-1]
@@ -83,7 +83,7 @@ def _mid_ranks(columns: NDArray[np.float64]) -> NDArray[np.float64]:
     return firsts + last - lasts[:, ::-1]
 
 
-def _evenly_rising(curve: NDArray[np.float64], count: int) -> NDArray[np.intp]:
+def _evenly_rising(curve: Floats, count: int) -> Rows:
     """Return the positions at which each rising row reaches `count` evenly spaced heights."""
     shares = (curve - curve[:, :1]) / (curve[:, -1:] - curve[:, :1])
     heights = np.rint(shares * 2**30).astype(np.int64)
@@ -97,10 +97,10 @@ def _evenly_rising(curve: NDArray[np.float64], count: int) -> NDArray[np.intp]:
     return found - (is_new & np.pad(~is_new[:, 1:], [(0, 0), (0, 1)]))
 
 
-def _moments(rows: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _moments(rows: Floats) -> tuple[Floats, Floats]:
     return rows.mean(axis=1, keepdims=True), rows.std(axis=1, keepdims=True)
 
 
-def _standardised(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+def _standardised(rows: Floats) -> Floats:
     mean, deviation = _moments(rows)
     return (rows - mean) / deviation

@@ -1,7 +1,5 @@
 """The metrics that have no kernel of their own. `search/general/` computes them."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,13 +9,9 @@ from nearkin.metrics.fitted import GeneralMetric
 from nearkin.metrics.weighting import per_feature
 
 
-def of_scipy(name: str) -> Callable[..., GeneralMetric]:
-    """Return the fit of one of SciPy's metrics that take feature weights."""
-
-    def fit(points: Table, w: ArrayLike | None = None) -> GeneralMetric:
-        return GeneralMetric(name, {} if w is None else {"w": per_feature(w, "w", points)})
-
-    return fit
+def of_scipy(name: str, points: Table, w: ArrayLike | None = None) -> GeneralMetric:
+    """Fit one of SciPy's metrics that take feature weights."""
+    return GeneralMetric(name, {} if w is None else {"w": per_feature(w, "w", points)})
 
 
 def nan_euclidean(

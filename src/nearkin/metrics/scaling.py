@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nearkin.core import _core
-from nearkin.core.arrays import Csr, Floats, Points, Rows, to_points
+from nearkin.core.arrays import Csr, Floats, Mask, Points, Rows, to_points
 from nearkin.core.maps import project
 from nearkin.core.whole_numbers import EXACT_INTEGERS
 from nearkin.metrics.row_maps import Rescale
@@ -76,7 +75,7 @@ def sparse_deviations(points: Csr) -> Floats:
     return np.where(is_constant(lows, highs), 0, np.sqrt(squares / max(1, n_rows - 1)) * units)
 
 
-def is_constant(lows: Points, highs: Points) -> NDArray[np.bool_]:
+def is_constant(lows: Points, highs: Points) -> Mask:
     """Mark the columns whose extremes differ only by rounding, as 0.3 and 0.1 + 0.2 do.
 
     Whole numbers that float64 holds are counts or times, so any gap between them is real.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import signature
 
 import numpy as np
@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike
 from nearkin.core.arrays import Table
 from nearkin.metrics import general, native
 from nearkin.metrics.fitted import GeneralMetric, MappedMetric, Metric, MetricLike, Params
+from nearkin.metrics.general import of_scipy
 from nearkin.metrics.learned import covariance, dissipative
 from nearkin.metrics.learned.metric import learned
+from nearkin.metrics.native import of_power, of_squares
 
 
 @dataclass(frozen=True)
@@ -40,18 +42,18 @@ class MetricRecord:
 
 
 _RECORDS = (
-    MetricRecord("braycurtis", general.of_scipy("braycurtis"), by_overlap=True),
+    MetricRecord("braycurtis", partial(of_scipy, "braycurtis"), by_overlap=True),
     MetricRecord("canberra", native.canberra),
-    MetricRecord("chebyshev", native.chebyshev, "infinity chebychev cheby cheb ch"),
+    MetricRecord("chebyshev", partial(of_power, np.inf), "infinity chebychev cheby cheb ch"),
     MetricRecord(
         "correlation", native.correlation, "co", maps_rows=True, sizeless=True, by_overlap=True
     ),
-    MetricRecord("cosine", native.cosine, "cos", sizeless=True, by_overlap=True),
-    MetricRecord("dice", general.of_scipy("dice"), by_overlap=True),
+    MetricRecord("cosine", partial(of_squares, "cosine"), "cos", sizeless=True, by_overlap=True),
+    MetricRecord("dice", partial(of_scipy, "dice"), by_overlap=True),
     MetricRecord(
         "dissipative", dissipative.dissipative, takes_sparse=False, learns=True, labels_if=True
     ),
-    MetricRecord("euclidean", native.euclidean, "l2 euclid eu e"),
+    MetricRecord("euclidean", partial(of_power, 2), "l2 euclid eu e"),
     MetricRecord("hamming", native.hamming, "matching hamm ha h", maps_rows=True, sizeless=True),
     MetricRecord("haversine", general.haversine),
     MetricRecord("inner_product", native.inner_product, sizeless=True, signed=True),
@@ -76,7 +78,7 @@ _RECORDS = (
         learns=True,
         labels_if="pooled",
     ),
-    MetricRecord("manhattan", native.manhattan, "cityblock l1 cblock cb c"),
+    MetricRecord("manhattan", partial(of_power, 1), "cityblock l1 cblock cb c"),
     MetricRecord("minkowski", native.minkowski, "p pnorm mi m"),
     MetricRecord("nan_euclidean", general.nan_euclidean, takes_nan=True, takes_sparse=False),
     MetricRecord(
@@ -85,12 +87,12 @@ _RECORDS = (
     MetricRecord(
         "principal", covariance.principal, maps_rows=True, takes_sparse=False, learns=True
     ),
-    MetricRecord("rogerstanimoto", general.of_scipy("rogerstanimoto"), "sokalmichener"),
-    MetricRecord("russellrao", general.of_scipy("russellrao"), by_overlap=True),
+    MetricRecord("rogerstanimoto", partial(of_scipy, "rogerstanimoto"), "sokalmichener"),
+    MetricRecord("russellrao", partial(of_scipy, "russellrao"), by_overlap=True),
     MetricRecord("seuclidean", native.seuclidean, "se s", learns=True),
-    MetricRecord("sokalsneath", general.of_scipy("sokalsneath"), by_overlap=True),
-    MetricRecord("sqeuclidean", native.sqeuclidean, "sqeuclid sqe"),
-    MetricRecord("yule", general.of_scipy("yule")),
+    MetricRecord("sokalsneath", partial(of_scipy, "sokalsneath"), by_overlap=True),
+    MetricRecord("sqeuclidean", partial(of_squares, "sqeuclidean"), "sqeuclid sqe"),
+    MetricRecord("yule", partial(of_scipy, "yule")),
 )
 _BY_NAME = {name: record for record in _RECORDS for name in (record.name, *record.aliases.split())}
 _UNNAMED = MetricRecord(sizeless=True)

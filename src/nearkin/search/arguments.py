@@ -10,8 +10,9 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.core.arrays import Array, Floats, Mask, Rows, plain
+from nearkin.core.arrays import Floats, Mask, Rows, plain
 from nearkin.core.frames import require_present
+from nearkin.core.inputs import per_reference
 from nearkin.core.limits import MAX_CLASSES, check_count
 from nearkin.search.terms import KERNELS, Ballots, Potential, Voters
 
@@ -50,17 +51,6 @@ def checked_potentials(given: Sequence[Potential]) -> list[Potential]:
                 f"A potential's width and power must be positive and finite, not {width}, {power}."
             )
     return potentials
-
-
-def per_reference(given: ArrayLike, name: str, n_references: int) -> Array:
-    """Return an array that has one value for each reference."""
-    values = np.asarray(given)
-    if values.shape != (n_references,):
-        raise ValueError(
-            f"{name} must have one value for each of the {n_references} references, "
-            f"but its shape is {values.shape}."
-        )
-    return values
 
 
 def checked_voters(labels: ArrayLike, weights: ArrayLike | None, n_references: int) -> Voters:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from nearkin.core.arrays import Table
+from nearkin.core.arrays import Mask, Table
 from nearkin.core.inputs import Checked, check_rows
 from nearkin.metrics import Metric, MetricLike, Params, fit_metric, record_of, with_labels
 from nearkin.metrics.fitted import PerClassMetric
@@ -22,7 +22,7 @@ def build_index(
     labels: ArrayLike | Callable[[], ArrayLike] | None = None,
     n_jobs: int | None = None,
     *,
-    where: NDArray[np.bool_] | None = None,
+    where: Mask | None = None,
     **per_row: ArrayLike | None,
 ) -> Index:
     """Return an index of all rows of `X`, under a metric that learns only from those `where`.
@@ -38,7 +38,7 @@ def build_index(
     return Index(X, _fit_on_some(check_rows(X, "X"), metric, params, where), n_jobs=n_jobs)
 
 
-def _fit_on_some(X: Table, metric: MetricLike, params: Params, where: NDArray[np.bool_]) -> Metric:
+def _fit_on_some(X: Table, metric: MetricLike, params: Params, where: Mask) -> Metric:
     some = {key: np.asarray(params[key])[where] for key in _PER_ROW if params.get(key) is not None}
     fitted = fit_metric(metric, X[where], {**params, **some})
     if not isinstance(fitted, PerClassMetric):

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nearkin.core.arrays import Mask, Rows
-from nearkin.search.arguments import checked_rows, per_reference
+from nearkin.core.inputs import per_reference
+from nearkin.search.arguments import checked_rows
 from nearkin.search.terms import Exclusion
 
 

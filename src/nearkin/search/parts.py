@@ -7,6 +7,7 @@ import numpy as np
 from nearkin.core.arrays import Floats, Points, Rows
 from nearkin.core.pieces import Pairs
 from nearkin.metrics.fitted import PerClassMetric
+from nearkin.metrics.learned.labels import class_members
 from nearkin.search.general.blocks import condense_by_columns
 from nearkin.search.merge import merge_pairs
 from nearkin.search.native.searcher import NativeSearcher
@@ -99,8 +100,7 @@ class PerClassSearcher(PartsSearcher):
 
     def __init__(self, references: Points, metric: PerClassMetric) -> None:
         self._references, self._metric = references, metric
-        order = np.argsort(metric.classes, kind="stable")
-        members = np.split(order, np.flatnonzero(np.diff(metric.classes[order])) + 1)
+        members = filter(len, class_members(metric.classes))
         parts = [NativeSearcher(references[own], metric.base_at(own[0]), own) for own in members]
         super().__init__(parts, len(references))
 

@@ -27,6 +27,7 @@ from nearkin.estimators.declaring import (
     estimator,
     forwarded,
 )
+from nearkin.estimators.indexed import IndexHolder
 from nearkin.estimators.inputs import check_queries, check_training
 from nearkin.estimators.rehearsal import SMALL_TABLE, Rehearsal
 from nearkin.estimators.targets import ClassTargets, ClassWeight, Targets, ValueTargets
@@ -36,7 +37,7 @@ from nearkin.search import Data, Index
 
 
 @estimator
-class ChargedEstimator(BaseEstimator):
+class ChargedEstimator(IndexHolder):
     """What the classifier and the regressor share: all but the form of their answers."""
 
     metric: MetricLike = "learned"
@@ -89,16 +90,6 @@ class ChargedEstimator(BaseEstimator):
     @property
     def n_neighbors_(self) -> int:
         return self.charges_.n_neighbors or len(self.index_)
-
-    def set_params(self, **params: object) -> Self:
-        """Set parameters. A new `n_jobs` takes effect without another fit."""
-        super().set_params(**params)
-        if "n_jobs" in params and hasattr(self, "charges_"):
-            self.index_.n_jobs = self.n_jobs
-        return self
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "charges_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from nearkin.core.arrays import Floats, Mask, Rows
 from nearkin.estimators.declaring import estimator, forwarded
 from nearkin.estimators.encoding.levels import UNSEEN
 from nearkin.estimators.encoding.raw_table import (
@@ -37,22 +38,22 @@ class Encoded(NamedTuple):
 
     features: Numbers | sparse.csr_array
     n_missing: NDArray[np.int32]
-    has_value: NDArray[np.bool_]
-    unfamiliar: NDArray[np.bool_]  # it has an unseen category, or a number far out of range
+    has_value: Mask
+    unfamiliar: Mask  # it has an unseen category, or a number far out of range
 
 
 @dataclass(frozen=True, eq=False)
 class NumberMap:
     """From `Values.numbers` to their features: gaps filled, some columns curved, gaps flagged."""
 
-    medians: NDArray[np.float64] | None  # None leaves the gaps
-    curved: NDArray[np.intp]
+    medians: Floats | None  # None leaves the gaps
+    curved: Rows
     curves: Curves
-    limits: NDArray[np.float64]  # the lowest and highest familiar value of each curved column
-    flagged: NDArray[np.intp]
+    limits: Floats  # the lowest and highest familiar value of each curved column
+    flagged: Rows
 
     @classmethod
-    def fit(cls, numbers: Numbers, is_single: NDArray[np.bool_], treatment: Treatment) -> Self:
+    def fit(cls, numbers: Numbers, is_single: Mask, treatment: Treatment) -> Self:
         """Fit on dense rows. Only the columns that are not part of a vector can be scaled."""
         gaps = np.isnan(numbers)
         is_bit = ((numbers == 0) | (numbers == 1) | gaps).all(axis=0)
@@ -77,9 +78,7 @@ class NumberMap:
         kept = None if treatment == "unchanged" else medians
         return cls(kept, curved, curves, limits[:, curved], flagged)
 
-    def __call__(
-        self, numbers: Numbers, gaps: NDArray[np.bool_]
-    ) -> tuple[Numbers, NDArray[np.bool_]]:
+    def __call__(self, numbers: Numbers, gaps: Mask) -> tuple[Numbers, Mask]:
         """Return the features, less the flags, and mark the rows that are far out of range."""
         if self.medians is not None and gaps.any():
             numbers = np.where(gaps, self.medians, numbers)
@@ -256,7 +255,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return np.array(names, object)
 
     @property
-    def sources_(self) -> NDArray[np.intp]:
+    def sources_(self) -> Rows:
         schema = self.schema_
         categories = [at for at, name in enumerate(schema.roles) if name in schema.levels]
         widths = [levels.n_features for levels in schema.levels.values()]
@@ -281,7 +280,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return tags
 
     @property
-    def _flagged(self) -> NDArray[np.intp]:
+    def _flagged(self) -> Rows:
         return np.empty(0, np.intp) if self.number_map_ is None else self.number_map_.flagged
 
     def _table(self, X: object) -> RawTable:
@@ -307,7 +306,7 @@ def _named(columns: Columns, table: RawTable) -> list[str]:
     return [found[str(column)] for column in wanted]
 
 
-def _medians(numbers: Numbers, counts: NDArray[np.intp]) -> NDArray[np.float64]:
+def _medians(numbers: Numbers, counts: Rows) -> Floats:
     """Return the median of the `counts` values in each column, or 0 where there are none."""
     medians = np.empty(numbers.shape[1])
     step = max(1, 2**20 // len(numbers))

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy import sparse
 
+from nearkin.core.arrays import Mask, Rows
 from nearkin.core.whole_numbers import EXACT_INTEGERS
 from nearkin.estimators.encoding.levels import Levels
 from nearkin.estimators.encoding.raw_table import (
@@ -38,7 +39,7 @@ class Values(NamedTuple):
 
     numbers: Numbers | sparse.csr_array  # single numbers and vectors side by side; NaN is a gap
     codes: NDArray[np.int32]  # categories x rows: positions in each one's levels
-    category_gaps: NDArray[np.bool_]  # categories x rows
+    category_gaps: Mask  # categories x rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +96,7 @@ class Schema:
         return [name for name, role in self.roles.items() if role in FEATURE_ROLES]
 
     @cached_property
-    def owners(self) -> NDArray[np.intp]:
+    def owners(self) -> Rows:
         """For each column of `Values.numbers`, the position of its source among all columns."""
         positions = [at for at, name in enumerate(self.roles) if name in self.widths]
         return np.repeat(np.array(positions, np.intp), list(self.widths.values()))
@@ -153,14 +154,12 @@ class Schema:
         codes = np.empty((len(self.levels), 0), np.int32)
         return Values(np.empty((0, len(self.owners))), codes, codes.astype(bool))
 
-    def first_marked(self, marks: NDArray[np.bool_] | sparse.csr_array) -> tuple[int, str]:
+    def first_marked(self, marks: Mask | sparse.csr_array) -> tuple[int, str]:
         """Return the row and column of the first mark in a matrix like `Values.numbers`."""
         row, position = divmod(int(marks.argmax()), marks.shape[1])
         return row, list(self.roles)[self.owners[position]]
 
-    def _refuse_gaps(
-        self, table: RawTable, numbers: NDArray[np.bool_], categories: NDArray[np.bool_]
-    ) -> None:
+    def _refuse_gaps(self, table: RawTable, numbers: Mask, categories: Mask) -> None:
         places = [self.first_marked(numbers)] if numbers.any() else []
         places += [(row, list(self.levels)[at]) for row, at in np.argwhere(categories)[:1].tolist()]
         if places:
@@ -182,7 +181,7 @@ class Schema:
             return pieces[0]
         return np.hstack([np.empty((len(table), 0), np.float32), *pieces])
 
-    def _not_a_number(self, table: RawTable, marks: NDArray[np.bool_] | sparse.csr_array) -> str:
+    def _not_a_number(self, table: RawTable, marks: Mask | sparse.csr_array) -> str:
         row, name = self.first_marked(marks)
         place, cell = table.place(row, name), str(table.columns[name][row].as_py()).strip()
         if self.roles[name] == "vector":

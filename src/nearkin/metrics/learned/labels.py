@@ -5,16 +5,12 @@ from numpy.typing import ArrayLike
 
 from nearkin.core.arrays import Points, Rows
 from nearkin.core.frames import require_present
+from nearkin.core.inputs import per_reference
 
 
 def classes_of(labels: ArrayLike, points: Points, name: str = "labels") -> Rows:
     """Return the class of each reference, counted from 0 in sorted order."""
-    checked = np.asarray(labels)
-    if checked.shape != (len(points),):
-        raise ValueError(
-            f"{name} must have one value for each of the {len(points)} references, "
-            f"but its shape is {checked.shape}."
-        )
+    checked = per_reference(labels, name, len(points))
     require_present(labels, name)
     return np.unique(checked, return_inverse=True)[1]
 

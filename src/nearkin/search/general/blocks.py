@@ -4,9 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearkin.core.arrays import Csr, Floats, Rows, Table
+from nearkin.core.arrays import Csr, Floats, Mask, Rows, Table
 from nearkin.core.base_distance import BaseDistance
 from nearkin.core.pieces import Arrays, Pairs
 from nearkin.search.native.searcher import NativeSearcher
@@ -19,7 +18,7 @@ _LONG_BLOCK = 5 * 10**7  # pairs of values
 MARGIN = 1e-11  # well above the relative error of any block
 
 # Given a block, marks the pairs whose last digits could change a reduction's answer.
-Doubt = Callable[[Floats], NDArray[np.bool_]]
+Doubt = Callable[[Floats], Mask]
 
 
 class BlockSearcher(ABC):
@@ -86,7 +85,7 @@ class BlockSearcher(ABC):
     def sphere_tallies(self, request: Request, radii: Floats, ballots: Ballots) -> Floats:
         inner, outer = radii * (1 - MARGIN), radii * (1 + MARGIN)
 
-        def on_a_boundary(block: Floats) -> NDArray[np.bool_]:
+        def on_a_boundary(block: Floats) -> Mask:
             marks = block <= outer[-1]
             near = block[marks]
             marks[marks] = near >= inner[outer.searchsorted(near)]
