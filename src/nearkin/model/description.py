@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-type Json = "bool | int | float | str | list[Json] | dict[str, Json] | None"
+type Json = bool | int | float | str | list[Json] | dict[str, Json] | None
 Take = Callable[[int], NDArray[np.uint8]]  # gives the next array's bytes, given their number
 
 _DTYPE = re.compile(r"\|[biu]1|<[iu][248]|<f[248]|\|S[1-9]\d{0,6}|<U[1-9]\d{0,6}")

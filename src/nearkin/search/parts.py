@@ -11,29 +11,22 @@ from nearkin.metrics.learned.labels import class_members
 from nearkin.search.general.blocks import condense_by_columns
 from nearkin.search.merge import merge_pairs
 from nearkin.search.native.searcher import NativeSearcher
-from nearkin.search.searcher import Request
+from nearkin.search.searcher import Request, Searcher
 from nearkin.search.terms import Ballots, Counts, Neighbors, Potential, Sums, Voters
 
 _PIECE_VALUES = 2**19
 _FEWEST_MATRIX_ROWS = 24  # in a piece, to repay packing the references
 
 
-class PartsSearcher:
+class PartsSearcher(Searcher):
     """The reductions over all `parts`, whose rows have distinct numbers below `n_numbers`."""
 
     def __init__(self, parts: Sequence[NativeSearcher], n_numbers: int) -> None:
         self._parts, self._n_numbers = parts, n_numbers
 
     @property
-    def references(self) -> Points:
-        raise NotImplementedError
-
-    @property
     def counts(self) -> Counts:
         return Counts(*map(sum, zip(*(part.counts for part in self._parts), strict=True)))
-
-    def check(self, rows: Points) -> None:
-        """All finite rows will do."""
 
     def prepare(self, n_threads: int) -> None:
         for part in self._parts:
@@ -99,14 +92,10 @@ class PerClassSearcher(PartsSearcher):
     strategy = "per class"
 
     def __init__(self, references: Points, metric: PerClassMetric) -> None:
-        self._references, self._metric = references, metric
+        self.references, self._metric = references, metric
         members = filter(len, class_members(metric.classes))
         parts = [NativeSearcher(references[own], metric.base_at(own[0]), own) for own in members]
         super().__init__(parts, len(references))
-
-    @property
-    def references(self) -> Points:
-        return self._references
 
     def condense(self, labels: Rows, order: Rows) -> Rows:
         def distances_to(row: int) -> Floats:

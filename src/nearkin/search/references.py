@@ -132,11 +132,8 @@ class References:
             references = as_references(
                 references, name, takes_nan=record.takes_nan, pairwise=record.pairwise
             )
-        if live is not None and (live.dtype, live.ndim, live.sum()) != (
-            bool,
-            1,
-            references.shape[0],
-        ):
+        n_rows = references.shape[0]
+        if live is not None and (live.dtype != bool or live.ndim != 1 or live.sum() != n_rows):
             raise ValueError(f"{name} is damaged: its row numbers do not fit its references.")
         mapping = dense_mapping(state["metric"], references)
         width = state["n_features"]

@@ -62,8 +62,7 @@ class Request(NamedTuple):
 class Searcher(Protocol):
     """The reductions of one metric, for queries that are checked and mapped."""
 
-    @property
-    def references(self) -> Table: ...
+    references: Table
 
     @property
     def strategy(self) -> str: ...
@@ -72,10 +71,12 @@ class Searcher(Protocol):
     def counts(self) -> Counts: ...
 
     def check(self, rows: Table) -> None:
-        """Refuse rows with a finite value that this metric cannot take."""
+        """Refuse rows with a finite value that this metric cannot take. Most take all."""
+        return
 
     def prepare(self, n_threads: int) -> None:
-        """Build now whatever many queries would lead to."""
+        """Build now whatever many queries would lead to, if anything."""
+        return
 
     def matrix(self, queries: Table | None, n_threads: int = 1) -> Floats:
         """Return every distance. None stands for the references themselves."""

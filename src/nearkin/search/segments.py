@@ -5,7 +5,6 @@ of them with the searcher before it. A removed row stays, masked, until its segm
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -31,7 +30,7 @@ class Segments(PartsSearcher):
         self._live, self._no_rows = live, no_rows
 
     @property
-    def references(self) -> Points:
+    def references(self) -> Points:  # type: ignore[override]  # gathered, so not to be set
         return self.rows_at(np.flatnonzero(self._live))
 
     @property
@@ -43,7 +42,8 @@ class Segments(PartsSearcher):
         if not self._parts:
             return self._no_rows
         owners = np.searchsorted([part.numbers[-1] for part in self._parts], numbers)
-        rows = np.empty((len(numbers), self._no_rows.shape[1]), self._dtype)
+        dtype = np.result_type(*(part.references for part in self._parts))
+        rows = np.empty((len(numbers), self._no_rows.shape[1]), dtype)
         for owner, part in enumerate(self._parts):
             own = np.flatnonzero(owners == owner)
             places = part.numbers.searchsorted(numbers[own])
@@ -79,10 +79,6 @@ class Segments(PartsSearcher):
                 part.prepare(n_threads, like=kept[0] if kept else None)
             kept.append(part)
         return Segments(kept, live, self._no_rows)
-
-    @cached_property
-    def _dtype(self) -> np.dtype[np.generic]:
-        return np.result_type(*(part.references for part in self._parts))
 
     def _narrowed(self, added: Points) -> Points:
         """Return the rows in the references' dtype if it holds them, so that no merge widens it."""

@@ -1,6 +1,6 @@
 """The reductions over blocks of distances that a subclass computes."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,7 +9,7 @@ from nearkin.core.arrays import Csr, Floats, Mask, Rows, Table
 from nearkin.core.base_distance import BaseDistance
 from nearkin.core.pieces import Arrays, Pairs
 from nearkin.search.native.searcher import NativeSearcher
-from nearkin.search.searcher import Request
+from nearkin.search.searcher import Request, Searcher
 from nearkin.search.terms import Ballots, Counts, Neighbors, Potential, Sums, Voters
 
 BLOCK_VALUES = 2**19  # for each thread
@@ -21,7 +21,7 @@ MARGIN = 1e-11  # well above the relative error of any block
 Doubt = Callable[[Floats], Mask]
 
 
-class BlockSearcher(ABC):
+class BlockSearcher(Searcher):
     """A `Searcher` for checked rows that are dense or CSR on either side."""
 
     _is_deaf = False  # whether a block is one long call, in which Ctrl-C goes unheard
@@ -38,12 +38,6 @@ class BlockSearcher(ABC):
     @property
     def counts(self) -> Counts:
         return self._given.counts
-
-    def check(self, rows: Table) -> None:  # noqa: B027
-        """All finite rows will do."""
-
-    def prepare(self, n_threads: int) -> None:  # noqa: B027
-        """Blocks need nothing."""
 
     @abstractmethod
     def _block(self, queries: Table) -> Floats:

@@ -25,7 +25,7 @@ class TileSearcher(BlockSearcher):
             end = piece.start + piece.n_queries
             for start in range(piece.start, end, 64):
                 stop = min(start + 64, end)
-                block = self._block_of(self.references[start:stop], self.references[start:])
+                block = self._block(self.references[start:stop], start)
                 distances[start:, start:stop] = block.T
                 distances[start:stop, start:] = block
             return ()
@@ -40,11 +40,9 @@ class TileSearcher(BlockSearcher):
             return max(n_references * -(-n_features // 64), n_features)
         return max(n_references, n_features)
 
-    def _block(self, queries: Table) -> Floats:
-        return self._block_of(queries, self.references)
-
-    def _block_of(self, queries: Table, references: Table) -> Floats:
-        queries = dense(queries)
+    def _block(self, queries: Table, first: int = 0) -> Floats:
+        """Return the distances to the references from `first` on."""
+        queries, references = dense(queries), self.references[first:] if first else self.references
         if isinstance(references, np.ndarray):
             return self._between(queries, references)
         step = max(1, BLOCK_VALUES // references.shape[1])
