@@ -25,7 +25,7 @@ from nearkin.core.arrays import Array, Table, plain
 from nearkin.core.extras import extra
 from nearkin.metrics.fitted import PerClassMetric
 from nearkin.model.table_model import TableModel
-from nearkin.neighbors.kneighbors import KNeighborsClassifier, KNeighborsRegressor
+from nearkin.neighbors.kneighbors import KNeighbors
 from nearkin.search import Index
 from nearkin.search.terms import Neighbors
 
@@ -63,6 +63,7 @@ def predict(
     Examples
     --------
     >>> import dask.array as da
+    >>> from nearkin import KNeighborsClassifier
     >>> model = KNeighborsClassifier(1).fit([[0], [9]], ["low", "high"])
     >>> predict(model, da.from_array([[1], [8]], chunks=1), shards=2).compute().tolist()
     ['low', 'high']
@@ -240,10 +241,7 @@ def _split(
 
 
 def _can_split(model: BaseEstimator) -> bool:
-    return (
-        isinstance(model, KNeighborsClassifier | KNeighborsRegressor)
-        and not get_tags(model).input_tags.pairwise
-    )
+    return isinstance(model, KNeighbors) and not get_tags(model).input_tags.pairwise
 
 
 def _shards_needed(model: BaseEstimator, client: Client) -> int:

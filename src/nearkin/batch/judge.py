@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, is_regressor
 from nearkin.core.arrays import Floats, Table
 from nearkin.estimators.base import NO_CLASS, Verdict
 from nearkin.model.table_model import TableModel
-from nearkin.neighbors.kneighbors import KNeighborsClassifier, KNeighborsRegressor
+from nearkin.neighbors.kneighbors import KNeighbors
 from nearkin.search.terms import Neighbors
 from nearkin.trust.assessment import Assessment
 from nearkin.trust.domain import ApplicabilityDomain
@@ -56,8 +56,7 @@ class Judge:
 
     def __call__(self, matrix: Table) -> Outcome:
         model, n = self.estimator, self.n_explained
-        has_neighbors = isinstance(model, KNeighborsClassifier | KNeighborsRegressor)
-        if has_neighbors and (n or is_regressor(model)):  # one search serves all
+        if isinstance(model, KNeighbors) and (n or is_regressor(model)):  # one search serves all
             queries = model._checked(matrix)
             k = max(model._checked_k(queries), min(n, model.n_samples_fit_))
             if matrix.shape[0] * k <= _MOST_NEIGHBORS:

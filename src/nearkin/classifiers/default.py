@@ -15,7 +15,6 @@ from nearkin.classifiers.charged.estimators import (
     ChargedEstimator,
     ChargedPotentialClassifier,
     ChargedPotentialRegressor,
-    take_targets,
 )
 from nearkin.classifiers.charged.fitting import Rehearsed
 from nearkin.core.arrays import Array, Floats, Table, dense
@@ -23,7 +22,7 @@ from nearkin.estimators.declaring import Candidates, PerRow, estimator
 from nearkin.estimators.inputs import check_training
 from nearkin.estimators.metric_choice import LEARNED, Candidate, best_untaught, suits_learning
 from nearkin.estimators.rehearsal import USUAL_NEIGHBOURS, Rehearsal
-from nearkin.estimators.targets import ClassTargets, Targets, overall_totals
+from nearkin.estimators.targets import ClassTargets, Targets, overall_totals, take_targets
 from nearkin.estimators.tuning import Examples
 from nearkin.estimators.voting import Voting
 from nearkin.neighbors.kneighbors import KNeighbors, try_counts

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,7 +16,7 @@ from nearkin.core.inputs import Checked
 from nearkin.estimators.declaring import PerRow, SavedNames
 from nearkin.estimators.inputs import check_queries, check_training, encode_groups
 from nearkin.estimators.metric_choice import choose_metric
-from nearkin.estimators.targets import ClassTargets, Targets, ValueTargets
+from nearkin.estimators.targets import Targets, take_targets
 from nearkin.estimators.tuning import ErrorCurve, Examples, Trier
 from nearkin.metrics import MetricLike, record_of, require_distance
 from nearkin.metrics.native import NAMED_POWERS
@@ -110,10 +110,7 @@ class IndexedEstimator(IndexHolder):
     def _fit_targets(self, X: Data, y: ArrayLike, sample_weight: PerRow) -> Table:
         """Check the training data, keep the targets, and return the rows."""
         table, y = check_training(self, X, y, check_values=self.metric == "auto")
-        if isinstance(self, RegressorMixin):
-            self.targets_ = ValueTargets.of(y, sample_weight)
-        else:
-            self.targets_, self.classes_ = ClassTargets.of(y, sample_weight, self.class_weight)
+        self.targets_ = take_targets(self, y, sample_weight)
         return table
 
     def _fit_index(self, X: Table, groups: PerRow, try_on: Trier) -> Examples:

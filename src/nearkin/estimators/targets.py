@@ -5,14 +5,17 @@ to the cell of its class, in each output. For values it adds the weight to cell 
 values to the others. So one search serves votes and means alike.
 """
 
+import math
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
+from pathlib import Path
 from typing import Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.exceptions import DataConversionWarning
 
 from nearkin.core import _core
@@ -25,6 +28,7 @@ from nearkin.search import Ballots
 ClassWeight = dict | list | Literal["balanced"] | None
 
 _LARGEST_SCORED = 1e140
+_PACKAGE = str(Path(__file__).parents[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +49,7 @@ class ClassTargets:
         classes, positions = zip(*map(encode_labels, _as_columns(y).T), strict=True)
         if y.ndim == 2 and len(classes) == 1:
             message = "A column-vector y was passed when a 1d array was expected; use y.ravel()."
-            warnings.warn(message, DataConversionWarning, stacklevel=5)
+            warnings.warn(message, DataConversionWarning, skip_file_prefixes=(_PACKAGE,))
         labels, weights = np.column_stack(positions), check_sample_weight(sample_weight, y.shape[0])
         return cls._weighed(labels, classes, weights, class_weight)
 
@@ -165,11 +169,7 @@ class ValueTargets:
 
     def extended(self, y: Array, sample_weight: ArrayLike | None) -> Self:
         """Return what `of` would for more rows."""
-        more = (
-            self.of(_more_columns(y, self.values.shape[1]), None).values
-            if len(y)
-            else self.values[:0]
-        )
+        more = self.of(_more_columns(y, self.values.shape[1]), None).values
         weights = _more_weights(self.weights, len(self), sample_weight, len(y))
         return self._weighed(np.vstack([self.values, more]), self.is_column, weights)
 
@@ -228,6 +228,15 @@ class ValueTargets:
 
 
 Targets = ClassTargets | ValueTargets
+
+
+def take_targets(model: BaseEstimator, y: Array, sample_weight: ArrayLike | None) -> Targets:
+    """Return the targets of a checked `y`, and give a classifier its `classes_`."""
+    if is_regressor(model):
+        return ValueTargets.of(y, sample_weight)
+    rule = getattr(model, "class_weight", None)
+    targets, model.classes_ = ClassTargets.of(y, sample_weight, rule)
+    return targets
 
 
 def overall_totals(targets: Targets) -> Floats:
@@ -311,4 +320,4 @@ def _class_factors(rule: dict[object, float], classes: list[object]) -> Floats:
 
 def _as_columns(y: Array) -> Array:
     check_size(y.shape, 16, "The targets")  # sparse ones may be far larger as ballots
-    return dense(y).reshape(y.shape[0], -1)
+    return dense(y).reshape(y.shape[0], math.prod(y.shape[1:]))

@@ -32,9 +32,8 @@ class Voting[Kind: Targets]:
 
     def nearest(self, index: Index, queries: Queries, k: int) -> Neighbors:
         """Find the k nearest references and, if they share, count those tied with the last."""
-        if self.equidistant == "share":
-            return index.query_ties(queries, k, self.targets.ballots, where=self.targets.where)
-        return Neighbors(*index.query(queries, k, where=self.targets.where))
+        ballots = self.targets.ballots if self.equidistant == "share" else None
+        return index.query_ties(queries, k, ballots, where=self.targets.where)
 
     def merged(self, parts: Sequence[Neighbors], k: int) -> Neighbors:
         """Return what `nearest` would, given its results on parts of the references."""

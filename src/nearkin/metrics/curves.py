@@ -61,7 +61,8 @@ def _fit_sorted(columns: Floats) -> tuple[Floats, Floats]:
     mean, deviation = _moments(columns / size)
     if columns.shape[1] > _MOST_RANKS:
         columns = columns[:, np.linspace(0, columns.shape[1] - 1, _MOST_RANKS).round().astype(int)]
-    z, ranks = (columns / size - mean) / deviation, _standardised(_mid_ranks(columns))
+    z, ranks = (columns / size - mean) / deviation, _mid_ranks(columns)
+    ranks = (ranks - ranks.mean(axis=1, keepdims=True)) / ranks.std(axis=1, keepdims=True)
     curve = ranks + np.arcsinh(z)
     inner = _evenly_rising(curve, _KNOTS - 2 * len(_BEYOND))
     offsets = np.concatenate([-_BEYOND[::-1], np.zeros(inner.shape[1]), _BEYOND])
@@ -99,8 +100,3 @@ def _evenly_rising(curve: Floats, count: int) -> Rows:
 
 def _moments(rows: Floats) -> tuple[Floats, Floats]:
     return rows.mean(axis=1, keepdims=True), rows.std(axis=1, keepdims=True)
-
-
-def _standardised(rows: Floats) -> Floats:
-    mean, deviation = _moments(rows)
-    return (rows - mean) / deviation

@@ -16,8 +16,19 @@ from nearkin.neighbors.queries import Graph, GraphMode, KNeighborsQueries, Radiu
 from nearkin.search import Data, Queries
 
 
+class _Unsupervised(IndexedEstimator):
+    def fit(self, X: Data, y: object = None) -> Self:
+        """Keep the rows of `X` as references. `y` is ignored."""
+        self._fit_unsupervised(X)
+        if isinstance(self, KNeighborsQueries):
+            self.fitted_k_ = cast(int, self.n_neighbors)
+        if isinstance(self, RadiusQueries):
+            self.fitted_radius_ = cast(float, self.radius)
+        return self
+
+
 @estimator
-class NearestNeighbors(KNeighborsQueries, RadiusQueries):
+class NearestNeighbors(_Unsupervised, KNeighborsQueries, RadiusQueries):
     """Exact neighbour queries, with the interface of scikit-learn's class of this name.
 
     Parameters
@@ -46,12 +57,6 @@ class NearestNeighbors(KNeighborsQueries, RadiusQueries):
     n_neighbors: Count | None = 5
     radius: Radius | None = 1.0
 
-    def fit(self, X: Data, y: object = None) -> Self:
-        """Keep the rows of `X` as references. `y` is ignored."""
-        self._fit_unsupervised(X)
-        self.fitted_k_, self.fitted_radius_ = cast(int, self.n_neighbors), cast(float, self.radius)
-        return self
-
     def partial_fit(self, X: Data, y: object = None) -> Self:
         """Add references after those so far, or fit a new estimator. The metric stays as it is."""
         if not self.__sklearn_is_fitted__():
@@ -60,7 +65,7 @@ class NearestNeighbors(KNeighborsQueries, RadiusQueries):
         return self
 
 
-class _GraphTransformer(TransformerMixin, IndexedEstimator):
+class _GraphTransformer(TransformerMixin, _Unsupervised):
     def get_feature_names_out(self, input_features: object = None) -> Array:
         """Name the graph's columns, which are the references."""
         check_is_fitted(self)
@@ -93,12 +98,6 @@ class KNeighborsTransformer(_GraphTransformer, KNeighborsQueries):
     mode: GraphMode = "distance"
     n_neighbors: Count = 5
 
-    def fit(self, X: Data, y: object = None) -> Self:
-        """Keep the rows of `X` as references. `y` is ignored."""
-        self._fit_unsupervised(X)
-        self.fitted_k_ = self.n_neighbors
-        return self
-
     def transform(self, X: Queries) -> Graph:
         """Return the CSR graph of queries x references."""
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
@@ -125,12 +124,6 @@ class RadiusNeighborsTransformer(_GraphTransformer, RadiusQueries):
     _: KW_ONLY
     mode: GraphMode = "distance"
     radius: Radius = 1.0
-
-    def fit(self, X: Data, y: object = None) -> Self:
-        """Keep the rows of `X` as references. `y` is ignored."""
-        self._fit_unsupervised(X)
-        self.fitted_radius_ = self.radius
-        return self
 
     def transform(self, X: Queries) -> Graph:
         """Return the CSR graph of queries x references."""

@@ -23,7 +23,7 @@ from nearkin.estimators.indexed import CheckedQueries
 from nearkin.estimators.targets import ClassTargets, Targets
 from nearkin.estimators.voting import Voting
 from nearkin.estimators.wrapped import last_features, last_step, settled
-from nearkin.neighbors.kneighbors import KNeighborsClassifier, KNeighborsRegressor
+from nearkin.neighbors.kneighbors import KNeighbors
 from nearkin.neighbors.radius import RadiusNeighborsClassifier, RadiusNeighborsRegressor
 from nearkin.neighbors.spheres import list_spheres
 from nearkin.search import Holdout, Index, Potential, Queries
@@ -143,9 +143,7 @@ def can_explain(model: object) -> bool:
     return _votes.dispatch(type(model)) is not _votes.dispatch(object)
 
 
-def explain_neighbors(
-    model: KNeighborsClassifier | KNeighborsRegressor, neighbors: Neighbors, n: int
-) -> Explanation:
+def explain_neighbors(model: KNeighbors, neighbors: Neighbors, n: int) -> Explanation:
     """Return what `explain` does, given k neighbours and at least n. The index is not used."""
     votes = _listed(model._voting(), neighbors, model.n_neighbors_)
     return _tabulated(model, _Votes._make(part[:, :n] for part in votes), None)
@@ -177,9 +175,7 @@ def _votes(model: object, queries: object, n: int) -> _Votes:
 
 
 @_votes.register
-def _of_nearest(
-    model: KNeighborsClassifier | KNeighborsRegressor, queries: CheckedQueries, n: int
-) -> _Votes:
+def _of_nearest(model: KNeighbors, queries: CheckedQueries, n: int) -> _Votes:
     voting, k = model._voting(), model._checked_k(queries)
     found = voting.nearest(model.index_, queries, max(k, _as_many_as(n, model.index_, queries)))
     return _listed(voting, found, k)

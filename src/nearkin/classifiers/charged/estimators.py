@@ -5,7 +5,7 @@ from typing import ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin, is_regressor
+from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from nearkin.classifiers.charged.fitting import (
@@ -30,7 +30,12 @@ from nearkin.estimators.declaring import (
 from nearkin.estimators.indexed import IndexHolder
 from nearkin.estimators.inputs import check_queries, check_training
 from nearkin.estimators.rehearsal import SMALL_TABLE, Rehearsal
-from nearkin.estimators.targets import ClassTargets, ClassWeight, Targets, ValueTargets
+from nearkin.estimators.targets import (
+    ClassWeight,
+    Targets,
+    ValueTargets,
+    take_targets,
+)
 from nearkin.estimators.tuning import Examples
 from nearkin.metrics import MetricLike, fit_metric, record_of
 from nearkin.search import Data, Index
@@ -226,15 +231,6 @@ class ChargedPotentialRegressor(RegressorMixin, ChargedEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
-
-
-def take_targets(model: BaseEstimator, y: Array, sample_weight: PerRow) -> Targets:
-    """Return the targets of a checked `y`, and give a classifier its `classes_`."""
-    if is_regressor(model):
-        return ValueTargets.of(y, sample_weight)
-    rule = getattr(model, "class_weight", None)
-    targets, model.classes_ = ClassTargets.of(y, sample_weight, rule)
-    return targets
 
 
 def _with_largest(n: int, weights: Array, *others: Array) -> list[Array]:
