@@ -331,9 +331,9 @@ def _class_legend(ax: Axes, classes: Array, shown: Array) -> None:
     dots = [
         Line2D([], [], marker="o", ls="", color=colour) for colour in _colours(len(classes))[shown]
     ]
-    legend = ax.legend(
+    ax.legend(
         dots,
-        ["x"] * len(dots),  # a legend may drop a name that starts with _, so they are set below
+        names,
         loc="lower right",
         bbox_to_anchor=(1, 1),
         ncols=max(1, 44 // (max(map(len, names)) + 5)),
@@ -342,5 +342,3 @@ def _class_legend(ax: Axes, classes: Array, shown: Array) -> None:
         handletextpad=0,
         columnspacing=0.8,
     )
-    for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set_text(name)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import IO
 
@@ -51,11 +52,7 @@ def write_tables(tables: Iterator[pa.Table], path: str | None, form: str) -> Non
         writer(file, (table := next(tables)).schema) as write,
         ThreadPoolExecutor(1) as thread,
     ):
-        writing = thread.submit(write, table)
-        for table in tables:
-            writing.result()
-            writing = thread.submit(write, table)
-        writing.result()
+        list(thread.map(write, chain([table], tables), buffersize=1))
 
 
 @contextmanager

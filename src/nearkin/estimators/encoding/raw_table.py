@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import batched
 from typing import Any, Self
 
 import numpy as np
@@ -186,8 +187,7 @@ class RawTable:
             groups[column.type, self.decimal or decimals.get(name)].append(position)
         step = max(1, _CELLS_AT_ONCE // max(1, len(self)))
         for (_, decimal), positions in groups.items():
-            for start in range(0, len(positions), step):
-                part = positions[start : start + step]
+            for part in map(list, batched(positions, step, strict=False)):
                 yield part, pa.concat_arrays([columns[position] for position in part]), decimal
 
     def vectors(self, name: str, width: int) -> Numbers:
