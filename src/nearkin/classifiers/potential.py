@@ -73,9 +73,7 @@ class PotentialClassifier(IndexedEstimator, Classifier[CheckedQueries]):
     power: Positive | Auto | Candidates = "auto"
     _: KW_ONLY
     metric: MetricLike = "seuclidean"
-    metric_params: dict[str, object] | None = None
     class_weight: ClassWeight = None
-    n_jobs: int | None = None
 
     _saved = ("width_", "power_")
 

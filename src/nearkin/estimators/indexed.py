@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from nearkin.core.arrays import Mask, Rows, Table
 from nearkin.core.inputs import Checked
-from nearkin.estimators.declaring import PerRow, SavedNames
+from nearkin.estimators.declaring import PerRow, SavedNames, forwarded
 from nearkin.estimators.inputs import check_queries, check_training, encode_groups
 from nearkin.estimators.metric_choice import choose_metric
 from nearkin.estimators.targets import Targets, take_targets
@@ -41,11 +41,12 @@ class HeldOut(Holdout):
 CheckedQueries = Checked | HeldOut
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class IndexHolder(BaseEstimator):
     """An estimator that has an `index_` once it is fitted."""
 
-    index_: Index
-    n_jobs: int | None
+    metric_params: dict[str, object] | None = None
+    n_jobs: int | None = None
 
     def set_params(self, **params: object) -> Self:
         """Set parameters. A new `n_jobs` takes effect without another fit."""
@@ -57,6 +58,11 @@ class IndexHolder(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "index_")
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
 
 class IndexedEstimator(IndexHolder):
     """Turns the metric's parameters into an index, and checks queries for it.
@@ -66,8 +72,8 @@ class IndexedEstimator(IndexHolder):
     """
 
     metric: MetricLike
-    metric_params: dict[str, object] | None
 
+    index_: Index
     targets_: Targets | None = None
     n_features_in_: int
 
@@ -76,9 +82,7 @@ class IndexedEstimator(IndexHolder):
         *("metric_", "metric_errors_", "error_curve_", "chosen_"),
     )
 
-    @property
-    def n_samples_fit_(self) -> int:
-        return self.index_.next_row
+    n_samples_fit_ = forwarded("index_.next_row", int)
 
     @property
     def where_(self) -> Mask | None:
@@ -99,7 +103,7 @@ class IndexedEstimator(IndexHolder):
 
     def __sklearn_tags__(self) -> Tags:
         tags, record = super().__sklearn_tags__(), record_of(self.metric)
-        tags.input_tags.sparse, tags.input_tags.allow_nan = True, record.takes_nan
+        tags.input_tags.allow_nan = record.takes_nan
         tags.input_tags.pairwise = tags.input_tags.positive_only = record.pairwise
         if hasattr(self, "weights"):  # listed neighbours can vote on several outputs at once
             tags.target_tags.multi_output = True

@@ -32,8 +32,6 @@ class NeighborSearch(IndexedEstimator):
     leaf_size: Count = 30
     metric: MetricLike = "minkowski"
     p: Annotated[float, Range(0, ends="(]")] | None = 2
-    metric_params: dict[str, object] | None = None
-    n_jobs: int | None = None
 
 
 class KNeighborsQueries(NeighborSearch):

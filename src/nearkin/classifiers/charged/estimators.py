@@ -47,11 +47,9 @@ class ChargedEstimator(IndexHolder):
 
     metric: MetricLike = "learned"
     _: KW_ONLY
-    metric_params: dict[str, object] | None = None
     width: Positive | Auto = "auto"
     noise: Positive | Auto = "auto"
     n_neighbors: Count | Auto = "auto"
-    n_jobs: int | None = None
 
     _saved: ClassVar[SavedNames] = (
         "targets_",
@@ -95,11 +93,6 @@ class ChargedEstimator(IndexHolder):
     @property
     def n_neighbors_(self) -> int:
         return self.charges_.n_neighbors or len(self.index_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def _rehearse(self, rehearsal: Rehearsal) -> Rehearsed:
         stated = (self.width, self.noise, self.n_neighbors)

@@ -16,6 +16,7 @@ from scipy.sparse import csc_array
 from scipy.special import expit
 
 from nearkin.core.arrays import Floats, Rows
+from nearkin.estimators.base import block_slices
 from nearkin.metrics.learned.labels import class_members
 from nearkin.search import Index
 
@@ -23,7 +24,6 @@ STEEPNESS = {"nearest": 20, "sum": 80}  # beta
 _ITERATIONS = 60
 _CANDIDATES = 64
 _CANDIDATE_NEIGHBOURS = 5
-_CACHED_VALUES = 2**17
 _TINY = 1e-12  # beside points whose features have unit variance
 
 
@@ -133,9 +133,7 @@ class Placement:
         """Yield blocks from BLAS. They steer the fit; predictions use exact distances."""
         lengths = np.einsum("ij,ij->i", etalons, etalons)
         factors = np.vstack([-2 * etalons.T, lengths, np.ones(len(etalons))])
-        step = max(1, _CACHED_VALUES // len(etalons))
-        for start in range(0, len(self.labels), step):
-            part = slice(start, start + step)
+        for part in block_slices(len(self.labels), 8 * len(etalons)):  # small enough for cache
             yield part, self.extended[part] @ factors
 
     def _nearest_loss(self, etalons: Etalons) -> tuple[float, Floats]:

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from nearkin.core.arrays import Floats, Mask, Rows
+from nearkin.estimators.base import block_slices
 from nearkin.estimators.declaring import estimator, forwarded
 from nearkin.estimators.encoding.levels import UNSEEN
 from nearkin.estimators.encoding.raw_table import (
@@ -309,9 +310,7 @@ def _named(columns: Columns, table: RawTable) -> list[str]:
 def _medians(numbers: Numbers, counts: Rows) -> Floats:
     """Return the median of the `counts` values in each column, or 0 where there are none."""
     medians = np.empty(numbers.shape[1])
-    step = max(1, 2**20 // len(numbers))
-    for start in range(0, len(medians), step):
-        part = slice(start, start + step)
+    for part in block_slices(len(medians), len(numbers)):
         columns = np.array(numbers[:, part].T, order="C")
         columns.sort()  # NaN goes last
         middles = np.column_stack([(counts[part] - 1) // 2, counts[part] // 2])
