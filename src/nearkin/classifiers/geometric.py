@@ -1,11 +1,14 @@
 """What the classifiers that work on coordinates, and not on a metric, have in common."""
 
+from dataclasses import dataclass
+from typing import ClassVar
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nearkin.core.arrays import Array, Floats, Rows
 from nearkin.estimators.base import Classifier
-from nearkin.estimators.declaring import SavedNames
+from nearkin.estimators.declaring import SavedNames, Seed
 from nearkin.metrics.scaling import Standardiser
 from nearkin.search import Data
 
@@ -13,12 +16,14 @@ from nearkin.search import Data
 FARTHEST = 1e30
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class GeometricClassifier(Classifier[Array]):
     """Fits and predicts on float64 points, which `scaling_` makes of the user's rows."""
 
-    standardize: bool
+    standardize: bool = True
+    random_state: Seed = 0
 
-    _saved: SavedNames = ("scaling_",)
+    _saved: ClassVar[SavedNames] = ("scaling_",)
 
     def _start_fit(self, X: Data, y: ArrayLike) -> tuple[Floats, Rows]:
         table, labels = super()._start_fit(X, y)

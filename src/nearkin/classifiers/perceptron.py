@@ -12,7 +12,7 @@ from nearkin.core._core import perceptron_epoch
 from nearkin.core.arrays import Array, Floats, Rows, plain
 from nearkin.core.maps import project
 from nearkin.estimators.base import Verdict
-from nearkin.estimators.declaring import Count, Seed, estimator
+from nearkin.estimators.declaring import Count, estimator
 from nearkin.estimators.shares import fit_sharpness, shares_of_scores
 from nearkin.metrics.scaling import Standardiser
 from nearkin.search import Data
@@ -65,8 +65,6 @@ class PerceptronClassifier(GeometricClassifier):
     _: KW_ONLY
     max_epochs: Count = 50
     shuffle: bool = True
-    standardize: bool = True
-    random_state: Seed = 0
 
     _saved = ("weights_", "sharpness_", "n_iter_", "converged_")
 
@@ -96,9 +94,7 @@ class PerceptronClassifier(GeometricClassifier):
         points = plain(points, np.float64)
         while not self.converged_ and self.n_iter_ < self.max_epochs:
             self.n_iter_ += 1
-            order = np.arange(len(points))
-            if self.shuffle:
-                random.shuffle(order)
+            order = random.permutation(len(points)) if self.shuffle else np.arange(len(points))
             margin, rate = (0.0, 1.0)
             if self.rule == "sa":
                 margin, rate = 1.0, first_rate / self.n_iter_**_RATE_DECAY

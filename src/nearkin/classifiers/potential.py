@@ -132,9 +132,7 @@ def _class_sums(
     index: Index, queries: Queries, potentials: list[Potential], targets: ClassTargets
 ) -> Floats:
     """Return queries x potentials x classes, each query in a unit of its own."""
-    labels = targets.labels[:, 0]
-    sums = index.potential_sums(queries, potentials, labels, targets.weights, where=targets.where)[
-        0
-    ]
+    labels, where = targets.labels[:, 0], targets.where
+    sums, _ = index.potential_sums(queries, potentials, labels, targets.weights, where=where)
     absent = targets.n_classes[0] - sums.shape[2]  # a sample may lack the last classes
     return np.pad(sums, [(0, 0), (0, 0), (0, absent)]) if absent else sums

@@ -12,7 +12,7 @@ from nearkin.classifiers.geometric import GeometricClassifier
 from nearkin.core.arrays import Array, Floats, Mask, Rows
 from nearkin.core.maps import project
 from nearkin.estimators.base import Verdict, block_slices
-from nearkin.estimators.declaring import Range, Seed, estimator
+from nearkin.estimators.declaring import Range, estimator
 from nearkin.estimators.shares import shares_of_distances
 from nearkin.estimators.targets import ClassTargets
 from nearkin.estimators.voting import Equidistant, Voting
@@ -104,8 +104,6 @@ class SplittingEtalonClassifier(GeometricClassifier):
     hybrid: bool = True
     max_levels: Annotated[int, Range(0)] = 3
     condense: bool = False
-    standardize: bool = True
-    random_state: Seed = 0
     n_jobs: int | None = None
     equidistant: Equidistant = "share"
 

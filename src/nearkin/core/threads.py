@@ -141,7 +141,7 @@ def _start(job: Callable[[], None]) -> Future[None]:
 
     try:
         Thread(target=run).start()
-    except RuntimeError:  # an exit handler may start no threads
+    except RuntimeError:  # a finalizer at exit may start no threads
         run()
     return future
 

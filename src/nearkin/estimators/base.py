@@ -1,7 +1,7 @@
 """What every classifier shares. It decides one block of queries, and the rest follows from that."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, Self, cast
+from typing import ClassVar, NamedTuple, Protocol, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -100,7 +100,7 @@ class Classifier[Part: Sliceable](ClassifierMixin, BaseEstimator):
 
     classes_: Array
 
-    _saved: SavedNames = ("classes_",)
+    _saved: ClassVar[SavedNames] = ("classes_",)
 
     @property
     def outputs_2d_(self) -> bool:

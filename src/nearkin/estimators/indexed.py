@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -77,7 +77,7 @@ class IndexedEstimator(IndexHolder):
     targets_: Targets | None = None
     n_features_in_: int
 
-    _saved: SavedNames = (
+    _saved: ClassVar[SavedNames] = (
         *("index_", "targets_", "effective_metric_", "effective_metric_params_"),
         *("metric_", "metric_errors_", "error_curve_", "chosen_"),
     )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Real
-from typing import Annotated, Literal, overload
+from typing import Annotated, ClassVar, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -40,7 +40,7 @@ class KNeighborsQueries(NeighborSearch):
     n_neighbors: object
     fitted_k_: int
 
-    _saved: SavedNames = ("fitted_k_",)
+    _saved: ClassVar[SavedNames] = ("fitted_k_",)
 
     @property
     def n_neighbors_(self) -> int:
@@ -144,7 +144,7 @@ class RadiusQueries(NeighborSearch):
     radius: object
     fitted_radius_: float
 
-    _saved: SavedNames = ("fitted_radius_",)
+    _saved: ClassVar[SavedNames] = ("fitted_radius_",)
 
     @property
     def radius_(self) -> float:

@@ -87,10 +87,8 @@ class RadiusNeighborsClassifier(_RadiusVote[ClassTargets], NeighborClassifier):
         """Return the labels at these positions, with the outlier label for -1."""
         if self.outlier_label_ is None:
             return super().labels_at(positions)
-        extended = partial(with_extra_label, name="outlier_label")
-        return labels_of(
-            list(map(extended, self._outputs(), self.outlier_label_, strict=True)), positions
-        )
+        outputs = zip(self._outputs(), self.outlier_label_, strict=True)
+        return labels_of([with_extra_label(*each, "outlier_label") for each in outputs], positions)
 
     def _classify(self, queries: CheckedQueries) -> Verdict:
         batches, verdicts = [], []

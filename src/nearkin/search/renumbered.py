@@ -15,11 +15,8 @@ class Renumbered:
 
     def __init__(self, searcher: Searcher, live: Mask) -> None:
         self._searcher, self._numbers, self._n_numbers = searcher, np.flatnonzero(live), len(live)
-        self.references, self.check, self.prepare = (
-            searcher.references,
-            searcher.check,
-            searcher.prepare,
-        )
+        self.references = searcher.references
+        self.check, self.prepare = searcher.check, searcher.prepare
 
     @property
     def strategy(self) -> str:

@@ -96,8 +96,6 @@ def _workbook_writer(file: IO[bytes], schema: pa.Schema) -> Iterator[Write]:
                         f'Row {n_rows + 1} of the output has more text in "'
                         f'{table.column_names[position]}" than a cell holds. Write CSV or Parquet.'
                     )
-                elif cell.startswith("<r>"):  # the library would take this for its own markup
-                    sheet.write_rich_string(n_rows, position, cell[0], cell[1], cell[2:])
                 else:  # and never a formula or a link
                     sheet.write_string(n_rows, position, cell)
             n_rows += 1

@@ -20,7 +20,7 @@ from nearkin.core.limits import check_count, check_size
 from nearkin.core.threads import thread_count
 from nearkin.estimators.base import Verdict, block_slices, in_blocks
 from nearkin.estimators.copies import held_out_groups
-from nearkin.estimators.declaring import Auto, Positive, Range, Seed, estimator
+from nearkin.estimators.declaring import Auto, Positive, Range, estimator
 from nearkin.estimators.folds import stratified_folds
 from nearkin.estimators.shares import fit_sharpness, shares_of_scores
 from nearkin.metrics.learned.labels import class_members
@@ -80,8 +80,6 @@ class HypersurfaceClassifier(GeometricClassifier):
     _: KW_ONLY
     ridge: Positive | Auto = "auto"
     max_pairs: Annotated[int, Range(1, 5000, "[]")] = 300
-    standardize: bool = True
-    random_state: Seed = 0
     n_jobs: int | None = None
 
     _saved = ("degree_", "ridge_", "sharpness_", "surfaces_", "boundary_pairs_", "compactness_")

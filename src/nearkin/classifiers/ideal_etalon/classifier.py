@@ -17,7 +17,7 @@ from nearkin.classifiers.information_weight.object_weights import (
 from nearkin.core.arrays import Array, Floats, Rows
 from nearkin.core.blas import one_blas_thread
 from nearkin.estimators.base import Verdict
-from nearkin.estimators.declaring import Count, Range, Seed, estimator
+from nearkin.estimators.declaring import Count, Range, estimator
 from nearkin.estimators.shares import shares_of_distances
 from nearkin.metrics.learned.labels import class_members
 from nearkin.search import Data, Index, pairwise_distances
@@ -73,8 +73,6 @@ class IdealEtalonClassifier(GeometricClassifier):
     max_etalons: Count | None = None
     max_rounds: Count = 15
     tol: Annotated[float, Range(0, 1)] = 0.005
-    standardize: bool = True
-    random_state: Seed = 0
     n_jobs: int | None = None
 
     _saved = ("placed_", "index_", "sizes_", "accuracies_")

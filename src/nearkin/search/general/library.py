@@ -86,7 +86,9 @@ class CallableSearcher(BlockSearcher):
     def _between(self, queries: Table, references: Table) -> Floats:
         queries = queries.astype(np.float64)
         if isinstance(references, np.ndarray):
-            query_rows, reference_rows = list(_frozen(dense(queries))), iter(_frozen(references))
+            # These views are read-only, so a function that works in place spoils no later pair.
+            query_rows = list(np.broadcast_to(dense(queries), queries.shape))
+            reference_rows = iter(np.broadcast_to(references, references.shape))
         else:
             queries = csr_array(queries)
             query_rows = [queries[row : row + 1] for row in range(queries.shape[0])]
@@ -98,10 +100,3 @@ class CallableSearcher(BlockSearcher):
             row = np.isnan(block).any(axis=0).argmax()
             raise ValueError(f"The metric returned NaN as a distance to reference {row}.")
         return block
-
-
-def _frozen(rows: Floats) -> Floats:
-    """Return a view through which a function that works in place cannot spoil later pairs."""
-    view = rows.view()
-    view.flags.writeable = False
-    return view
