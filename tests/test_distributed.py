@@ -218,3 +218,13 @@ def test_a_worker_killed_in_mid_job_costs_no_row(client, job, shards):
         run_job(model, Judge.of(model), [target], Settings(shares=True), search, kill)
     assert not victims
     assert Path("out.csv").read_text() == job
+
+
+@pytest.mark.parametrize("method", ["knn", "charged", "radius", "perceptron"])
+def test_queries_may_arrive_at_any_byte_offset(method):
+    rows = np.random.default_rng(0).random((60, 3))
+    shifted = np.frombuffer(b"\0" + rows.tobytes(), offset=1).reshape(rows.shape)
+    judge = Judge.of(TableModel.of(METHODS[method].make().fit(rows, rows.argmax(axis=1))))
+    found, wanted = (judge(each).assessment.verdict.shares for each in (shifted, rows))
+    assert not shifted.flags.aligned
+    assert np.array_equal(found, wanted)

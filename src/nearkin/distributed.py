@@ -21,7 +21,7 @@ from sklearn.utils import get_tags
 
 from nearkin.batch.job import Search
 from nearkin.batch.judge import Judge, Outcome
-from nearkin.core.arrays import Array, Table, plain
+from nearkin.core.arrays import Array, Table
 from nearkin.core.extras import extra
 from nearkin.metrics.fitted import PerClassMetric
 from nearkin.model.table_model import TableModel
@@ -253,11 +253,7 @@ def _shards_needed(model: BaseEstimator, client: Client) -> int:
 
 
 def _features(block: object, model: _Parcel) -> Table:
-    return _aligned(model.value.encode(block).features)
-
-
-def _aligned(matrix: Table) -> Table:
-    return plain(matrix) if isinstance(matrix, np.ndarray) else matrix.copy()
+    return model.value.encode(block).features
 
 
 def _predict(block: object, model: _Parcel) -> Array:
@@ -284,6 +280,6 @@ def _itself(value: object) -> object:
 def _judge(name: str, matrix: Table, *found: Neighbors) -> Outcome:
     judge: Judge = cast(_Resident, get_worker().plugins[name]).judge
     if not found:
-        return judge(_aligned(matrix))
+        return judge(matrix)
     k = max(judge.estimator.n_neighbors_, judge.n_explained)
-    return judge.by_neighbors(_aligned(matrix), judge.estimator._voting().merged(found, k))
+    return judge.by_neighbors(matrix, judge.estimator._voting().merged(found, k))

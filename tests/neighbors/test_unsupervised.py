@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import neighbors
 
-from nearkin import Holdout, KNeighborsTransformer, NearestNeighbors
+from nearkin import Holdout, KNeighborsTransformer, NearestNeighbors, RadiusNeighborsTransformer
 
 rng = np.random.default_rng(0)
 X, Q = rng.normal(size=(50, 3)), rng.normal(size=(9, 3))
@@ -56,3 +56,9 @@ def test_a_graph_has_no_entry_where_a_group_leaves_too_few_rows():
 def test_k_out_of_range_is_refused(queries, k):
     with pytest.raises(ValueError, match="Expected n_neighbors"):
         ours.kneighbors(queries, k)
+
+
+@pytest.mark.parametrize("kind", [KNeighborsTransformer, RadiusNeighborsTransformer])
+def test_a_graphs_columns_are_named_after_the_references(kind):
+    names = kind().fit([[0], [1]]).get_feature_names_out().tolist()
+    assert names == [f"{kind.__name__.lower()}{row}" for row in (0, 1)]

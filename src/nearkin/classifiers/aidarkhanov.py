@@ -16,6 +16,7 @@ from nearkin.core.blas import one_blas_thread
 from nearkin.estimators.base import BLOCK_VALUES, Classifier, Verdict, in_blocks
 from nearkin.estimators.copies import held_out_groups
 from nearkin.estimators.declaring import Count, Seed, estimator
+from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.estimators.kmeans import cell_means, kmeans_cells
 from nearkin.estimators.shares import fit_sharpness, shares_of_scores
 from nearkin.metrics import MetricLike, record_of
@@ -108,7 +109,14 @@ class AidarkhanovClassifier(Classifier[Array]):
             self.medians_ = np.ma.median(np.ma.masked_invalid(table), axis=0).filled(0)
         filled = self._filled(table)
         self.hypersurface_.fit(filled, labels, groups)
-        self.voters_ = [voter.fit(table, labels, groups=groups) for voter in self._new_voters()]
+        self.voters_: list[IndexedEstimator] = [
+            KNeighborsClassifier("auto", tie_break="nearest"),
+            RadiusNeighborsClassifier("auto", outlier_label="nearest"),
+            PotentialClassifier("power"),
+        ]
+        shared = {"metric": self.metric, "metric_params": self.metric_params, "n_jobs": self.n_jobs}
+        for voter in self.voters_:
+            voter.set_params(**shared).fit(table, labels, groups=groups)
 
         most = max(_FITTING_ROWS, _FITTING_ROWS_PER_REGION * self.n_regions)
         most = min(most, 4 * BLOCK_VALUES // len(self.classes_))
@@ -147,16 +155,6 @@ class AidarkhanovClassifier(Classifier[Array]):
     def _filled(self, table: Array) -> Array:
         """Fill the gaps for the surfaces. The metric sees them."""
         return table if self.medians_ is None else np.where(np.isnan(table), self.medians_, table)
-
-    def _new_voters(
-        self,
-    ) -> list[KNeighborsClassifier | RadiusNeighborsClassifier | PotentialClassifier]:
-        shared = {"metric": self.metric, "metric_params": self.metric_params, "n_jobs": self.n_jobs}
-        return [
-            KNeighborsClassifier("auto", tie_break="nearest").set_params(**shared),
-            RadiusNeighborsClassifier("auto", outlier_label="nearest").set_params(**shared),
-            PotentialClassifier("power").set_params(**shared),
-        ]
 
     def _measures(self, queries: Array | Holdout, scores: Floats) -> Floats:
         """Return queries x classes x algorithms."""

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from nearkin.classifiers.geometric import GeometricClassifier
 from nearkin.core.arrays import Array, Floats, Mask, Rows
 from nearkin.core.maps import project
-from nearkin.estimators.base import Verdict, block_slices
+from nearkin.estimators.base import Verdict, block_slices, in_blocks
 from nearkin.estimators.declaring import Range, estimator
 from nearkin.estimators.shares import shares_of_distances
 from nearkin.estimators.targets import ClassTargets
@@ -159,12 +159,11 @@ class SplittingEtalonClassifier(GeometricClassifier):
         self, points: Floats, labels: Rows, centres: Floats
     ) -> tuple[Floats, Mask]:
         index, radii = Index(centres, n_jobs=self.n_jobs), np.zeros(len(centres))
-        blocks = list(block_slices(len(points), len(centres)))
-        for part in blocks:
+        for part in block_slices(len(points), len(centres)):
             own = np.take_along_axis(index.distances(points[part]), labels[part, None], axis=1)
             np.maximum.at(radii, labels[part], own[:, 0] * _RADIUS_SLACK)
-        inside = [(index.distances(points[part]) <= radii).sum(axis=1) for part in blocks]
-        return radii, np.concatenate(inside) > 1
+        inside = in_blocks(lambda own: (index.distances(own) <= radii).sum(1), points, len(centres))
+        return radii, inside > 1
 
     def _store(self, points: Floats, labels: Rows, rows: Rows) -> Store:
         if self.condense:

@@ -67,8 +67,6 @@ def check_rows(
 
     NaN is refused unless the metric `takes_nan`. If `pairwise`, the rows hold distances.
     """
-    if isinstance(data, Checked):
-        return data.table
     table = as_table(data, name, pairwise=pairwise)
     check_values(table, name, data, takes_nan)
     return table

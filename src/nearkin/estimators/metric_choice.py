@@ -57,16 +57,15 @@ def choose_metric(X: Table, examples: Examples, try_on: Trier, n_jobs: int | Non
     """Try each metric that suits `X`, with the estimator's other parameters at their best."""
     has_classes, wide = isinstance(examples.targets, ClassTargets), X.shape[1] > _WIDE
     candidates = list(_candidates(X, has_classes))
-    errors: dict[str, float] = {}
+    heat: list[Entry] = []
     entries = []
     if wide and X.shape[0] > _HEAT_ROWS and len(candidates) > 2:
         heat = _race(*_heat(X, examples), candidates, try_on, n_jobs)
-        errors |= {entry.candidate.description: entry.trial.score()[0] for entry in heat}
         entries = _promising(heat, has_classes)
         candidates = [entry.candidate for entry in entries]
     if len(entries) != 1:
         entries = _race(*_sample(X, examples, _MOST_ROWS), candidates, try_on, n_jobs)
-        errors |= {entry.candidate.description: entry.trial.score()[0] for entry in entries}
+    errors = {entry.candidate.description: entry.trial.score()[0] for entry in heat + entries}
     winner, index, trial = min(entries, key=lambda entry: entry.trial.score())
     error = errors[winner.description]
     # Wide rows that do best as they are, such as embeddings, have their metric already.

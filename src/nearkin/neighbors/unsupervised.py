@@ -3,13 +3,10 @@
 from dataclasses import KW_ONLY
 from typing import Self, cast
 
-import numpy as np
-from sklearn.base import TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from nearkin.core.arrays import Array
 from nearkin.core.inputs import Checked
-from nearkin.estimators.declaring import Count, estimator
+from nearkin.estimators.declaring import Count, estimator, forwarded
 from nearkin.estimators.indexed import IndexedEstimator
 from nearkin.estimators.inputs import check_queries
 from nearkin.neighbors.queries import Graph, GraphMode, KNeighborsQueries, Radius, RadiusQueries
@@ -65,12 +62,8 @@ class NearestNeighbors(_Unsupervised, KNeighborsQueries, RadiusQueries):
         return self
 
 
-class _GraphTransformer(TransformerMixin, _Unsupervised):
-    def get_feature_names_out(self, input_features: object = None) -> Array:
-        """Name the graph's columns, which are the references."""
-        check_is_fitted(self)
-        prefix = type(self).__name__.lower()
-        return np.array([f"{prefix}{row}" for row in range(self.n_samples_fit_)], object)
+class _GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Unsupervised):
+    _n_features_out = forwarded("n_samples_fit_", int)  # the graph's columns are the references
 
 
 @estimator

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.core.arrays import Mask, Rows
+from nearkin.core.arrays import Rows
 from nearkin.core.inputs import per_reference
-from nearkin.search.arguments import checked_rows
 from nearkin.search.terms import Exclusion
 
 
@@ -37,14 +36,10 @@ class Holdout:
     groups: ArrayLike | None = None
 
 
-def resolve(holdout: Holdout, n_numbers: int, live: Mask | None) -> tuple[Rows, Exclusion]:
-    """Return the checked rows to query, and the pairs to leave out."""
-    if holdout.rows is not None:
-        rows = checked_rows(holdout.rows, n_numbers, live)
-    else:
-        rows = np.arange(n_numbers) if live is None else np.flatnonzero(live)
+def exclusion_for(holdout: Holdout, rows: Rows, n_numbers: int) -> Exclusion:
+    """Return the pairs to leave out when these checked rows are the queries."""
     if holdout.groups is None:
-        return rows, Exclusion(rows)
+        return Exclusion(rows)
     named = per_reference(holdout.groups, "groups", n_numbers)
     groups = np.unique(named, return_inverse=True)[1]
-    return rows, Exclusion(groups[rows], groups)
+    return Exclusion(groups[rows], groups)

@@ -34,7 +34,7 @@ from nearkin.metrics import (
 from nearkin.metrics.fitted import MappedMetric, PerClassMetric
 from nearkin.metrics.row_maps import Bits
 from nearkin.search.arguments import checked_mask, checked_rows, radius_of_each
-from nearkin.search.holdout import Holdout, resolve
+from nearkin.search.holdout import Holdout, exclusion_for
 from nearkin.search.native.searcher import NativeSearcher
 from nearkin.search.renumbered import Renumbered
 from nearkin.search.routing import dense_mapping, native_base, searcher_for
@@ -208,8 +208,9 @@ class References:
         ready = self._mapping is not None and _core.is_ready(table, self.n_features)
         if Q is None or isinstance(Q, Holdout):
             self.require_square()
-            table, exclusion = resolve(Q or Holdout(), self.n_numbers, self.live)
-            exclusion = exclusion._replace(mask=mask)
+            held, n = Q or Holdout(), self.n_numbers
+            table = self.rows if held.rows is None else checked_rows(held.rows, n, self.live)
+            exclusion = exclusion_for(held, table, n)._replace(mask=mask)
         elif not ready:
             Q, table = self._table_of(Q, "Q", width)
         check_size((table.shape[0], width), 8, "An answer")
