@@ -186,7 +186,7 @@ def test_fingerprints_take_no_half_bit_and_refuse_a_count(run):
     assert run("predict m in.csv").labels == ["x"]
     Path("in.csv").write_text("a,b\n0,1\n1,2\n")
     assert 'in.csv, line 3, column "b" is 2' in run("predict m in.csv", fails=True).stderr
-    refusal = run("fit in.csv --label a --metric tanimoto -o m", fails=True)
+    refusal = run("fit in.csv --label a --metric tanimoto -o other", fails=True)
     assert 'in.csv, line 3, column "b" is 2' in refusal.stderr
 
 
