@@ -6,7 +6,6 @@ from scipy.special import expit
 from sklearn.datasets import make_blobs, make_moons
 
 from nearkin import IdealEtalonClassifier
-from nearkin.classifiers.ideal_etalon import placement as etalon_placement
 from nearkin.classifiers.ideal_etalon.placement import Etalons, Placement
 
 
@@ -59,7 +58,7 @@ def test_a_cap_below_the_classes_is_refused():
 
 @pytest.mark.parametrize("weights", [None, np.array([0.3, 0.7, 1, 0.5, 0.5])])
 def test_the_loss_and_its_gradient_follow_the_definition(weights, monkeypatch):
-    monkeypatch.setattr(etalon_placement, "_CACHED_VALUES", 85)  # blocks that straddle classes
+    monkeypatch.setattr("nearkin.estimators.base.BLOCK_VALUES", 8 * 85)  # blocks straddle classes
     random = np.random.default_rng(0)
     X, y = random.normal(size=(40, 3)), random.integers(3, size=40)
     etalons = Etalons(random.normal(size=(5, 3)), np.array([0, 0, 1, 2, 2]), weights)

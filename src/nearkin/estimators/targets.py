@@ -68,7 +68,7 @@ class ClassTargets:
             if declared is None or len(outputs) == 1
             else list(cast(Array, declared))
         )
-        classes = tuple(map(_united, outputs, columns, named, strict=False))
+        classes = tuple(map(_united, outputs, columns, named, strict=True))
         places = zip(classes, outputs, self.labels.T, columns, strict=True)
         labels = np.column_stack(
             [
