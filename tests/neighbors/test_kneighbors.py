@@ -139,3 +139,8 @@ def test_one_row_takes_few_python_calls():
 def test_sparse_targets_give_the_answers_of_dense_ones(kind):
     sparse = kind().fit(X, csr_array(Y // 2), sample_weight=np.arange(80)).predict(Q)
     np.testing.assert_array_equal(sparse, kind().fit(X, Y // 2, np.arange(80)).predict(Q))
+
+
+def test_the_classifier_rests_on_few_of_our_classes():
+    ours = [kind for kind in KNeighborsClassifier.__mro__ if kind.__module__.startswith("nearkin")]
+    assert len(ours) <= 4

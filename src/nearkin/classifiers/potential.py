@@ -74,6 +74,8 @@ class PotentialClassifier(IndexedEstimator, Classifier[CheckedQueries]):
     _: KW_ONLY
     metric: MetricLike = "seuclidean"
     class_weight: ClassWeight = None
+    metric_params: dict[str, object] | None = None
+    n_jobs: int | None = None
 
     _saved = ("width_", "power_")
 

@@ -63,7 +63,7 @@ def estimator[Declared: BaseEstimator](kind: type[Declared]) -> type[Declared]:
     A `fit` that fails leaves the earlier model as it was.
     """
     kind = dataclass(eq=False, repr=False)(kind)
-    rules = {field.name: _rule(field.type) for field in fields(kind)}
+    rules = {field.name: _rule(field.type) for field in fields(kind) if field.init}
     fit = kind.fit
 
     @wraps(fit)

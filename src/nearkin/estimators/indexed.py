@@ -41,30 +41,7 @@ class HeldOut(Holdout):
 CheckedQueries = Checked | HeldOut
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class IndexHolder(BaseEstimator):
-    """An estimator that has an `index_` once it is fitted."""
-
-    metric_params: dict[str, object] | None = None
-    n_jobs: int | None = None
-
-    def set_params(self, **params: object) -> Self:
-        """Set parameters. A new `n_jobs` takes effect without another fit."""
-        super().set_params(**params)
-        if "n_jobs" in params and hasattr(self, "index_"):
-            self.index_.n_jobs = self.n_jobs
-        return self
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "index_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
-
-class IndexedEstimator(IndexHolder):
+class IndexedEstimator(BaseEstimator):
     """Turns the metric's parameters into an index, and checks queries for it.
 
     Wherever it takes queries, None stands for each training row, answered by the others, and a
@@ -72,6 +49,8 @@ class IndexedEstimator(IndexHolder):
     """
 
     metric: MetricLike
+    metric_params: dict[str, object] | None
+    n_jobs: int | None
 
     index_: Index
     targets_: Targets | None = None
@@ -101,9 +80,19 @@ class IndexedEstimator(IndexHolder):
         chosen = self.chosen_.items()
         return {name: value for name, value in chosen if not isinstance(getattr(self, name), Real)}
 
+    def set_params(self, **params: object) -> Self:
+        """Set parameters. A new `n_jobs` takes effect without another fit."""
+        super().set_params(**params)
+        if "n_jobs" in params and hasattr(self, "index_"):
+            self.index_.n_jobs = self.n_jobs
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "index_")
+
     def __sklearn_tags__(self) -> Tags:
         tags, record = super().__sklearn_tags__(), record_of(self.metric)
-        tags.input_tags.allow_nan = record.takes_nan
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, record.takes_nan
         tags.input_tags.pairwise = tags.input_tags.positive_only = record.pairwise
         if hasattr(self, "weights"):  # listed neighbours can vote on several outputs at once
             tags.target_tags.multi_output = True
@@ -155,6 +144,9 @@ class IndexedEstimator(IndexHolder):
         self.index_, self.chosen_ = build_index(table, metric, params, None, self.n_jobs), {}
         self.effective_metric_, self.effective_metric_params_ = metric, params
         return table
+
+    def _follow_targets(self) -> None:
+        """Work out again whatever follows from the targets, which have grown."""
 
     def _mask(self, where: ArrayLike | None) -> Mask | None:
         """Return the references that can be neighbours and that `where` keeps, unless all."""

@@ -67,6 +67,8 @@ class KernelDensity(IndexedEstimator):
     rtol: Annotated[float, Range(0)] = 0
     breadth_first: bool = True
     leaf_size: Count = 40
+    metric_params: dict[str, object] | None = None
+    n_jobs: int | None = None
 
     _saved = ("bandwidth_", "rows_", "weights_")
 

@@ -2,24 +2,24 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from functools import partial
-from typing import Literal, cast
+from typing import Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from nearkin.core.arrays import Array, Floats, Rows, Table, plain
-from nearkin.estimators.base import Verdict, in_blocks
+from nearkin.estimators.base import Classifier, Verdict, in_blocks
 from nearkin.estimators.declaring import Candidates, Count, PerRow, estimator
 from nearkin.estimators.indexed import CheckedQueries
-from nearkin.estimators.targets import ClassTargets, Targets, ValueTargets
+from nearkin.estimators.targets import ClassTargets, ClassWeight, Targets, ValueTargets
 from nearkin.estimators.tuning import Examples, Trial, checked_candidates
-from nearkin.estimators.voting import Voting, WeightRule
+from nearkin.estimators.voting import Equidistant, TieBreak, Voting, WeightRule
+from nearkin.neighbors import living
 from nearkin.neighbors.queries import KNeighborsQueries
-from nearkin.neighbors.supervised import NeighborClassifier, NeighborVote
-from nearkin.search import Holdout, Index, Neighbors, Queries
+from nearkin.search import Data, Holdout, Index, Neighbors, Queries
 
 NeighborCount = Count | Literal["auto", "sqrt"] | Candidates | None
 
@@ -27,38 +27,8 @@ _LARGEST_AUTOMATIC_K = 256  # a vote's noise costs about 1 / k of the error, so 
 _NEIGHBORS_PER_TRIAL = 2**20
 
 
-class _NearestVote[Kind: Targets](KNeighborsQueries, NeighborVote):
-    n_neighbors: NeighborCount
-    targets_: Kind
-
-    def _fit_reach(self, X: Table, groups: PerRow) -> None:
-        stated = self.n_neighbors
-        try_on = partial(try_counts, stated, replace(self._voting(), weights=self.weights))
-        self._fit_index(X, groups, try_on)
-        self.fitted_k_ = cast(int, self.chosen_.get("n_neighbors") or _counts(stated, X.shape[0]))
-
-    def _voting(self) -> Voting[Kind]:
-        weights = self._never_silent(self.weights) if callable(self.weights) else self.weights
-        return Voting(self.targets_, weights, self.equidistant, getattr(self, "tie_break", "first"))
-
-    def _never_silent(self, function: Callable[[Array], ArrayLike]) -> WeightRule:
-        """Return the weights function, made to refuse what leaves a query with no vote."""
-
-        def weigh(distances: Floats) -> ArrayLike:
-            strengths = np.asarray(function(distances))
-            voters = np.isfinite(distances[:, 0])
-            if strengths.shape == distances.shape and not strengths[voters].any(axis=1).all():
-                raise ValueError(
-                    "The weights function gave zero weights to all neighbours of a query, "
-                    "which leaves nothing to decide by."
-                )
-            return strengths
-
-        return weigh if self.targets_.weights is None else function
-
-
 @estimator
-class KNeighborsClassifier(_NearestVote[ClassTargets], NeighborClassifier):
+class KNeighborsClassifier(KNeighborsQueries, Classifier[CheckedQueries]):
     """Gives a query the class that its k nearest references vote for.
 
     Parameters
@@ -107,6 +77,34 @@ class KNeighborsClassifier(_NearestVote[ClassTargets], NeighborClassifier):
     """
 
     n_neighbors: NeighborCount = 5
+    _: KW_ONLY
+    weights: WeightRule = "uniform"
+    tie_break: TieBreak = "first"
+    class_weight: ClassWeight = None
+    equidistant: Equidistant = "share"
+
+    def fit(
+        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
+    ) -> Self:
+        """Keep the references, and make the automatic choices.
+
+        Parameters
+        ----------
+        X : array or sparse matrix of shape (rows, features)
+        y : array of shape (rows,) or (rows, outputs)
+        sample_weight : array of shape (rows,), optional
+            Multiplies each row's vote, and its error in the automatic choices. A row of weight 0
+            is no neighbour.
+        groups : array of shape (rows,), optional
+            Rows of one group are left out together in the automatic choices.
+        """
+        self.targets_: ClassTargets
+        _fit_with_k(self, self._fit_targets(X, y, sample_weight), groups)
+        return self
+
+    partial_fit = living.partial_fit
+    predict = living.predict
+    predict_proba = living.predict_proba
 
     def classify_neighbors(self, distances: Floats, rows: Rows) -> Verdict:
         """Let the result of `kneighbors` vote. The index is not used, so no other row shares."""
@@ -116,9 +114,13 @@ class KNeighborsClassifier(_NearestVote[ClassTargets], NeighborClassifier):
         voting = self._voting()
         return voting.verdict(voting.nearest(self.index_, queries, self._checked_k(queries)))
 
+    def _voting(self) -> Voting[ClassTargets]:
+        weights = _never_silent(self) if callable(self.weights) else self.weights
+        return Voting(self.targets_, weights, self.equidistant, self.tie_break)
+
 
 @estimator
-class KNeighborsRegressor(RegressorMixin, _NearestVote[ValueTargets]):
+class KNeighborsRegressor(RegressorMixin, KNeighborsQueries):
     """Gives a query the weighted mean of the values of its k nearest references.
 
     The parameters and attributes are those of `KNeighborsClassifier`, less the ones about
@@ -131,11 +133,24 @@ class KNeighborsRegressor(RegressorMixin, _NearestVote[ValueTargets]):
     """
 
     n_neighbors: NeighborCount = 5
+    _: KW_ONLY
+    weights: WeightRule = "uniform"
+    equidistant: Equidistant = "share"
+
+    def fit(
+        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
+    ) -> Self:
+        """Keep the references and make the automatic choices, as `KNeighborsClassifier` does."""
+        self.targets_: ValueTargets
+        _fit_with_k(self, self._fit_targets(X, y, sample_weight), groups)
+        return self
+
+    partial_fit = living.partial_fit
 
     def predict(self, X: Queries, *, where: ArrayLike | None = None) -> Floats:
         """Return the weighted mean of the values around each query, of the references `where`."""
         if where is not None:
-            return self._among(where).predict(X)
+            return living.among(self, where).predict(X)
         queries = self._checked(X)
         voting, k = self._voting(), self._checked_k(queries)
 
@@ -144,8 +159,19 @@ class KNeighborsRegressor(RegressorMixin, _NearestVote[ValueTargets]):
 
         return in_blocks(means, queries, self._values_per_query())
 
+    def _voting(self) -> Voting[ValueTargets]:
+        weights = _never_silent(self) if callable(self.weights) else self.weights
+        return Voting(self.targets_, weights, self.equidistant)
+
 
 KNeighbors = KNeighborsClassifier | KNeighborsRegressor
+
+
+def _fit_with_k(model: KNeighbors, X: Table, groups: PerRow) -> None:
+    stated = model.n_neighbors
+    try_on = partial(try_counts, stated, replace(model._voting(), weights=model.weights))
+    model._fit_index(X, groups, try_on)
+    model.fitted_k_ = cast(int, model.chosen_.get("n_neighbors") or _counts(stated, X.shape[0]))
 
 
 def _counts(stated: NeighborCount, n_rows: int) -> ArrayLike | None:
@@ -176,3 +202,21 @@ def try_counts(
     width = max(counts[-1], voting.targets.ballots.width)
     most = _NEIGHBORS_PER_TRIAL // counts[-1]
     return examples.trial({"n_neighbors": candidates}, score, most, width)
+
+
+def _never_silent(model: KNeighbors) -> Callable[[Array], ArrayLike]:
+    """Return the model's weights function, made to refuse what leaves a query with no vote."""
+    function = model.weights
+    assert callable(function)
+
+    def weigh(distances: Floats) -> ArrayLike:
+        strengths = np.asarray(function(distances))
+        voters = np.isfinite(distances[:, 0])
+        if strengths.shape == distances.shape and not strengths[voters].any(axis=1).all():
+            raise ValueError(
+                "The weights function gave zero weights to all neighbours of a query, "
+                "which leaves nothing to decide by."
+            )
+        return strengths
+
+    return weigh if model.targets_.weights is None else function

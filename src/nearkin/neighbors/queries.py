@@ -1,6 +1,6 @@
 """scikit-learn's methods that list neighbours, as mixins for an `IndexedEstimator`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from numbers import Real
 from typing import Annotated, ClassVar, Literal, overload
@@ -19,26 +19,24 @@ from nearkin.search import Queries
 
 Algorithm = Literal["auto", "ball_tree", "kd_tree", "brute"]
 GraphMode = Literal["connectivity", "distance"]
+Power = Annotated[float, Range(0, ends="(]")] | None
 Radius = Annotated[float, Range(0, ends="[]")]
 type Graph = csr_matrix | csr_array
 Ragged = NDArray[np.object_]  # an array for each query
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class NeighborSearch(IndexedEstimator):
-    """The parameters that all of scikit-learn's neighbour searches take."""
-
-    algorithm: Algorithm = "auto"
-    leaf_size: Count = 30
-    metric: MetricLike = "minkowski"
-    p: Annotated[float, Range(0, ends="(]")] | None = 2
-
-
-class KNeighborsQueries(NeighborSearch):
+class KNeighborsQueries(IndexedEstimator):
     """Finds the k nearest references."""
 
     n_neighbors: object
-    fitted_k_: int
+    algorithm: Algorithm = "auto"
+    leaf_size: Count = 30
+    metric: MetricLike = "minkowski"
+    p: Power = 2
+    metric_params: dict[str, object] | None = None
+    n_jobs: int | None = None
+    fitted_k_: int = field(init=False)
 
     _saved: ClassVar[SavedNames] = ("fitted_k_",)
 
@@ -138,11 +136,18 @@ class KNeighborsQueries(NeighborSearch):
         return getattr(self, "weights", None) != "distance" and not is_outlier_detector(self)
 
 
-class RadiusQueries(NeighborSearch):
+@dataclass(eq=False, repr=False, kw_only=True)
+class RadiusQueries(IndexedEstimator):
     """Finds the references within a radius."""
 
     radius: object
-    fitted_radius_: float
+    algorithm: Algorithm = "auto"
+    leaf_size: Count = 30
+    metric: MetricLike = "minkowski"
+    p: Power = 2
+    metric_params: dict[str, object] | None = None
+    n_jobs: int | None = None
+    fitted_radius_: float = field(init=False)
 
     _saved: ClassVar[SavedNames] = ("fitted_radius_",)
 

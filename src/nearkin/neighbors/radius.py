@@ -4,48 +4,26 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
 from functools import partial
-from typing import cast
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from nearkin.core.arrays import Array, Floats, Rows, Table
-from nearkin.estimators.base import Verdict, in_blocks, labels_of, with_extra_label
+from nearkin.estimators.base import Classifier, Verdict, in_blocks, labels_of, with_extra_label
 from nearkin.estimators.declaring import Auto, Candidates, PerRow, estimator
 from nearkin.estimators.indexed import CheckedQueries
-from nearkin.estimators.targets import (
-    ClassTargets,
-    Targets,
-    ValueTargets,
-    overall_totals,
-)
-from nearkin.estimators.voting import TieBreak, Voting
+from nearkin.estimators.targets import ClassTargets, ClassWeight, ValueTargets, overall_totals
+from nearkin.estimators.voting import Equidistant, TieBreak, Voting, WeightRule
+from nearkin.neighbors import living
 from nearkin.neighbors.queries import Radius, RadiusQueries
 from nearkin.neighbors.spheres import SphereVoting, by_sphere, try_radii
-from nearkin.neighbors.supervised import NeighborClassifier, NeighborVote
-from nearkin.search import Queries
-
-
-class _RadiusVote[Kind: Targets](RadiusQueries, NeighborVote):
-    targets_: Kind
-
-    def _fit_reach(self, X: Table, groups: PerRow) -> None:
-        self._fit_index(X, groups, partial(try_radii, self.radius, self._spheres()))
-        self.fitted_radius_ = cast(float, self.chosen_.get("radius", self.radius))
-        if "radius" in self.chosen_:  # as a lone candidate, it keeps its answer for an empty sphere
-            self.chosen_["radius"] = [self.fitted_radius_]
-
-    def _spheres(self) -> SphereVoting[Kind]:
-        tie_break: TieBreak = getattr(self, "tie_break", "first")
-        label = getattr(self, "outlier_label", None)
-        voting = Voting(self.targets_, by_sphere(self.weights), self.equidistant, tie_break)
-        falls_back = bool(self._open_params()) if label is None else _is_word(label, "nearest")
-        return SphereVoting(voting, falls_back)
+from nearkin.search import Data, Queries
 
 
 @estimator
-class RadiusNeighborsClassifier(_RadiusVote[ClassTargets], NeighborClassifier):
+class RadiusNeighborsClassifier(RadiusQueries, Classifier[CheckedQueries]):
     """Gives a query the class that the references within a radius vote for.
 
     Parameters
@@ -79,9 +57,27 @@ class RadiusNeighborsClassifier(_RadiusVote[ClassTargets], NeighborClassifier):
 
     radius: Radius | Auto | Candidates | None = 1.0
     _: KW_ONLY
+    weights: WeightRule = "uniform"
     outlier_label: float | bool | str | Sequence[object] | None = None
+    tie_break: TieBreak = "first"
+    class_weight: ClassWeight = None
+    equidistant: Equidistant = "share"
 
     _saved = ("outlier_label_",)
+
+    def fit(
+        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
+    ) -> Self:
+        """Keep the references and make the automatic choices, as `KNeighborsClassifier` does."""
+        self.targets_: ClassTargets
+        table = self._fit_targets(X, y, sample_weight)
+        self._follow_targets()
+        _fit_with_radius(self, table, groups)
+        return self
+
+    partial_fit = living.partial_fit
+    predict = living.predict
+    predict_proba = living.predict_proba
 
     def labels_at(self, positions: Rows) -> Array:
         """Return the labels at these positions, with the outlier label for -1."""
@@ -103,6 +99,12 @@ class RadiusNeighborsClassifier(_RadiusVote[ClassTargets], NeighborClassifier):
 
     def _follow_targets(self) -> None:
         self.outlier_label_ = self._checked_outlier_labels()
+
+    def _spheres(self) -> SphereVoting[ClassTargets]:
+        voting = Voting(self.targets_, by_sphere(self.weights), self.equidistant, self.tie_break)
+        if self.outlier_label is None:
+            return SphereVoting(voting, bool(self._open_params()))
+        return SphereVoting(voting, _is_word(self.outlier_label, "nearest"))
 
     def _checked_outlier_labels(self) -> list[object] | None:
         stated, outputs = self.outlier_label, self._outputs()
@@ -139,7 +141,7 @@ class RadiusNeighborsClassifier(_RadiusVote[ClassTargets], NeighborClassifier):
 
 
 @estimator
-class RadiusNeighborsRegressor(RegressorMixin, _RadiusVote[ValueTargets]):
+class RadiusNeighborsRegressor(RegressorMixin, RadiusQueries):
     """Gives a query the weighted mean of the values of the references within a radius.
 
     The parameters and attributes are those of `RadiusNeighborsClassifier`, less the ones about
@@ -153,11 +155,24 @@ class RadiusNeighborsRegressor(RegressorMixin, _RadiusVote[ValueTargets]):
     """
 
     radius: Radius | Auto | Candidates | None = 1.0
+    _: KW_ONLY
+    weights: WeightRule = "uniform"
+    equidistant: Equidistant = "share"
+
+    def fit(
+        self, X: Data, y: ArrayLike, sample_weight: PerRow = None, groups: PerRow = None
+    ) -> Self:
+        """Keep the references and make the automatic choices, as `KNeighborsClassifier` does."""
+        self.targets_: ValueTargets
+        _fit_with_radius(self, self._fit_targets(X, y, sample_weight), groups)
+        return self
+
+    partial_fit = living.partial_fit
 
     def predict(self, X: Queries, *, where: ArrayLike | None = None) -> Floats:
         """Return the weighted mean of the values around each query, of the references `where`."""
         if where is not None:
-            return self._among(where).predict(X)
+            return living.among(self, where).predict(X)
         means = in_blocks(self._means, self._checked(X), self._values_per_query())
         if np.isnan(means).any():
             message = "Some queries have no neighbors within the radius, and are predicted as NaN."
@@ -169,6 +184,20 @@ class RadiusNeighborsRegressor(RegressorMixin, _RadiusVote[ValueTargets]):
         for batch, sums, _ in self._spheres().tallies(self.index_, queries, self.radius_):
             totals[batch] = sums
         return self.targets_.means(totals)
+
+    def _spheres(self) -> SphereVoting[ValueTargets]:
+        voting = Voting(self.targets_, by_sphere(self.weights), self.equidistant)
+        return SphereVoting(voting, bool(self._open_params()))
+
+
+def _fit_with_radius(
+    model: RadiusNeighborsClassifier | RadiusNeighborsRegressor, X: Table, groups: PerRow
+) -> None:
+    try_on = partial(try_radii, model.radius, model._spheres())
+    model._fit_index(X, groups, try_on)
+    model.fitted_radius_ = cast(float, model.chosen_.get("radius", model.radius))
+    if "radius" in model.chosen_:  # as a lone candidate, it keeps its answer for an empty sphere
+        model.chosen_["radius"] = [model.fitted_radius_]
 
 
 def _is_word(value: object, word: str) -> bool:

@@ -5,7 +5,7 @@ from typing import ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags
 
 from nearkin.classifiers.charged.fitting import (
@@ -27,7 +27,6 @@ from nearkin.estimators.declaring import (
     estimator,
     forwarded,
 )
-from nearkin.estimators.indexed import IndexHolder
 from nearkin.estimators.inputs import check_queries, check_training
 from nearkin.estimators.rehearsal import SMALL_TABLE, Rehearsal
 from nearkin.estimators.targets import (
@@ -42,7 +41,7 @@ from nearkin.search import Data, Index
 
 
 @estimator
-class ChargedEstimator(IndexHolder):
+class ChargedEstimator(BaseEstimator):
     """What the classifier and the regressor share: all but the form of their answers."""
 
     metric: MetricLike = "learned"
@@ -50,6 +49,8 @@ class ChargedEstimator(IndexHolder):
     width: Positive | Auto = "auto"
     noise: Positive | Auto = "auto"
     n_neighbors: Count | Auto = "auto"
+    metric_params: dict[str, object] | None = None
+    n_jobs: int | None = None
 
     _saved: ClassVar[SavedNames] = (
         "targets_",
@@ -93,6 +94,21 @@ class ChargedEstimator(IndexHolder):
     @property
     def n_neighbors_(self) -> int:
         return self.charges_.n_neighbors or len(self.index_)
+
+    def set_params(self, **params: object) -> Self:
+        """Set parameters. A new `n_jobs` takes effect without another fit."""
+        super().set_params(**params)
+        if "n_jobs" in params and hasattr(self, "index_"):
+            self.index_.n_jobs = self.n_jobs
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "index_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _rehearse(self, rehearsal: Rehearsal) -> Rehearsed:
         stated = (self.width, self.noise, self.n_neighbors)
