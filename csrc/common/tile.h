@@ -54,14 +54,13 @@ INLINE void tile_run(Norm norm, int n_queries, const uint32_t *panel, const uint
     FOR_TILE(n_queries)
     sums[q][v] = words_of(norm == L2 ? words[q * stride + n_steps + first / RUN_STEPS] : 0);
     int64_t step = first;
-    TILE_UNROLLED do {
+    do {
         FOR_TILE(n_queries) {
             Words references = load_words(panel + step * PANEL_ROWS + v * WORD_LANES);
             sums[q][v] =
                 tile_step(norm, sums[q][v], references, words_of(words[q * stride + step]));
         }
-    }
-    while (++step < last);
+    } while (++step < last);
     FOR_TILE(n_queries) out[q][v] = tile_widen(norm, sums[q][v]);
 }
 

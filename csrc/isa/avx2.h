@@ -4,7 +4,6 @@
 #include <immintrin.h>
 
 #define VECTOR_BYTES 32
-#define TILE_UNROLLED _Pragma("GCC unroll 2") /* a step of its small tile is brief */
 #include "vectors.h"
 
 enum { TILE_QUERIES = 6, TILE_VECTORS = 2 };

@@ -14,9 +14,6 @@
 #define UNROLLED _Pragma("GCC unroll 32")
 #endif
 #define NOT_UNROLLED _Pragma("GCC unroll 1")
-#ifndef TILE_UNROLLED
-#define TILE_UNROLLED
-#endif
 #define VECTOR __attribute__((vector_size(VECTOR_BYTES)))
 
 typedef double Doubles VECTOR;

@@ -108,6 +108,7 @@ static void score_hits(Batch *batch) {
     }
     for (int64_t h = 0; h < n_hits; h++) {
         Seeker *seeker = seekers + hits[h].seeker;
+        if (!(distances[h] <= seeker->collector.worst)) continue;
         offer(&seeker->collector, &space, batch->job, distances[h], hits[h].row);
         if (shrinks) update_reach(batch, &space, hits[h].seeker);
     }

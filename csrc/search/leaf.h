@@ -26,21 +26,15 @@ INLINE double lane_distance(const Space *space, Query query, Leaf leaf, int lane
     double sum = leaf.sums[lane];
     if (leaf.exact && space->base == EUCLIDEAN && is_safe_sum(sum)) return sqrt(sum);
     if (leaf.exact && is_folded_norm(space->base)) return sum;
-    return inlined_distance(space, query, leaf.rows[lane]);
+    return leaf.exact ? exact_distance(space, query, leaf.rows[lane])
+                      : inlined_distance(space, query, leaf.rows[lane]);
 }
 
-/* Offer some lanes. Their distances come first, as those do not wait on one another. */
-INLINE void offer_lanes(const Space *space, Job *job, Query query, Collector *collector, Leaf leaf,
-                        const int32_t *lanes, int count) {
-    double distances[LEAF_ROWS];
-    int n_scored = 0;
-    for (int i = 0; i < count; i++) {
-        bool counts = is_worth_scoring(space, job, leaf.rows[lanes[i]]);
-        distances[i] = counts ? lane_distance(space, query, leaf, lanes[i]) : NAN;
-        n_scored += counts;
-    }
-    job->scored += n_scored;
-    for (int i = 0; i < count; i++) offer(collector, space, job, distances[i], leaf.rows[lanes[i]]);
+INLINE void offer_lane(const Space *space, Job *job, Query query, Collector *collector, Leaf leaf,
+                       int lane) {
+    if (!is_worth_scoring(space, job, leaf.rows[lane])) return;
+    offer(collector, space, job, lane_distance(space, query, leaf, lane), leaf.rows[lane]);
+    job->scored++;
 }
 
 /* Set the compact potential of each lane in `hits`. Other lanes get 0, or their true term. */
@@ -103,29 +97,29 @@ INLINE void order_lanes(const double *sums, int32_t *in_order) {
     order_few(tops, in_order);
 }
 
-/* Out of line, as every norm's loop would otherwise hold two copies of the collector. */
-NOINLINE double offer_hits(Norm norm, const Space *space, Job *job, Query query,
-                           Collector *collector, const Leaf *given, uint32_t hits, double limit) {
-    const Leaf leaf = *given;
-    if (job->voters.labels) {
-        add_potentials(space, job, query, collector->query, given, hits);
-        return limit;
-    }
-    int32_t lanes[LEAF_ROWS], count = 0;
+INLINE double offer_lanes(Norm norm, const Space *space, Job *job, Query query,
+                          Collector *collector, Leaf leaf, uint32_t hits, double limit) {
     if (limit == INFINITY && job->reduction == NEAREST) {
-        /* The k nearest first: they come almost sorted, and set a limit that stops the rest. */
-        order_lanes(leaf.sums, lanes);
+        /* The nearest first: they come almost sorted, and set a limit that stops the rest. */
+        int32_t in_order[LEAF_ROWS];
+        order_lanes(leaf.sums, in_order);
         uint32_t left = first_lanes(leaf.n_rows);
-        for (int i = 0; i < LEAF_ROWS && count < job->k; i++) {
-            int lane = lanes[count] = lanes[i];
-            count += lane < leaf.n_rows, left &= ~(1u << lane);
+        for (int i = 0; i < LEAF_ROWS && collector->worst == INFINITY; i++) {
+            int lane = in_order[i];
+            if (lane < leaf.n_rows) offer_lane(space, job, query, collector, leaf, lane);
+            left &= ~(1u << lane);
         }
-        offer_lanes(space, job, query, collector, leaf, lanes, count);
         hits = left & lanes_within(leaf.sums, folded_limit(norm, space, collector));
     }
-    for (count = 0; hits; hits &= hits - 1) lanes[count++] = __builtin_ctz(hits);
-    offer_lanes(space, job, query, collector, leaf, lanes, count);
+    for (; hits; hits &= hits - 1)
+        offer_lane(space, job, query, collector, leaf, __builtin_ctz(hits));
     return folded_limit(norm, space, collector);
+}
+
+/* Out of line, as every norm's loop would otherwise hold two copies of the collector. */
+NOINLINE double offer_hits(Norm norm, const Space *space, Job *job, Query query,
+                           Collector *collector, const Leaf *leaf, uint32_t hits, double limit) {
+    return offer_lanes(norm, space, job, query, collector, *leaf, hits, limit);
 }
 
 /* Offer the rows that are within `limit`, and return the new limit. */
@@ -133,5 +127,12 @@ INLINE double offer_leaf(Norm norm, const Space *space, Job *job, Query query, C
                          Leaf leaf, double limit) {
     uint32_t hits = lanes_within(leaf.sums, limit) & first_lanes(leaf.n_rows);
     job->screened += leaf.n_rows;
-    return hits ? offer_hits(norm, space, job, query, collector, &leaf, hits, limit) : limit;
+    if (!hits) return limit;
+    if (leaf.exact && norm == L2 && !job->voters.labels) /* the usual tree gets its own copy */
+        return offer_lanes(L2, space, job, query, collector, leaf, hits, limit);
+    const Leaf passed = leaf; /* or taking its address would hide those constants */
+    if (!job->voters.labels)
+        return offer_hits(norm, space, job, query, collector, &passed, hits, limit);
+    add_potentials(space, job, query, collector->query, &passed, hits);
+    return limit;
 }
