@@ -1,15 +1,24 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
 from threadpoolctl import ThreadpoolController
 
 from nearkin.core.blas import one_blas_thread
 
 
-def test_the_limit_lasts_until_the_last_of_overlapping_fits_ends():
-    blas = ThreadpoolController().select(user_api="blas")
-    first, second = one_blas_thread(), one_blas_thread()
-    with blas.limit(limits=2):
-        first.__enter__()
-        second.__enter__()
-        first.__exit__(None, None, None)
-        assert {library["num_threads"] for library in blas.info()} == {1}
-        second.__exit__(None, None, None)
-        assert {library["num_threads"] for library in blas.info()} == {2}
+def thread_counts():
+    libraries = ThreadpoolController().select(user_api="blas").info()
+    return {library["num_threads"] for library in libraries}
+
+
+@pytest.mark.parametrize("first_to_end", [0, 1])
+def test_fits_that_overlap_on_two_threads_leave_blas_as_it_was(first_to_end):
+    before = thread_counts()
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        fits = [(one, one_blas_thread()), (other, one_blas_thread())]
+        for thread, fit in fits:
+            thread.submit(fit.__enter__).result()
+        during = thread_counts()
+        for thread, fit in (fits[first_to_end], fits[1 - first_to_end]):
+            thread.submit(fit.__exit__, None, None, None).result()
+        assert (during, thread_counts()) == ({1}, before)

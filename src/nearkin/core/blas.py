@@ -8,23 +8,19 @@ import functools
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 from threadpoolctl import ThreadpoolController
 
 from nearkin.core.threads import now_and_after_fork
 
-_limit = ExitStack()
-
 
 def _forget_other_threads() -> None:
-    global _lock, _n_fits
-    _lock, _n_fits = threading.Lock(), 0
-    _limit.close()
+    global _limiting
+    _limiting = threading.Lock()
 
 
-_lock: threading.Lock
-_n_fits: int
+_limiting: threading.Lock
 now_and_after_fork(_forget_other_threads)
 
 
@@ -36,16 +32,17 @@ def _libraries(with_scipy: bool) -> ThreadpoolController:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Limit BLAS, whose setting is the whole process's, until the last concurrent fit ends."""
-    global _n_fits
-    with _lock:
-        if not _n_fits:
-            _limit.enter_context(_libraries("scipy.linalg" in sys.modules).limit(limits=1))
-        _n_fits += 1
-    try:
+    """Limit BLAS, unless another fit has.
+
+    The setting is the whole process's, and only the thread that changed it can put it back. So the
+    limit ends with the first of overlapping fits, and the others leave it alone.
+    """
+    lock = _limiting
+    if not lock.acquire(blocking=False):
         yield
+        return
+    try:
+        with _libraries("scipy.linalg" in sys.modules).limit(limits=1):
+            yield
     finally:
-        with _lock:
-            _n_fits = max(0, _n_fits - 1)
-            if not _n_fits:
-                _limit.close()
+        lock.release()
