@@ -7,20 +7,24 @@ them and our own threads, with small matrices, runs several times slower than on
 import functools
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 from nearkin.core.threads import now_and_after_fork
 
+_limit = ExitStack()
+
 
 def _forget_other_threads() -> None:
-    global _limiting
-    _limiting = threading.Lock()
+    global _lock, _n_fits
+    _lock, _n_fits = threading.Lock(), 0
+    _limit.close()
 
 
-_limiting: threading.Lock
+_lock: threading.Lock
+_n_fits: int
 now_and_after_fork(_forget_other_threads)
 
 
@@ -30,19 +34,29 @@ def _libraries(with_scipy: bool) -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _in_control[Result](change: Callable[[], Result]) -> Result:
+    """threadpoolctl heeds only the first thread to set a limit, but fits start and end on any."""
+    OpenBLASController.clear_controlling_thread(force=True)
+    try:
+        return change()
+    finally:
+        OpenBLASController.clear_controlling_thread()
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Limit BLAS, unless another fit has.
-
-    The setting is the whole process's, and only the thread that changed it can put it back. So the
-    limit ends with the first of overlapping fits, and the others leave it alone.
-    """
-    lock = _limiting
-    if not lock.acquire(blocking=False):
-        yield
-        return
+    """Limit BLAS, whose setting is the whole process's, until the last concurrent fit ends."""
+    global _n_fits
+    with _lock:
+        if not _n_fits:
+            libraries = _libraries("scipy.linalg" in sys.modules)
+            limiter = _in_control(lambda: libraries.limit(limits=1))
+            _limit.callback(_in_control, limiter.restore_original_limits)
+        _n_fits += 1
     try:
-        with _libraries("scipy.linalg" in sys.modules).limit(limits=1):
-            yield
+        yield
     finally:
-        lock.release()
+        with _lock:
+            _n_fits = max(0, _n_fits - 1)
+            if not _n_fits:
+                _limit.close()
