@@ -94,7 +94,9 @@ class PerceptronClassifier(GeometricClassifier):
         points = plain(points, np.float64)
         while not self.converged_ and self.n_iter_ < self.max_epochs:
             self.n_iter_ += 1
-            order = random.permutation(len(points)) if self.shuffle else np.arange(len(points))
+            order = np.arange(len(points))
+            if self.shuffle:  # `permutation` gives 32-bit numbers on Windows
+                random.shuffle(order)
             margin, rate = (0.0, 1.0)
             if self.rule == "sa":
                 margin, rate = 1.0, first_rate / self.n_iter_**_RATE_DECAY
